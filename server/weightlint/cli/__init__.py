@@ -1,0 +1,63 @@
+"""The command line. Each command is a module with `configure(parser)` and `run(options) -> exit status`."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from weightlint import __version__
+from weightlint.records import UsageError, WeightlintError
+from weightlint.wording import printable
+
+COMMANDS = {
+    "inspect": "show what a weight file, shard index or model folder holds",
+    "tokenize": "show how a tokenizer treats a text, a chat or a data set",
+    "check": "find faults in weights, tokenizers, code and configs",
+    "fit": "say whether weights or an adapter would load into a model, and what mends it",
+    "convert": "write a new .safetensors with keys renamed or an adapter respelt",
+    "stats": "show value statistics for each tensor",
+    "diff": "show what changed between two checkpoints",
+    "serve": "run the language server on standard input and output",
+}
+
+
+def build_parser(configured: Sequence[str]) -> argparse.ArgumentParser:
+    """Only the `configured` commands get their arguments: importing the others would slow the start."""
+    parser = argparse.ArgumentParser(
+        prog="weightlint", description="Read model files and check code against them, without running either."
+    )
+    parser.add_argument("--version", action="version", version=f"weightlint {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, job in COMMANDS.items():
+        # An abbreviation would stop working when a later release adds a flag.
+        command = commands.add_parser(name, help=job, description=f"{job[0].upper()}{job[1:]}.", allow_abbrev=False)
+        if name in configured:
+            module = import_module(f"weightlint.cli.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    options = build_parser(arguments[:1]).parse_args(arguments or ["--help"])
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has enough. Python would complain at its last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("WEIGHTLINT_DEBUG"):
+            raise
+        lines = str(WeightlintError.explaining(error)).split("\n")
+        print("weightlint:", "\n".join(map(printable, lines)), file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    return status

@@ -1,0 +1,86 @@
+"""What a weight file holds, whatever its format."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from weightlint.records import Finding
+
+Format = Literal["safetensors", "torch-zip", "torch-legacy", "torchscript", "gguf", "sharded"]
+#: Only a dense tensor's elements are its values. "quantized" is torch's own or a GGUF block type.
+Layout = Literal["dense", "sparse", "quantized", "meta", "opaque"]
+
+
+class Storage(NamedTuple):
+    """A run of bytes in a file. Tensors that share memory have equal storages."""
+
+    file: str
+    #: Where the bytes begin; in a zip, where the entry's local header does.
+    start: int
+    #: In bytes, once inflated.
+    size: int
+    packing: Literal["raw", "zip-stored", "zip-deflated"] = "raw"
+    big_endian: bool = False
+
+
+class Tensor(NamedTuple):
+    #: torch's name without `torch.`; for a GGUF block type, GGUF's.
+    dtype: str
+    shape: tuple[int, ...]
+    #: None where the file has no bytes for it.
+    storage: Storage | None = None
+    #: Offset and strides count elements. No strides means row-major.
+    offset: int = 0
+    strides: tuple[int, ...] | None = None
+    layout: Layout = "dense"
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+
+class Plain(NamedTuple):
+    """Any leaf that is not a tensor."""
+
+    type_name: str
+    #: Short and ready to show.
+    text: str
+    #: The value itself, if it is a bool, a number or a string.
+    value: bool | int | float | str | None = None
+
+
+class Branch(NamedTuple):
+    """A container. A list's keys are its indexes, an object's its attributes, a module's those of its state dict."""
+
+    kind: Literal["dict", "list", "object", "module"]
+    type_name: str
+    children: Mapping[str | int, "Node"]
+
+
+Node = Tensor | Plain | Branch
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    #: As the caller spelt it.
+    path: str
+    #: None if it is unreadable; `findings` then says why.
+    format: Format | None
+    #: What the file's loader would return.
+    root: Node | None = None
+    #: Every tensor under its dotted name, in the file's order.
+    tensors: Mapping[str, Tensor] = field(default_factory=dict)
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    #: The weight files that were read, and their bytes in all.
+    files: tuple[str, ...] = ()
+    size: int = 0
+    #: The `config.json` and `adapter_config.json` that describe these weights.
+    config: Mapping[str, Any] | None = None
+    adapter_config: Mapping[str, Any] | None = None
+    #: The globals that `weights_only=True` refuses, and whether allowing them would make it load.
+    refused_globals: tuple[str, ...] = ()
+    loads_once_allowed: bool = True
+    #: The devices that the storages were saved from.
+    devices: frozenset[str] = frozenset()

@@ -1,0 +1,1 @@
+"""Editor features in terms of offsets and plain records. Nothing here knows the protocol."""

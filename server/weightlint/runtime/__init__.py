@@ -1,0 +1,1 @@
+"""The cache of results, progress, and the worker processes."""

@@ -1,0 +1,122 @@
+"""Reading files so that each result knows which files it came from.
+
+Every look at the disk goes through here and leaves a stamp with whoever is recording. A cache, an open
+document or a long read can then ask whether anything that it saw has changed, without listing what that was.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from weightlint.records import UsageError
+from weightlint.wording import quoted
+
+AnyPath = str | os.PathLike[str]
+
+
+class Stamp(NamedTuple):
+    """A file's identity. A folder's changes when an entry comes or goes."""
+
+    mode: int
+    size: int
+    inode: int
+    modified_ns: int
+    #: Catches a rewrite that restores the modification time, as `cp -p` and rsync do.
+    changed_ns: int
+
+
+#: By absolute path; None where nothing was there.
+Stamps = dict[str, Stamp | None]
+
+_recorder: ContextVar[Stamps | None] = ContextVar("recorder", default=None)
+
+
+def _look(path: AnyPath) -> Stamp | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return Stamp(status.st_mode, status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def stamp(path: AnyPath) -> Stamp | None:
+    """The path's identity now, on which the running computation depends from here on."""
+    found = _look(path)
+    if (seen := _recorder.get()) is not None:
+        # Not abspath, which would collapse `link/..`.
+        seen.setdefault(os.fspath(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path), found)
+    return found
+
+
+def depend_on(stamps: Mapping[str, Stamp | None]) -> None:
+    if (seen := _recorder.get()) is not None:
+        for path, found in stamps.items():
+            seen.setdefault(path, found)
+
+
+@contextmanager
+def recording() -> Iterator[Stamps]:
+    """Collect the stamps of all that the block looks at. An enclosing block gets them too."""
+    stamps: Stamps = {}
+    token = _recorder.set(stamps)
+    try:
+        yield stamps
+    finally:
+        _recorder.reset(token)
+        depend_on(stamps)
+
+
+def unchanged(stamps: Mapping[str, Stamp | None]) -> bool:
+    return all(_look(path) == found for path, found in stamps.items())
+
+
+def exists(path: AnyPath) -> bool:
+    return stamp(path) is not None
+
+
+def is_file(path: AnyPath) -> bool:
+    return (found := stamp(path)) is not None and stat.S_ISREG(found.mode)
+
+
+def is_dir(path: AnyPath) -> bool:
+    return (found := stamp(path)) is not None and stat.S_ISDIR(found.mode)
+
+
+def existing(path: AnyPath) -> Path:
+    """A path that a user named, or a UsageError. Links are kept: in the Hub cache only they have names."""
+    named = Path(os.path.expanduser(path))
+    if not os.fspath(path) or not exists(named):
+        cause = "is a link to something that does not exist" if os.path.islink(named) else "does not exist"
+        raise UsageError(f"{quoted(os.fspath(path))} {cause}.")
+    return named
+
+
+def entries(folder: AnyPath) -> list[str]:
+    """The sorted names in a folder; none if it cannot be listed."""
+    stamp(folder)
+    try:
+        return sorted(os.listdir(folder))
+    except (OSError, ValueError):
+        return []
+
+
+def open_binary(path: AnyPath, buffering: int = -1) -> BinaryIO:
+    """Raises OSError as `open` does, and for a pipe or device, which would block for ever."""
+    if exists(path) and not is_file(path):
+        raise OSError(errno.EINVAL, "Not a regular file", os.fspath(path))
+    return open(path, "rb", buffering=buffering)
+
+
+def read_bytes(path: AnyPath) -> bytes:
+    with open_binary(path) as file:
+        return file.read()
+
+
+def read_text(path: AnyPath) -> str:
+    """UTF-8 without its byte order mark; line ends stay as they are."""
+    return read_bytes(path).decode("utf-8-sig", errors="replace")

@@ -1,0 +1,51 @@
+"""Results that are slow to make, kept on disk between runs. The folder is bounded and safe to delete."""
+
+import contextlib
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+from weightlint import __version__
+
+MAX_BYTES = 512 * 2**20
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("WEIGHTLINT_CACHE"):
+        return Path(chosen)
+    homes = {"win32": os.environ.get("LOCALAPPDATA"), "darwin": "~/Library/Caches"}
+    home = homes.get(sys.platform, os.environ.get("XDG_CACHE_HOME")) or "~/.cache"
+    return Path(home).expanduser() / "weightlint"
+
+
+def load(key: object) -> bytes | None:
+    """What was saved under a key of this `repr`, if it is still there and whole."""
+    entry = _entry(key)
+    try:
+        content = entry.read_bytes()
+        entry.touch()
+    except OSError:
+        return None
+    digest, value = content[:32], content[32:]
+    return value if hashlib.sha256(value).digest() == digest else None
+
+
+def save(key: object, value: bytes) -> None:
+    # A cache that cannot be written costs time and nothing else. The digest exposes a torn write.
+    with contextlib.suppress(OSError):
+        folder().mkdir(parents=True, exist_ok=True)
+        _entry(key).write_bytes(hashlib.sha256(value).digest() + value)
+        _evict()
+
+
+def _entry(key: object) -> Path:
+    return folder() / f"{hashlib.sha256(ascii((__version__, key)).encode()).hexdigest()}.entry"
+
+
+def _evict() -> None:
+    total = 0
+    for entry in sorted(folder().glob("*.entry"), key=lambda entry: -entry.stat().st_mtime):
+        total += entry.stat().st_size
+        if total > MAX_BYTES:
+            entry.unlink()

@@ -1,0 +1,42 @@
+"""Records as strict JSON values."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+SCHEMA = 1
+
+
+def document(record: object) -> dict[str, Any]:
+    """What `--json` prints and the public requests return."""
+    return {"schema": SCHEMA, **plain(record)}
+
+
+def plain(value: Any) -> Any:
+    """A dataclass becomes an object, a Path a `file:` URI, and NaN or infinity null.
+
+    A field that defaults to None is left out while it is None; any other None is null.
+    """
+    kind: type = type(value)
+    if value is None or kind is str or kind is int or kind is bool:
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if is_dataclass(kind):
+        items = ((name, getattr(value, name), optional) for name, optional in _fields(kind))
+        return {name: plain(item) for name, item, optional in items if item is not None or not optional}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, Path):
+        return value.absolute().as_uri()
+    raise TypeError(f"{kind.__name__} has no JSON form")
+
+
+@cache
+def _fields(kind: type) -> list[tuple[str, bool]]:
+    return [(field.name, field.default is None) for field in fields(kind)]

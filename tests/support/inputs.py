@@ -1,0 +1,48 @@
+"""Inputs from outside the repository: the case folders beside it, and published models."""
+
+import hashlib
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+GENERATORS = {
+    "formats": "formats/make_checkpoints.py",
+    "tokenizers": "tokenizers/make_tokenizers.py",
+    "loading": "loading/make_scenarios.py",
+}
+
+
+def shared(path):
+    if not (SHARED / path).exists():
+        pytest.skip(f"needs ../shared/{path}")
+    return SHARED / path
+
+
+def generated(area):
+    """The folder that an area's generator wrote, with its expected.json. It is kept between runs: do not write to it."""
+    script = shared(GENERATORS[area])
+    sources = [path.read_bytes() for path in sorted(script.parent.glob("*.py"))]
+    recipe = repr([sources, *map(version, ("torch", "transformers", "peft", "safetensors"))])
+    out = ROOT / ".cases_cache" / f"{area}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
+    out.parent.mkdir(exist_ok=True)
+    with FileLock(f"{out}.lock"):
+        if not (out / "expected.json").exists():
+            subprocess.run([sys.executable, "-B", script, out], check=True)
+    return out
+
+
+def published(name, weights=False):
+    """A Hub model's folder in the local cache: its configs and tokenizer, and its safetensors on request."""
+    from huggingface_hub import snapshot_download
+
+    patterns = ["*.json", "*.txt", "*.jinja", "*.model", *(["model.safetensors"] if weights else [])]
+    try:
+        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=["*/*"]))
+    except Exception as error:
+        pytest.skip(f"needs {name} from the Hub: {type(error).__name__}")
