@@ -1,0 +1,1 @@
+"""Python, notebook and config text -> the files that it loads, and what goes wrong there."""

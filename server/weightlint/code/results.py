@@ -1,0 +1,109 @@
+"""What an analysis finds, as plain records. Paths are absolute; one place may be listed once for each caller."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from weightlint.formats.checkpoint import Branch, Node
+from weightlint.records import Severity
+
+
+class Span(NamedTuple):
+    """Offsets count code points in the file's text, with its line ends as they are."""
+
+    path: str
+    start: int
+    end: int
+
+
+class Edit(NamedTuple):
+    span: Span
+    text: str
+
+
+class Fix(NamedTuple):
+    title: str
+    #: They never overlap, and may lie in another file than the problem.
+    edits: tuple[Edit, ...]
+
+
+class Problem(NamedTuple):
+    code: str
+    severity: Severity
+    message: str
+    span: Span
+    fixes: tuple[Fix, ...] = ()
+    #: The calls that led here and the place where the path was written, each with a few words.
+    related: tuple[tuple[Span, str], ...] = ()
+
+
+class FileReference(NamedTuple):
+    """An expression or config value that names an existing weight file or model folder."""
+
+    span: Span
+    path: str
+
+
+class Subtree(NamedTuple):
+    """An expression that holds part of a checkpoint, or a key that selects it."""
+
+    span: Span
+    #: The weight file.
+    path: str
+    #: As the code has it by now, after any renaming or filtering.
+    node: Node
+
+
+@dataclass
+class LoadSite:
+    """A call of a loader."""
+
+    span: Span
+    statement: Span
+    argument: Span
+    #: Its full name, such as `torch.load`.
+    loader: str
+    #: Whether it takes a folder or Hub id, not a file.
+    takes_folder: bool
+    #: The existing file or folder that it reads.
+    path: str | None = None
+    #: The path as far as the code tells it, whether or not anything is there.
+    wanted: str | None = None
+    #: What the code asks of the result: each is a chain of keys, joined by dots.
+    keys: list[str] = field(default_factory=list)
+    #: The names of the model that the result goes to.
+    model_keys: list[str] = field(default_factory=list)
+
+
+class LoadCount(NamedTuple):
+    """How many of a model's tensors a `load_state_dict` call fills."""
+
+    span: Span
+    loaded: int
+    total: int
+
+
+class KeyChoice(NamedTuple):
+    """A string literal, quotes included, that is used as a key of `branch`."""
+
+    span: Span
+    branch: Branch
+
+
+class ModuleChoice(NamedTuple):
+    """A string literal or config value in `target_modules`."""
+
+    span: Span
+    #: The full names of the modules that peft can adapt.
+    names: tuple[str, ...]
+
+
+@dataclass
+class Analysis:
+    problems: list[Problem] = field(default_factory=list)
+    files: list[FileReference] = field(default_factory=list)
+    subtrees: list[Subtree] = field(default_factory=list)
+    #: A path can be completed in each one's `argument`.
+    loads: list[LoadSite] = field(default_factory=list)
+    counts: list[LoadCount] = field(default_factory=list)
+    key_choices: list[KeyChoice] = field(default_factory=list)
+    module_choices: list[ModuleChoice] = field(default_factory=list)
