@@ -1,0 +1,253 @@
+"""A tensor's bytes, row-major and little-endian, whatever its strides, packing and byte order.
+
+A part of a tensor is itself a Tensor (see `view`), so large tensors are read as a series of small ones.
+"""
+
+import array
+import io
+import itertools
+import math
+import re
+import stat
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import IO
+
+from weightlint.formats.checkpoint import Storage, Tensor
+from weightlint.records import WeightlintError
+from weightlint.runtime import files
+from weightlint.wording import quoted
+
+CHUNK_BYTES = 4 * 2**20
+#: One more read costs about as much as copying this many bytes.
+_WORTH_A_SEEK = 32 * 2**10
+_OPEN_FILES = 8
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+_ARRAY_CODES = {2: "H", 4: "I", 8: "Q"}
+_STRUCT_CODES = {
+    "float16": "e", "float32": "f", "float64": "d", "bool": "?",
+    "int8": "b", "int16": "h", "int32": "i", "int64": "q",
+    "uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q",
+}  # fmt: skip
+
+#: The positions taken along each axis.
+Box = tuple[range, ...]
+
+
+class FileChanged(WeightlintError):
+    def __str__(self) -> str:
+        return f"{quoted(self.args[0])} changed while it was being read. Try again once it is fully written."
+
+
+class NoData(WeightlintError):
+    """One tensor's bytes cannot be had; those of others may."""
+
+
+@contextmanager
+def unchanging() -> Iterator[None]:
+    """Raises FileChanged unless each file that the block reads stays as it was. Read the header inside it too."""
+    with files.recording() as stamps:
+        try:
+            yield
+        except (NoData, OSError):
+            _check(stamps)
+            raise
+    _check(stamps)
+
+
+def _check(stamps: files.Stamps) -> None:
+    for path, found in stamps.items():
+        # A folder may change: a training run adds files beside the one that we read.
+        if found and stat.S_ISREG(found.mode) and not files.unchanged({path: found}):
+            raise FileChanged(path)
+
+
+@cache
+def item_size(dtype: str) -> int:
+    """The bytes in one element of a dense tensor."""
+    bits = re.search(r"\d+", dtype)
+    return max(int(bits[0]) // 8, 1) if bits else 1
+
+
+def strides_of(tensor: Tensor) -> tuple[int, ...]:
+    return tensor.strides or tuple(math.prod(tensor.shape[axis + 1 :]) for axis in range(len(tensor.shape)))
+
+
+def view(tensor: Tensor, box: Box) -> Tensor:
+    """The part of a tensor at these positions. Steps must be positive."""
+    strides = strides_of(tensor)
+    offset = tensor.offset + sum(taken.start * stride for taken, stride in zip(box, strides, strict=True))
+    steps = tuple(taken.step * stride for taken, stride in zip(box, strides, strict=True))
+    return Tensor(tensor.dtype, tuple(map(len, box)), tensor.storage, offset, steps, tensor.layout)
+
+
+def boxes(shape: Sequence[int], elements: int) -> Iterator[Box]:
+    """Parts of at most so many elements that, one after another, give a shape's elements in row-major order."""
+    whole = tuple(map(range, shape))
+    if math.prod(shape) <= elements:
+        yield whole
+        return
+    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= elements)
+    step = elements // math.prod(shape[axis + 1 :])
+    for outer in itertools.product(*whole[:axis]):
+        for start in range(0, shape[axis], step):
+            yield (*(range(at, at + 1) for at in outer), whole[axis][start : start + step], *whole[axis + 1 :])
+
+
+def chunks(tensor: Tensor, limit: int = CHUNK_BYTES) -> Iterator[memoryview]:
+    """All of a tensor's bytes, at most `limit` at a time. For many tensors, share a Reader."""
+    with Reader() as reader:
+        yield from reader.chunks(tensor, limit)
+
+
+def scalar(tensor: Tensor) -> float:
+    """The value of a tensor that has one element. For many tensors, share a Reader."""
+    with Reader() as reader:
+        return reader.scalar(tensor)
+
+
+class Reader:
+    """Keeps files open between reads, for one thread. On leaving, raises FileChanged if one of them has changed."""
+
+    def __init__(self) -> None:
+        self._stamps: files.Stamps = {}
+        self._open: dict[str | Storage, IO[bytes]] = {}
+
+    def __enter__(self) -> "Reader":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        for file in self._open.values():
+            file.close()
+        if kind in (None, NoData):
+            _check(self._stamps)
+
+    def chunks(self, tensor: Tensor, limit: int = CHUNK_BYTES) -> Iterator[memoryview]:
+        for box in boxes(tensor.shape, max(limit // item_size(tensor.dtype), 1)):
+            yield self.read(view(tensor, box))
+
+    def scalar(self, tensor: Tensor) -> float:
+        if tensor.elements != 1 or not (tensor.dtype in _STRUCT_CODES or tensor.dtype.startswith(("bfloat", "float8"))):
+            raise NoData("it is not one real number")
+        content = self.read(tensor)
+        if tensor.dtype in _STRUCT_CODES:
+            return float(struct.unpack(f"<{_STRUCT_CODES[tensor.dtype]}", content)[0])
+        if tensor.dtype == "bfloat16":
+            return float(struct.unpack("<f", bytes(2) + content)[0])
+        import ml_dtypes
+        import numpy
+
+        return float(numpy.frombuffer(content, getattr(ml_dtypes, tensor.dtype))[0])
+
+    def read(self, tensor: Tensor, into: memoryview | None = None) -> memoryview:
+        """A whole tensor, so a small one. It lands at the start of `into`, where a buffer is given to reuse."""
+        width = item_size(tensor.dtype)
+        size = tensor.elements * width
+        if not size:
+            return memoryview(b"")
+        if tensor.storage is None or tensor.layout != "dense":
+            raise NoData("the file does not hold its values one by one")
+        span = _span(tensor)
+        if tensor.offset < 0 or min(tensor.strides or [0]) < 0 or (tensor.offset + span) * width > tensor.storage.size:
+            raise NoData("it reaches past the end of its data")
+        content = memoryview(bytearray(size)) if into is None else into[:size]
+        if _is_row_major(tensor):
+            self._fill(content, tensor.storage, tensor.offset * width)
+        else:
+            self._gather(content, tensor, tensor.storage)
+        if tensor.storage.big_endian and width > 1:
+            swapped = array.array(_ARRAY_CODES[width // 2 if "complex" in tensor.dtype else width])
+            swapped.frombytes(content)
+            swapped.byteswap()
+            content[:] = memoryview(swapped).cast("B")
+        return content
+
+    def _gather(self, content: memoryview, tensor: Tensor, storage: Storage) -> None:
+        """Reads the runs of bytes that a strided tensor lies in, and picks its elements out of them."""
+        import numpy
+
+        width, strides = item_size(tensor.dtype), strides_of(tensor)
+        element = numpy.dtype(f"u{width}" if width <= 8 else f"V{width}")
+        # From the finest axis outwards, take all that one read of bounded size and with no wide gap can cover.
+        extents, span = [1] * len(strides), 1
+        for axis in sorted(range(len(strides)), key=strides.__getitem__):
+            if (strides[axis] - span) * width <= _WORTH_A_SEEK:
+                room = (CHUNK_BYTES // width - span) // strides[axis] if strides[axis] else tensor.shape[axis]
+                extents[axis] = min(tensor.shape[axis], room + 1)
+                span += (extents[axis] - 1) * strides[axis]
+        run = memoryview(bytearray(span * width))
+        source = numpy.ndarray(extents, element, run, strides=[stride * width for stride in strides])
+        target = numpy.ndarray(tensor.shape, element, content)
+        for corner in itertools.product(*map(range, itertools.repeat(0), tensor.shape, extents)):
+            part = target[tuple(slice(at, at + extent) for at, extent in zip(corner, extents, strict=True))]
+            first = tensor.offset + sum(at * stride for at, stride in zip(corner, strides, strict=True))
+            self._fill(run[: storage.size - first * width], storage, first * width)
+            part[...] = source[tuple(map(slice, part.shape))]
+
+    def _fill(self, content: memoryview, storage: Storage, position: int) -> None:
+        if storage.packing == "zip-deflated":
+            file = self._open.get(storage) or self._keep(storage, self._inflate(storage))
+            file.seek(position)
+        else:
+            file = self._at_start(storage)
+            file.seek(position, 1)
+        while content:
+            if not (count := file.readinto(content)):  # type: ignore[attr-defined]
+                _check(self._stamps)
+                raise NoData("the file ends before its data does")
+            content = content[count:]
+
+    def _at_start(self, storage: Storage) -> IO[bytes]:
+        if not (file := self._open.get(storage.file)):
+            if "://" in storage.file:
+                raise NoData("only the header of a remote file is fetched")
+            self._stamps.setdefault(storage.file, files.stamp(storage.file))
+            file = self._keep(storage.file, files.open_binary(storage.file, buffering=0))
+        file.seek(storage.start)
+        if storage.packing != "raw":
+            signature, name, extra = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size).ljust(_LOCAL_HEADER.size))
+            if signature != b"PK\3\4":
+                raise NoData("its zip entry is damaged")
+            file.seek(name + extra, 1)
+        return file
+
+    def _inflate(self, storage: Storage) -> IO[bytes]:
+        """A copy that can be read at any offset: in memory if it is small, else in a temporary file."""
+        import tempfile
+
+        source, inflater = self._at_start(storage), zlib.decompressobj(-zlib.MAX_WBITS)
+        copy = io.BytesIO() if storage.size <= CHUNK_BYTES else tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            while copy.tell() < storage.size and not inflater.eof:
+                packed = inflater.unconsumed_tail or source.read(min(storage.size, 2**18))
+                if not copy.write(inflater.decompress(packed, CHUNK_BYTES)) and not packed:
+                    break
+        except zlib.error:
+            copy.close()
+            raise NoData("its compressed data is damaged") from None
+        return copy
+
+    def _keep(self, key: str | Storage, file: IO[bytes]) -> IO[bytes]:
+        if len(self._open) >= _OPEN_FILES:
+            self._open.pop(next(iter(self._open))).close()
+        self._open[key] = file
+        return file
+
+
+def _span(tensor: Tensor) -> int:
+    """The elements of storage from the tensor's first to its last."""
+    if tensor.strides is None:
+        return tensor.elements
+    return 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.strides, strict=True))
+
+
+def _is_row_major(tensor: Tensor) -> bool:
+    expected = 1
+    for size, stride in zip(reversed(tensor.shape), reversed(tensor.strides or ()), strict=False):
+        if size > 1 and stride != expected:
+            return False
+        expected *= size
+    return True
