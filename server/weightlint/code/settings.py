@@ -1,0 +1,74 @@
+"""`[tool.weightlint]` in the nearest `pyproject.toml` that has it."""
+
+import os
+import sys
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path, PurePosixPath
+
+from weightlint.records import UsageError
+from weightlint.runtime import files
+from weightlint.runtime.cache import cached
+from weightlint.wording import listed, quoted
+
+_KEYS = ("ignore", "exclude", "roots")
+
+
+@dataclass(frozen=True)
+class Settings:
+    #: The folder of the `pyproject.toml`; None where there is none.
+    home: Path | None = None
+    ignore: frozenset[str] = frozenset()
+    exclude: tuple[str, ...] = ()
+    roots: tuple[Path, ...] = ()
+
+    def excludes(self, path: files.AnyPath) -> bool:
+        """As in `.gitignore`, a pattern with a slash starts at `home`, and any other matches at any depth."""
+        if not (self.exclude and self.home and (whole := Path(os.path.abspath(path))).is_relative_to(self.home)):
+            return False
+        inside = PurePosixPath(whole.relative_to(self.home).as_posix())
+        return any(
+            fnmatch(str(part), pattern.removeprefix("./").lstrip("/"))
+            if "/" in pattern
+            else fnmatch(part.name, pattern)
+            for part in (inside, *inside.parents[:-1])
+            for pattern in self.exclude
+        )
+
+
+@cached(256)
+def settings_for(folder: Path) -> Settings:
+    """Those that hold in an absolute folder. Raises UsageError if they are malformed."""
+    file = folder / "pyproject.toml"
+    if (table := _table(file)) is None:
+        return Settings() if folder.parent == folder else settings_for(folder.parent)
+    for key, value in table.items():
+        if key not in _KEYS:
+            raise UsageError(f"{quoted(file)}: weightlint has no setting {quoted(key)}, only {listed(_KEYS)}.")
+        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+            raise UsageError(f"{quoted(file)}: weightlint's {quoted(key)} must be a list of strings.")
+    return Settings(
+        home=folder,
+        ignore=frozenset(table.get("ignore", ())),
+        exclude=tuple(pattern.replace("\\", "/").rstrip("/") for pattern in table.get("exclude", ())),
+        roots=tuple(Path(os.path.abspath(folder / os.path.expanduser(root))) for root in table.get("roots", ())),
+    )
+
+
+def _table(file: Path) -> dict[str, list[str]] | None:
+    try:
+        text = files.read_text(file)
+    except OSError:
+        return None
+    if "weightlint" not in text:  # A broken file that is not addressed to us is not our concern.
+        return None
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    try:
+        tools = tomllib.loads(text).get("tool")
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{quoted(file)} is not valid TOML: {error}.") from None
+    table = tools.get("weightlint") if isinstance(tools, dict) else None
+    return table if isinstance(table, dict) else None
