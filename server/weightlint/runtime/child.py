@@ -28,7 +28,7 @@ class _Child:
     def __init__(self, requests: BinaryIO, replies: BinaryIO) -> None:
         self._requests = requests
         self._replies = replies
-        self._jobs: queue.SimpleQueue[tuple[bytes, float] | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[tuple[bytes, float | None] | None] = queue.SimpleQueue()
         self._cancelled = threading.Event()
         self._sending = threading.Lock()
         self._nowhere = os.open(os.devnull, os.O_WRONLY)
@@ -38,7 +38,11 @@ class _Child:
     def run(self) -> NoReturn:
         threading.Thread(target=self._listen, daemon=True).start()
         while request := self._jobs.get():
-            job, self._seconds = request
+            job, seconds = request
+            if seconds is None:  # A preparation, which nobody waits for.
+                _attempt(job)
+                continue
+            self._seconds = seconds
             self._arm_deadline()
             with files.recording() as stamps, progress.listening(self._report):
                 outcome = _attempt(job)

@@ -35,8 +35,8 @@ class Worker:
         self._replies: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self._sending = threading.Lock()
 
-    def start(self) -> None:
-        """Returns at once, so that the child can start up beside other work."""
+    def start(self, preparation: Callable[[], object] | None = None) -> None:
+        """Returns at once, so that the child can start up, and run `preparation`, beside other work."""
         if self._process and self._process.poll() is None:
             return
         self.stop()
@@ -49,6 +49,8 @@ class Worker:
         self._replies = queue.SimpleQueue()
         threading.Thread(target=_relay, args=(self._process.stdout, self._replies), daemon=True).start()
         atexit.register(self.stop)
+        if preparation:
+            self._send((pickle.dumps(preparation), None))
 
     def call(self, job: Callable[[], T], seconds: float, listener: progress.Listener = progress.report) -> T:
         """Run a picklable job, such as a `partial` of a module's function, and return or raise as it does.
@@ -83,14 +85,23 @@ class Worker:
         """From any thread: the running job raises Cancelled at its next progress report, and so tidies up."""
         self._send(None)
 
-    def stop(self) -> None:
-        process, self._process = self._process, None
+    def hang_up(self) -> None:
+        """From any thread: the child cancels its job and ends."""
+        process = self._process
         if process and process.stdin:
-            atexit.unregister(self.stop)
-            process.kill()
-            process.wait()
             with contextlib.suppress(OSError):
                 process.stdin.close()
+
+    def stop(self, after: float = 0) -> None:
+        """From any thread: kill the child, unless it ends within `after` seconds."""
+        if process := self._process:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(after)
+            process.kill()
+            process.wait()
+            self.hang_up()
+            self._process = None
+            atexit.unregister(self.stop)
 
     def _send(self, message: object) -> None:
         process = self._process

@@ -1,0 +1,184 @@
+"""Every finding code. `docs/findings.md` is this table, written out by `page`."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Code(NamedTuple):
+    severity: str
+    meaning: str
+    remedy: str
+
+
+# fmt: off
+GROUPS: dict[str, dict[str, Code]] = {
+    "Weight files": {
+        "lfs-pointer": Code(
+            "error",
+            "The file is the small text pointer that Git leaves when a repository is cloned without Git LFS.",
+            "Run `git lfs pull`, or download the file from the Hub."),
+        "empty-file": Code(
+            "error",
+            "The file has no bytes: a download or a save never began to write.",
+            "Download or save it again, and check the free disk space."),
+        "truncated": Code(
+            "error",
+            "The file ends before its index says that it should. What is left of its tree is still shown.",
+            "Wait if it is still being written. Otherwise download or save it again."),
+        "corrupt": Code(
+            "error",
+            "The file contradicts itself or does not parse, and its own loader would refuse it.",
+            "Get a fresh copy. For a JSON file, mend the place that the message names."),
+        "not-a-model": Code(
+            "error",
+            "The content is no weight format: often a server's error page, saved under the model's name.",
+            "Download it again, logged in if the model is gated."),
+        "wrong-extension": Code(
+            "warning",
+            "The content is one format and the name says another, so tools that go by the name will fail.",
+            "Rename the file."),
+        "missing-shard": Code(
+            "error",
+            "A shard index names a file that is not beside it.",
+            "Download the missing shard."),
+        "limit-exceeded": Code(
+            "error",
+            "The input is past a limit of size, nesting or time that real models stay far below.",
+            "Treat the file as damaged. The manual states each limit."),
+        "unsafe-pickle": Code(
+            "error",
+            "Unpickling the file would call something that can run code or touch the system. weightlint ran nothing.",
+            "Do not load it with `weights_only=False`. `weightlint convert` takes out its tensors without running it."),
+        "weights-only-fails": Code(
+            "info on the file; error at a load that would fail",
+            "`torch.load` refuses the file under `weights_only=True`, the default from torch 2.6.",
+            "Allow the named globals with `torch.serialization.safe_globals`, or convert the file to safetensors."),
+        "non-finite": Code(
+            "warning",
+            "Tensors hold NaN or infinity. Values are read only on request, so `stats` reports this and `check` does not.",
+            "Go back to the last finite checkpoint, and look at the learning rate and at float16 overflow."),
+        "unreadable": Code(
+            "error",
+            "The system refused to read the file.",
+            "Check its permissions, and that its disk is mounted."),
+    },
+    "Adapters": {
+        "empty-adapter": Code(
+            "error",
+            "The adapter has no tensors, or only empty ones, as when it is saved under ZeRO-3 without gathering.",
+            "Gather the parameters before saving."),
+        "untrained-adapter": Code(
+            "warning",
+            "Every module still has its initial values, so the adapter changes nothing.",
+            "Check that the saved model is the trained one, and that its adapter parameters were in the optimizer."),
+        "unpaired-matrix": Code(
+            "error",
+            "A module has one factor of its update without the other.",
+            "Redo the filtering or conversion that lost the keys."),
+        "adapter-config-mismatch": Code(
+            "error",
+            "The ranks in the weights are not those that `adapter_config.json` gives.",
+            "Use the config that was saved with these weights."),
+    },
+    "Tokenizers": {
+        "no-tokenizer": Code(
+            "error",
+            "The folder has no vocabulary file. transformers 5 may load it all the same, and encode every text as nothing.",
+            "Copy all of the tokenizer's files, or call `tokenizer.save_pretrained` on the folder."),
+        "needs-remote-code": Code(
+            "warning; error for `tokenize`",
+            "Only the folder's own Python code can load this tokenizer, and weightlint never runs that.",
+            "Read the code before you load it with `trust_remote_code=True`."),
+        "template-error": Code(
+            "error; warning for a byte order mark",
+            "The chat template does not compile, fails on an ordinary chat, never ends, or starts every prompt with U+FEFF.",
+            "Mend the template at the line shown."),
+        "double-bos": Code(
+            "warning; info where only `add_special_tokens=True` causes it",
+            "A chat prompt starts with the BOS token twice.",
+            "Write BOS once in the template, and encode a rendered prompt with `add_special_tokens=False`."),
+        "split-special-token": Code(
+            "warning; info for a role marker",
+            "A marker that the template writes becomes several tokens, so the model has no single id for it.",
+            "Add it as a special token and resize the embedding, or use the template that belongs to this vocabulary."),
+        "vocab-exceeds-embedding": Code(
+            "error; info where only unused special tokens do",
+            "The tokenizer has ids past the last row of the model's embedding.",
+            "Call `model.resize_token_embeddings(len(tokenizer))` and save the model again."),
+        "eos-mismatch": Code(
+            "warning; info where EOS stops generation but the end of a turn does not",
+            "`generate()` does not stop at the token that ends the assistant's answer.",
+            "Add its id to `eos_token_id` in `generation_config.json`."),
+        "pad-is-eos": Code(
+            "info",
+            "Padding and EOS share an id. A collator that masks labels by the pad id then hides every EOS from the loss.",
+            "For such training, choose another pad token or mask by the attention mask."),
+    },
+    "Code and configs": {
+        "missing-file": Code(
+            "warning; error where the path is anchored at `__file__` or bound by a comment",
+            "The path that reaches a load is under no root of the project.",
+            "Correct the path. The quick fix offers the nearest file."),
+        "wrong-loader": Code(
+            "error",
+            "The file is not in the format that this call reads.",
+            "Use the loader that the message names."),
+        "unknown-key": Code(
+            "error; warning where the path is a guess",
+            "The checkpoint has no such key.",
+            "Use one of the keys that it has. The quick fix offers the nearest."),
+        "wrapped-state-dict": Code(
+            "error; warning where the path is a guess",
+            "`load_state_dict` gets a whole training checkpoint, whose weights are one level down.",
+            "Pass the inner entry."),
+        "key-mismatch": Code(
+            "error where the load raises or loads nothing; warning or info where it loads a part",
+            "The file's keys are not the model's. `strict=False` and `from_pretrained` leave such parameters random.",
+            "Strip or rename the prefix that the message names. `weightlint fit` shows every key."),
+        "shape-mismatch": Code(
+            "error; warning where the path is a guess",
+            "A tensor has the model's name and another shape, which raises even with `strict=False`.",
+            "Build the model at the file's size, or leave those keys out."),
+        "unknown-target-module": Code(
+            "error where nothing matches; warning where one entry does not",
+            "An entry of `target_modules` names no module of the base model. peft skips it in silence if another matches.",
+            "Use one of the module names that the message lists."),
+        "hard-coded-device": Code(
+            "warning; info for GPU storages loaded with no `map_location`",
+            "The load always puts tensors on a CUDA device, so it fails on a machine without one.",
+            'Load to `"cpu"` and move the model afterwards.'),
+    },
+}
+# fmt: on
+
+CODES = {name: code for group in GROUPS.values() for name, code in group.items()}
+
+
+def page() -> str:
+    lines = [
+        "<!-- Generated from server/weightlint/codes.py by `python -m weightlint.codes`. -->",
+        "# Finding codes",
+        "",
+        "Silence a code on one line with `# weightlint: ignore[code]`, or for a project in",
+        "[`[tool.weightlint]`](check.md). A weight file's code is repeated at the line that loads the file.",
+    ]
+    for title, group in GROUPS.items():
+        lines += ["", f"## {title}"]
+        for name, code in group.items():
+            lines += ["", f"### {name}", "", code.meaning, "", f"- Severity: {code.severity}.", f"- {code.remedy}"]
+    return "\n".join(lines) + "\n"
+
+
+@cache
+def link(code: str, by_line: bool = False) -> str:
+    """The code's entry in the installed page, which works offline. VS Code follows only a line number."""
+    package = Path(__file__).resolve().parent
+    installed = package / "findings.md"  # In a wheel. A checkout and the extension have a docs folder.
+    document = installed if installed.exists() else package.parents[1] / "docs" / "findings.md"
+    line = page().partition(f"### {code}\n")[0].count("\n") + 1
+    return f"{document.as_uri()}#{f'L{line}' if by_line else code}"
+
+
+if __name__ == "__main__":
+    print(page(), end="")

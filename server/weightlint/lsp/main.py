@@ -1,0 +1,20 @@
+"""Puts the server together and runs it."""
+
+import logging
+from typing import BinaryIO
+
+from weightlint.lsp import panels
+from weightlint.lsp.server import Server
+from weightlint.runtime.pool import Pool
+
+FEATURES = (panels,)
+
+
+def serve(pool: Pool, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    # pygls logs a traceback for each error that it also reports to us.
+    logging.getLogger("pygls").setLevel(logging.CRITICAL)
+    server = Server(pool)
+    for feature in FEATURES:
+        feature.register(server)
+    server.start_io(incoming, outgoing)

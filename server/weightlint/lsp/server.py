@@ -1,0 +1,92 @@
+"""The state that every feature shares: open documents, roots, settings and the workers."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.workspace import TextDocument
+
+from weightlint import __version__
+from weightlint.ide.uris import local_path
+from weightlint.lsp.positions import Positions
+from weightlint.lsp.protocol import Protocol
+from weightlint.runtime.pool import Pool
+
+log = logging.getLogger("weightlint")
+
+#: Takes an open document and an offset in it.
+HoverSource = Callable[[TextDocument, int], Awaitable[types.Hover | None]]
+
+_NOTEBOOKS = types.NotebookDocumentSyncOptions(
+    [types.NotebookDocumentFilterWithCells([types.NotebookCellLanguage("python")])]
+)
+_positions = lru_cache(maxsize=8)(Positions)
+
+
+class Server(LanguageServer):
+    protocol: Protocol
+
+    def __init__(self, pool: Pool) -> None:
+        # Full sync: pygls applies partial edits to the wrong line after a form feed or U+2028.
+        super().__init__("weightlint", __version__, types.TextDocumentSyncKind.Full, _NOTEBOOKS, protocol_cls=Protocol)
+        self.pool = pool
+        #: Whether the client has our commands, so that hovers and links may name them.
+        self.command_links = False
+        #: The client's `weightlint.*` settings, nested.
+        self.settings: Mapping[str, Any] = {}
+        #: Asked in order where the cursor is not on the path of a model.
+        self.hover_sources: list[HoverSource] = []
+        self._listeners: dict[str, list[Callable[[Any], object]]] = {}
+        self.listen(types.INITIALIZE, self._take_options)
+        self.listen(types.WORKSPACE_DID_CHANGE_CONFIGURATION, self._take_settings)
+
+    def listen(self, method: str, listener: Callable[[Any], object]) -> None:
+        """Like `feature`, for a notification that several features may want."""
+        if method not in self._listeners:
+            listeners = self._listeners[method] = []
+
+            @self.feature(method)
+            def tell_all(params: Any) -> None:
+                for each in listeners:
+                    each(params)
+
+        self._listeners[method].append(listener)
+
+    @property
+    def roots(self) -> tuple[Path, ...]:
+        uris = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri or ""]
+        return tuple(filter(None, map(local_path, uris)))
+
+    def document(self, uri: str) -> TextDocument | None:
+        """Only an open one: pygls would read any other from the disk."""
+        return self.workspace.text_documents.get(unquote(uri))
+
+    def path_of(self, document: TextDocument) -> Path | None:
+        """The document's file, or a cell's notebook. An untitled one has none."""
+        notebook = self.workspace.get_notebook_document(cell_uri=document.uri)
+        return local_path(notebook.uri if notebook else document.uri)
+
+    def positions(self, text: str) -> Positions:
+        encoding = self.workspace.position_encoding or types.PositionEncodingKind.Utf16
+        return _positions(text, types.PositionEncodingKind(encoding).value)
+
+    def report_server_error(self, error: Exception, source: object) -> None:
+        """Only to the log: telling a client that has just left fails in turn, for ever."""
+        log.error("%s", error)
+
+    def _take_options(self, params: types.InitializeParams) -> None:
+        options = _mapping(params.initialization_options)
+        self.command_links = options.get("commandLinks") is True
+        self.settings = _mapping(options.get("settings"))
+
+    def _take_settings(self, params: types.DidChangeConfigurationParams) -> None:
+        self.settings = _mapping(_mapping(params.settings).get("weightlint")) or self.settings
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
