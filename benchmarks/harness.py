@@ -45,7 +45,9 @@ def process(command: Sequence[object], runs: int = 5, statuses: Sequence[int] = 
     """The median time of a whole process, and its peak memory."""
     times, peaks = [], []
     for _ in range(runs):
-        done = subprocess.run([sys.executable, "-S", "-c", _MEASURE, *map(str, command)], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", _MEASURE, *map(str, command)], capture_output=True, text=True
+        )
         seconds, peak, status = done.stdout.split()
         if int(status) not in statuses:
             raise RuntimeError(f"{command} ended with {status}:\n{done.stderr}")

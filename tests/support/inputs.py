@@ -25,7 +25,7 @@ def shared(path):
 
 
 def generated(area):
-    """The folder that an area's generator wrote, with its expected.json. It is kept between runs: do not write to it."""
+    """The folder that an area's generator wrote, with its expected.json. It is kept, so do not write to it."""
     script = shared(GENERATORS[area])
     sources = [path.read_bytes() for path in sorted(script.parent.glob("*.py"))]
     recipe = repr([sources, *map(version, ("torch", "transformers", "peft", "safetensors"))])

@@ -1,0 +1,26 @@
+"""Markdown in which text from a file stays text."""
+
+import json
+import re
+from urllib.parse import quote
+
+from weightlint.wording import printable, quoted
+
+#: A name from a file, as a code span.
+code = quoted
+
+_CODE_SPAN_OR_MARKUP = re.compile(r"((?<!`)(`+)(?!`).+?(?<!`)\2(?!`))|[\\`*_\[\]<>&~|#$@]|:(?=//)|(?<=www)\.")
+
+
+def sentence(message: str) -> str:
+    """A message on one line, with its code spans kept and all other markup escaped."""
+    return _CODE_SPAN_OR_MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", printable(message))
+
+
+def command_uri(command: str, *arguments: object) -> str:
+    # VS Code decodes the query twice, which would spoil the escapes in a URI argument.
+    return f"command:{command}?{quote(quote(json.dumps(arguments), safe=''), safe='')}"
+
+
+def command_link(label: str, command: str, *arguments: object) -> str:
+    return f"[{label}]({command_uri(command, *arguments)})"
