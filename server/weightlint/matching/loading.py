@@ -1,0 +1,147 @@
+"""Targets from the disk: a weight file, a model folder, its config.json, or the user's own code."""
+
+import json
+import os
+import pickle
+import re
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from weightlint import formats
+from weightlint.matching import models
+from weightlint.matching.target import Shape, Target
+from weightlint.records import Finding
+from weightlint.runtime import files, progress, store
+from weightlint.runtime.cache import cached
+from weightlint.runtime.worker import Worker, WorkerDied, WorkerTimeout
+from weightlint.wording import quoted
+
+BUILD_SECONDS = 120
+RUN_SECONDS = 600
+_LINGER_SECONDS = 60
+_CALLABLE = re.compile(r"(.+\.py):([\w.]+)", re.IGNORECASE | re.DOTALL)
+_HAS_HEAD = re.compile(r"CausalLM|LMHead|ConditionalGeneration")
+_EMBEDDING = re.compile(r"(^|\.)(embed_tokens|wte|word_embeddings|shared)\.weight$")
+
+
+class _Builder:
+    """Keeps torch imported for the next config, and gives the memory back when none comes."""
+
+    def __init__(self) -> None:
+        self._worker = Worker()
+        self._timer = threading.Timer(0, self._worker.stop)
+
+    def build(self, config: str, class_name: str) -> Target | str:
+        self._timer.cancel()
+        try:
+            return self._worker.call(partial(models.build_from_config, config, class_name), BUILD_SECONDS)
+        finally:
+            self._timer = threading.Timer(_LINGER_SECONDS, self._worker.stop)
+            self._timer.daemon = True
+            self._timer.start()
+
+
+_builder = _Builder()
+
+
+def callable_in(text: files.AnyPath) -> tuple[str, str] | None:
+    """The file and the name in `file.py:callable`."""
+    found = _CALLABLE.fullmatch(os.fspath(text))
+    return (found[1], found[2]) if found else None
+
+
+def run_target(script: files.AnyPath, name: str) -> Target:
+    """Runs the user's code, in a process of its own. Call it only on their command."""
+    job = partial(models.build_from_code, os.fspath(files.existing(script)), name)
+    progress.report(f"Running {name}", 0, 1)
+    worker = Worker()
+    try:
+        return worker.call(job, RUN_SECONDS)
+    finally:
+        worker.stop()
+
+
+@cached(16)
+def load_target(path: files.AnyPath, class_name: str = "", build: bool = True) -> Target:
+    """Runs none of the user's code, and gives findings where it cannot read.
+
+    `class_name` is a class of transformers to use instead of the config's, such as `AutoModelForCausalLM`.
+    With `build` off, a model that no earlier run has built is known by its headers alone.
+    """
+    folder, name = os.path.split(os.fspath(path))
+    if files.is_dir(path):
+        folder, name = os.fspath(path), "config.json"
+    elif not name.lower().endswith("config.json") or "://" in folder:
+        return _from_headers(path)
+    config_path = os.path.join(folder, name)
+    if not files.exists(config_path):
+        return _from_headers(path)
+    try:
+        config = json.loads(files.read_text(config_path))
+    except (OSError, ValueError, RecursionError) as error:
+        return Target(
+            {}, findings=(Finding("corrupt", "error", f"{quoted(name)} cannot be read: {error}.", config_path),)
+        )
+    config = config if isinstance(config, dict) else {}
+    built = target_for(config, class_name, build)
+    if isinstance(built, Target):
+        return built
+    headers = _from_headers(folder or ".")
+    if not headers.shapes:
+        message = f"There are no weights to compare with, and the model was not built: {built}."
+        return replace(headers, findings=(Finding("no-model", "error", message, config_path), *headers.findings))
+    message = f"Compared with the headers of its weights, not with the model itself: {built}."
+    note = Finding("no-model", "info", message, config_path)
+    return replace(_with_tied_head(headers, config), findings=(*headers.findings, note))
+
+
+def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = True) -> Target | str:
+    """The transformers model with this config, or the reason why it cannot be had."""
+    if not isinstance(config.get("model_type"), str):
+        return "its config is not one of transformers"
+    if config.get("quantization_config"):
+        return "a quantized model has other keys than its config describes"
+    if None in (versions := _versions()).values():
+        return f"{' and '.join(name for name, version in versions.items() if not version)} must be installed for that"
+    text = json.dumps({key: value for key, value in config.items() if key != "_name_or_path"}, sort_keys=True)
+    key = ("target", text, class_name, versions)
+    if kept := store.load(key):
+        built: Target | str = pickle.loads(kept)  # Written by us, never a user's file.
+        return built
+    if not build:
+        return "it has not been built yet"
+    progress.report("Building the model", 0, 1)
+    try:
+        built = _builder.build(text, class_name)
+    except (WorkerDied, WorkerTimeout):
+        return "building it took too much time or memory"
+    if isinstance(built, Target) or "ImportError" not in built:  # An install would mend that one.
+        store.save(key, pickle.dumps(built))
+    return built
+
+
+@cache
+def _versions() -> dict[str, str | None]:
+    from importlib import metadata, util
+
+    return {name: metadata.version(name) if util.find_spec(name) else None for name in ("torch", "transformers")}
+
+
+def _from_headers(path: files.AnyPath) -> Target:
+    checkpoint = formats.read(path)
+    shapes = {name: tensor.shape for name, tensor in checkpoint.tensors.items()}
+    return Target(shapes, findings=tuple(finding for finding in checkpoint.findings if finding.severity != "info"))
+
+
+def _with_tied_head(headers: Target, config: Mapping[str, Any]) -> Target:
+    """`save_pretrained` leaves out a language model's head where it is the embedding."""
+    head = "lm_head.weight"
+    shapes: dict[str, Shape | None] = dict(headers.shapes)
+    embedding = next(filter(_EMBEDDING.search, shapes), None)
+    absent = not any("lm_head" in name for name in shapes) and _HAS_HEAD.search(str(config.get("architectures")))
+    if embedding and absent and config.get("tie_word_embeddings", True):
+        headers = replace(headers, shapes=shapes | {head: shapes[embedding]}, ties=((embedding, head),))
+    return replace(headers, model_type=str(config.get("model_type", "")))

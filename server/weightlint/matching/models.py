@@ -1,0 +1,182 @@
+"""Real modules as Targets. All here imports torch, so it runs in a worker or in the user's own program."""
+
+import copy
+import importlib.util
+import json
+import os
+import re
+import sys
+import traceback
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from operator import attrgetter
+from types import ModuleType
+from typing import Any
+
+from weightlint.matching.target import Module, Pretrained, Saved, Shape, Target
+from weightlint.records import UsageError, WeightlintError
+from weightlint.runtime import files
+from weightlint.wording import listed, quoted
+
+_LAYER_HOMES = ("torch.nn.modules.", "transformers.pytorch_utils")
+#: Buffers that models no longer save. transformers passes over them if the model still computes its own.
+_FORMER_BUFFERS = ("rotary_emb.inv_freq", "position_ids")
+
+
+def describe(model: Any) -> Target:
+    state = model.state_dict(keep_vars=True)
+    modules = dict(model.named_modules(remove_duplicate=False))
+    sharing = defaultdict(list)
+    for name, value in state.items():
+        if _shape(value) is not None:
+            sharing[_identity(value)].append(name)
+    head = model.get_output_embeddings() if hasattr(model, "get_output_embeddings") else None
+    counters = (f"{name}.num_batches_tracked" for name, one in modules.items() if hasattr(one, "track_running_stats"))
+    return Target(
+        {name: _shape(value) for name, value in state.items()},
+        tuple(tuple(names) for names in sharing.values() if len(names) > 1),
+        frozenset(name.removeprefix(".") for name in counters),
+        {name: Module(type(module).__name__, _layer(module)) for name, module in modules.items() if name},
+        type(model).__name__,
+        getattr(getattr(model, "config", None), "model_type", ""),
+        next((name for name, module in modules.items() if module is head), ""),
+    )
+
+
+def _shape(value: Any) -> Shape | None:
+    import torch
+
+    return tuple(value.shape) if torch.is_tensor(value) and not torch.nn.parameter.is_lazy(value) else None
+
+
+def _identity(tensor: Any) -> object:
+    """Equal for two names of one parameter, and for two parameters over the same memory."""
+    import torch
+
+    if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.layout != torch.strided:
+        return id(tensor)
+    return (tensor.device, tensor.data_ptr(), tensor.shape, tensor.stride()) if tensor.data_ptr() else id(tensor)
+
+
+def _layer(module: Any) -> str:
+    name = next(kind.__name__ for kind in type(module).__mro__ if kind.__module__.startswith(_LAYER_HOMES))
+    return "" if name == "Module" else name
+
+
+def build_from_config(text: str, class_name: str) -> Target | str:
+    """The model that a config.json describes, on the meta device, or the reason why there is none."""
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    warnings.simplefilter("ignore")
+    import torch
+    import transformers
+
+    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+    settings = json.loads(text)
+    if settings["model_type"] not in transformers.CONFIG_MAPPING:
+        return f"transformers {transformers.__version__} does not know the model type {quoted(settings['model_type'])}"
+    # These choose kernels, which may be absent or be fetched, and never change a key.
+    settings = {key: value for key, value in settings.items() if not key.endswith("_implementation")}
+    try:
+        config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings)
+        kind: Any = getattr(transformers, class_name or (config.architectures or ["AutoModel"])[0])
+        with torch.device("meta"):
+            if issubclass(kind, transformers.PreTrainedModel):
+                model = kind(config)
+            else:
+                model = kind.from_config(config, trust_remote_code=False)
+        return replace(describe(model), pretrained=_pretrained(model))
+    except Exception as error:
+        return f"transformers could not build it ({type(error).__name__}: {' '.join(str(error).split())[:200]})"
+
+
+def _pretrained(model: Any) -> Pretrained:
+    buffers = [name for name, _ in model.named_buffers()]
+    former = [f"{re.escape(end)}$" for end in _FORMER_BUFFERS if any(name.endswith(end) for name in buffers)]
+    return Pretrained(
+        model.base_model_prefix,
+        _saved_forms(model),
+        tuple(model._keys_to_ignore_on_load_missing or ()),
+        (*(model._keys_to_ignore_on_load_unexpected or ()), *former),
+    )
+
+
+def _saved_forms(model: Any) -> dict[str, Saved]:
+    """Runs transformers' own conversions backwards, so that what they do is known later without importing it."""
+    state = model.state_dict()
+    try:
+        from transformers import core_model_loading as loading
+        from transformers.conversion_mapping import get_model_conversion_mapping
+    except ImportError:  # Before version 5 there were only renamings.
+        return {
+            name.replace(new, old.lstrip("^"), 1): Saved(tuple(tensor.shape), (name,))
+            for old, new in getattr(model, "_checkpoint_conversion_mapping", {}).items()
+            for name, tensor in state.items()
+            if name.startswith(new) and "(" not in old
+        }
+    steps = get_model_conversion_mapping(model, add_legacy=False)
+    renamings = [step for step in steps if isinstance(step, loading.WeightRenaming)]
+    converters = [step for step in steps if isinstance(step, loading.WeightConverter)]
+    outputs = {pattern: step.target_patterns for step in converters for pattern in step.source_patterns}
+    forms = {}
+    # None stands for what `save_pretrained` writes, which leaves out the changes of prefix that older files need.
+    for conversions in (None, copy.deepcopy(steps)) if steps else ():
+        model._weight_conversions = conversions
+        try:
+            reverted = loading.revert_weight_conversion(model, state)
+        except Exception:  # A few conversions cannot run backwards, or not without values.
+            continue
+        for name, tensor in reverted.items():
+            first, pattern = loading.rename_source_key(name, renamings, converters, model.base_model_prefix, state)
+            parts = outputs.get(pattern, [""])
+            fills = tuple(filled for part in parts if (filled := first.replace(parts[0], part)) in state)
+            if fills and (fills != (name,) or tensor.shape != state[name].shape):
+                forms[name] = Saved(tuple(tensor.shape), fills)
+    return forms
+
+
+def build_from_code(script: str, name: str) -> Target:
+    """Runs the user's file as an import would, and calls its `name` with no arguments."""
+    import torch
+
+    files.stamp(script)
+    sys.path[:0] = [os.path.dirname(os.path.abspath(script)), os.getcwd()]
+    sys.argv = [script]
+    try:
+        made = _member(_imported(script), name)
+        model = made if isinstance(made, torch.nn.Module) else made()
+    except WeightlintError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if os.path.exists(frame.filename)]
+        lines = [frame.lineno for frame in frames if os.path.samefile(frame.filename, script)]
+        place = f"{script}, line {lines[-1]}" if lines else script
+        raise WeightlintError(f"Building {quoted(name)} failed in {place}: {type(error).__name__}: {error}") from None
+    if not isinstance(model, torch.nn.Module):
+        raise UsageError(f"{quoted(name)} must give a `torch.nn.Module`, but gave a {quoted(type(model).__name__)}.")
+    return describe(model)
+
+
+def _imported(script: str) -> ModuleType:
+    folder, file = os.path.split(os.path.abspath(script))
+    parts = [os.path.splitext(file)[0]]
+    while os.path.exists(os.path.join(folder, "__init__.py")):
+        folder, package = os.path.split(folder)
+        parts.insert(0, package)
+    sys.path.append(folder)
+    if len(parts) > 1:  # A file inside a package may use relative imports.
+        importlib.import_module(".".join(parts[:-1]))
+    spec = importlib.util.spec_from_file_location(".".join(parts), script)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _member(module: ModuleType, name: str) -> Any:
+    try:
+        return attrgetter(name)(module)
+    except AttributeError:
+        own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+        there = f" It defines {listed(map(quoted, own), 8)}." if own else ""
+        raise UsageError(f"{quoted(module.__file__)} has no {quoted(name)}.{there}") from None

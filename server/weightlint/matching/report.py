@@ -1,0 +1,49 @@
+"""The answer to "will it load?"."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from weightlint.matching.comparison import Comparison, ShapeMismatch
+from weightlint.records import Finding, Severity
+
+
+class Cause(NamedTuple):
+    #: A finding code.
+    code: str
+    message: str
+
+    def finding(self, path: str, severity: Severity = "error") -> Finding:
+        return Finding(self.code, severity, self.message, path)
+
+
+@dataclass(frozen=True)
+class Fit:
+    fits: bool
+    matched: int = 0
+    #: As `load_state_dict(strict=False)` returns them, sorted.
+    missing: Sequence[str] = ()
+    unexpected: Sequence[str] = ()
+    shape_mismatches: Sequence[ShapeMismatch] = ()
+    #: The missing names that get their value from a twin.
+    tied: Sequence[str] = ()
+    #: A verified repair, which begins with the rules that were given, and whether it mends everything.
+    suggested_rules: Sequence[str] = ()
+    fits_with_rules: bool = False
+    #: Repairs that the keys allow but do not prove. Each list is complete in itself.
+    possible_rules: Sequence[Sequence[str]] = ()
+    #: The causes of a misfit, the root first, and what is wrong with either file.
+    findings: Sequence[Finding] = ()
+
+    @staticmethod
+    def of(comparison: Comparison, findings: Iterable[Finding] = ()) -> "Fit":
+        return Fit(
+            comparison.fits,
+            comparison.matched,
+            sorted(comparison.missing),
+            sorted(comparison.unexpected),
+            sorted(comparison.shape_mismatches, key=lambda mismatch: mismatch.name),
+            sorted(comparison.tied),
+            fits_with_rules=comparison.fits,
+            findings=tuple(findings),
+        )

@@ -1,0 +1,52 @@
+"""What weights are loaded into."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from weightlint.records import Finding
+
+Shape = tuple[int, ...]
+
+
+class Module(NamedTuple):
+    class_name: str
+    #: The layer of torch or transformers that it derives from, such as Linear, Conv1D or Embedding; else empty.
+    layer: str = ""
+
+
+class Saved(NamedTuple):
+    """A tensor as published checkpoints hold it, where `from_pretrained` renames, fuses or splits it."""
+
+    shape: Shape
+    fills: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """What a transformers model's `from_pretrained` forgives or converts."""
+
+    base_prefix: str = ""
+    saved: Mapping[str, Saved] = field(default_factory=dict)
+    #: Regular expressions for the keys that it passes over in silence.
+    may_be_missing: tuple[str, ...] = ()
+    may_be_unexpected: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    #: Its state dict; None where a shape is not known.
+    shapes: Mapping[str, Shape | None]
+    #: Groups of names that share one tensor.
+    ties: tuple[tuple[str, ...], ...] = ()
+    #: Names that a strict load does not ask for, such as BatchNorm's counter.
+    optional: frozenset[str] = frozenset()
+    #: By name, as `named_modules` gives them. Empty where only headers were read.
+    modules: Mapping[str, Module] = field(default_factory=dict)
+    class_name: str = ""
+    model_type: str = ""
+    #: The name of the module that `get_output_embeddings` returns.
+    output_head: str = ""
+    pretrained: Pretrained | None = None
+    #: Why it could not be read, or could be read only in part.
+    findings: tuple[Finding, ...] = ()
