@@ -1,0 +1,82 @@
+"""How each tool spells a module's name in a key."""
+
+import re
+from typing import NamedTuple
+
+#: diffusers' names for a pipeline's text encoders. The main model, whatever it is, has the component "".
+TEXT_ENCODERS = ("text_encoder", "text_encoder_2", "text_encoder_3")
+_FIRST, _SECOND, _THIRD = TEXT_ENCODERS
+
+
+class Prefix(NamedTuple):
+    text: str
+    convention: str
+    component: str = ""
+
+
+PREFIXES = (
+    Prefix("lora_unet_", "kohya"),
+    Prefix("lora_transformer_", "kohya"),
+    Prefix("lora_te_", "kohya", _FIRST),
+    Prefix("lora_te1_", "kohya", _FIRST),
+    Prefix("lora_te2_", "kohya", _SECOND),
+    Prefix("lora_te3_", "kohya", _THIRD),
+    Prefix("lycoris_", "lycoris"),
+    Prefix("base_model.model.", "peft"),
+    Prefix("base_model.", "peft"),
+    Prefix("diffusion_model.", "comfy"),
+    Prefix("text_encoders.clip_l.transformer.", "comfy", _FIRST),
+    Prefix("text_encoders.clip_h.transformer.", "comfy", _FIRST),
+    Prefix("text_encoders.clip_g.transformer.", "comfy", _SECOND),
+    Prefix("text_encoders.t5xxl.transformer.", "comfy", _THIRD),
+    Prefix("unet.", "diffusers"),
+    Prefix("transformer.", "diffusers"),
+    *(Prefix(f"{component}.", "diffusers", component) for component in TEXT_ENCODERS),
+)
+
+#: Adapters that sat in an attention processor: how the stem ends, the convention, and the layer that is meant.
+_PROCESSORS = (
+    (re.compile(r"\.processor\.(qkv|proj)_lora1$"), "xlabs", r".img_attn.\1"),
+    (re.compile(r"\.processor\.(qkv|proj)_lora2$"), "xlabs", r".txt_attn.\1"),
+    (re.compile(r"\.processor\.to_out_lora$"), "diffusers-attn", ".to_out.0"),
+    (re.compile(r"\.processor\.(to_[qkv])_lora$"), "diffusers-attn", r".\1"),
+)
+
+#: What a whole key tells where it has no prefix.
+_UNPREFIXED = (
+    (re.compile(r"^(double|single)_blocks\..*\.lora_[AB]\b"), "bfl"),
+    (re.compile(r"(^|\.)lora_[AB](\.[^.]+)?\.weight$"), "peft"),
+)
+
+#: Where a file mixes conventions, the first of these names it.
+CONVENTIONS = ("kohya", "lycoris", "comfy", "xlabs", "diffusers-attn", "diffusers", "bfl", "peft", "other")
+#: These write each dot of a module's path as an underscore, which cannot be undone from the name alone.
+FLATTENED = ("kohya", "lycoris")
+
+_TRAINING_WRAPPERS = re.compile(r"^(module\.)+|(?<![^.])_orig_mod\.")
+
+
+class Spelling(NamedTuple):
+    convention: str
+    component: str
+    #: The module's name within its component.
+    path: str
+
+
+def parse_stem(stem: str, key: str) -> Spelling:
+    """`key` is any one of the module's keys: with no prefix, only its suffix tells the convention."""
+    stem = _TRAINING_WRAPPERS.sub("", stem)
+    prefix = next((prefix for prefix in PREFIXES if stem.startswith(prefix.text)), Prefix("", ""))
+    path = stem.removeprefix(prefix.text)
+    convention = prefix.convention
+    for ending, word, layer in _PROCESSORS if ".processor." in path else ():
+        path, found = ending.subn(layer, path)
+        if found and convention in ("", "diffusers"):
+            convention = word
+    convention = convention or next((word for pattern, word in _UNPREFIXED if pattern.search(key)), "other")
+    return Spelling(convention, prefix.component, path)
+
+
+def flat(path: str) -> str:
+    """The form in which any two spellings of a path are equal. CLIP lost its `text_model` level in transformers 5."""
+    return path.replace(".", "_").removeprefix("text_model_")

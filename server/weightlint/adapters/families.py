@@ -1,0 +1,120 @@
+"""Which base models have an adapter's modules, at their sizes and block numbers."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from weightlint.adapters.algorithms import Sizes
+from weightlint.adapters.architectures import CLIPS, DENOISERS, T5_XXL, Architecture, Layer, Size
+from weightlint.adapters.conventions import flat
+from weightlint.adapters.grouping import Module
+
+#: Language models come in any size. Each has a pattern for its blocks and one for a block's layers, in flat names.
+_LANGUAGE_MODELS = {
+    "llama": (
+        r"(^|model_)layers_\d+_",
+        r"self_attn_\w+_proj\w*|(mlp|block_sparse_moe)_(\w*(gate|up|down)_proj|\w*(experts|gate|router)\w*)",
+    ),
+    "gpt2": (r"(^|_)h_\d+_", r"(attn|crossattention)_(c_attn|q_attn|c_proj)|mlp_(c_fc|c_proj)"),
+    "bert": (
+        r"(^|_)encoder_layer_\d+_",
+        r"attention_self_(query|key|value)|(attention_output|intermediate|output)_dense",
+    ),
+    "t5": (r"(^|_)block_\d+_layer_\d_", r"(SelfAttention|EncDecAttention|DenseReluDense)_\w+"),
+    "bart": (r"^((model_)+encoder|(model_)*decoder)_layers_\d+_", r"(self|encoder)_attn_(q|k|v|out)_proj|fc[12]"),
+}
+
+TITLES = {
+    **{"sd1": "SD 1", "sd2": "SD 2", "sdxl": "SDXL", "sd3": "SD3", "flux1": "FLUX.1", "flux2": "FLUX.2"},
+    **{"hunyuan-video": "HunyuanVideo", "qwen-image": "Qwen-Image", "z-image": "Z-Image", "lumina2": "Lumina 2"},
+    **{"wan": "Wan", "ltx-video": "LTX-Video", "pixart": "PixArt"},
+    **{"llama": "Llama-like", "gpt2": "GPT-2", "bert": "BERT", "t5": "T5", "bart": "BART or Whisper"},
+}
+
+_BLOCK = re.compile(r"(\D+?)_(\d+)_")
+
+
+class Entry(NamedTuple):
+    """A layer under one of its names."""
+
+    path: str
+    shape: tuple[Size, ...]
+    layer: Layer
+
+
+class Index:
+    """An architecture's layers by flat name, in both namings."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        self.entries: dict[str, Entry] = {}
+        for layer in architecture.layers():
+            parts = layer.parts
+            fused = sum(rows or 0 for rows in parts.values()) or None
+            for path, rows in ((layer.original, fused), *parts.items()):
+                self.entries[flat(path)] = Entry(path, (rows, layer.in_size, *layer.kernel), layer)
+        self.last_blocks = _last_blocks(self.entries)
+
+    def strays(self, sizes: Mapping[str, Sizes]) -> int | None:
+        """How many of these modules the table lacks; None if one of them rules this architecture out."""
+        count = 0
+        for name, size in sizes.items():
+            if entry := self.entries.get(name):
+                if not size.allow(entry.shape):
+                    return None
+            elif (block := _BLOCK.match(name)) and block[1] in self.last_blocks:
+                return None
+            else:
+                count += 1
+        return count if 2 * count < len(sizes) else None
+
+
+index = cache(Index)
+
+
+def _last_blocks(names: Iterable[str]) -> dict[str, int]:
+    last: dict[str, int] = {}
+    for block in filter(None, map(_BLOCK.match, names)):
+        last[block[1]] = max(last.get(block[1], 0), int(block[2][:9]))
+    return last
+
+
+def allowed(sizes: Mapping[str, Sizes], among: Sequence[Architecture] = DENOISERS) -> list[Architecture]:
+    """The architectures that know the most of these modules, given by flat name, and contradict none."""
+    strays = {row: count for row in among if (count := index(row).strays(sizes)) is not None}
+    return [row for row, count in strays.items() if count == min(strays.values())]
+
+
+def likeliest(candidates: Sequence[Architecture], names: Iterable[str]) -> list[Architecture]:
+    """Those whose last blocks are the adapter's last blocks, if there are any: most adapters reach the end."""
+    last = _last_blocks(names).items()
+    return [row for row in candidates if last and last <= index(row).last_blocks.items()] or list(candidates)
+
+
+def sizes_of(modules: Iterable[Module], component: str = "") -> dict[str, Sizes]:
+    return {flat(module.path): module.sizes for module in modules if module.component == component}
+
+
+def families(modules: Sequence[Module]) -> tuple[list[str], list[str]]:
+    """Every family that the modules allow, and the likeliest among them."""
+    main = sizes_of(modules)
+    if language := [word for word, patterns in _LANGUAGE_MODELS.items() if _is_language_model(main, *patterns)]:
+        return sorted(language), sorted(language)
+    candidates = allowed(main, DENOISERS + CLIPS) if main else []
+    found = _words(candidates) if main else None
+    for component in sorted({module.component for module in modules} - {""}):
+        words = _words(allowed(sizes_of(modules, component), (*CLIPS, T5_XXL)))
+        # An encoder that we do not know, or that another family shares unknown to us, rules nothing out.
+        found = (words or None) if found is None else (found & words or found)
+    every = sorted(found or ())
+    return every, [word for word in every if word in _words(likeliest(candidates, main))] or every
+
+
+def _words(architectures: Iterable[Architecture]) -> set[str]:
+    return {word for row in architectures for word in row.families}
+
+
+def _is_language_model(names: Mapping[str, Sizes], block: str, layer: str) -> bool:
+    """Embeddings, heads and a vision tower may stand beside the blocks."""
+    ends = [name[found.end() :] for name in names if (found := re.search(block, name))]
+    return 3 * len(ends) >= len(names) > 0 and all(re.fullmatch(layer, end) for end in set(ends))
