@@ -1,0 +1,31 @@
+import type * as vscode from "vscode";
+import { App } from "./app";
+import { registerCode } from "./code";
+import { registerDiff } from "./diff";
+import { registerFit } from "./fit";
+import { registerSetup } from "./setup";
+import { registerSideBar } from "./sideBar";
+import { registerTokenizer } from "./tokenizer";
+import { registerWeights } from "./weights";
+
+const FEATURES = [
+  registerSetup,
+  registerWeights,
+  registerSideBar,
+  registerTokenizer,
+  registerFit,
+  registerDiff,
+  registerCode,
+];
+
+let app: App | undefined;
+
+export function activate(context: vscode.ExtensionContext) {
+  app = new App(context);
+  for (const register of FEATURES) register(app);
+  void app.server.restart();
+}
+
+export function deactivate() {
+  return app?.server.stop();
+}

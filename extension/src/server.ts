@@ -1,0 +1,111 @@
+import { randomUUID } from "node:crypto";
+import { homedir } from "node:os";
+import * as vscode from "vscode";
+import { LanguageClient, ResponseError, State, WorkDoneProgress } from "vscode-languageclient/node";
+import type { Failure, Method, Params, Progress, Result } from "../messages";
+import { findPython, withOwnPackages } from "./python";
+
+const LANGUAGES = ["python", "yaml", "dockercompose", "json", "jsonc", "jsonl", "markdown", "shellscript"];
+const DOCUMENTS = [
+  ...LANGUAGES.flatMap((language) => ["file", "untitled"].map((scheme) => ({ scheme, language }))),
+  { scheme: "vscode-notebook-cell", language: "python" },
+  { scheme: "file", pattern: "**/*.{toml,jinja}" },
+];
+const SHOW_LOG = { title: "Show Log", command: "weightlint.showLog" };
+
+export interface RequestOptions {
+  token?: vscode.CancellationToken;
+  onProgress?(progress: Progress): void;
+}
+
+/** The language server. It is started again after a crash, and requests wait for that. */
+export class Server {
+  readonly log = vscode.window.createOutputChannel("weightlint", { log: true });
+  readonly #started = new vscode.EventEmitter<void>();
+  /** Also fires after each restart, when the server has forgotten all that it was told. */
+  readonly onDidStart = this.#started.event;
+  readonly #status = vscode.languages.createLanguageStatusItem("weightlint", DOCUMENTS);
+  #client?: Promise<LanguageClient>;
+
+  constructor(readonly context: vscode.ExtensionContext) {
+    this.#status.name = this.#status.text = "weightlint";
+    context.subscriptions.push(this.log, this.#started, this.#status);
+  }
+
+  /** A start that fails is shown quietly: to a user who asks for something, and in the language status. */
+  async restart() {
+    this.#client = this.stop().then(() => this.#start());
+    const failure: Failure | undefined = await this.#client.then(() => undefined, explained);
+    if (failure) this.log.error(failure.message);
+    this.#status.severity = vscode.LanguageStatusSeverity[failure ? "Error" : "Information"];
+    this.#status.detail = failure?.message;
+    this.#status.command = failure?.remedy ?? SHOW_LOG;
+  }
+
+  async stop() {
+    await this.#client?.then((client) => client.dispose()).catch(() => {});
+  }
+
+  /** Rejects with a Failure. */
+  async request<M extends Method>(method: M, params: Params<M>, options: RequestOptions = {}): Promise<Result<M>> {
+    const { token, onProgress } = options;
+    const workDoneToken = onProgress && randomUUID();
+    let listening: vscode.Disposable | undefined;
+    try {
+      const client = await this.#running();
+      if (workDoneToken) {
+        listening = client.onProgress(WorkDoneProgress.type, workDoneToken, (step) => {
+          if (step.kind !== "end") onProgress(step);
+        });
+      }
+      const sent = { ...params, workDoneToken };
+      return await (token
+        ? client.sendRequest(`weightlint/${method}`, sent, token)
+        : client.sendRequest(`weightlint/${method}`, sent));
+    } catch (error) {
+      throw token?.isCancellationRequested ? new vscode.CancellationError() : explained(error);
+    } finally {
+      listening?.dispose();
+    }
+  }
+
+  /** Sends `weightlint/NAME`, if there is a server to hear it. */
+  notify(name: string, params: object) {
+    this.#client?.then((client) => client.sendNotification(`weightlint/${name}`, params)).catch(() => {});
+  }
+
+  #running(): Promise<LanguageClient> {
+    return this.#client ?? Promise.reject(new Error("The server has not been started."));
+  }
+
+  async #start(): Promise<LanguageClient> {
+    const command = withOwnPackages(this.context, await findPython());
+    this.log.info(`Starting the server on ${command}`);
+    const client = new LanguageClient(
+      "weightlint",
+      // By its full path and away from the workspace, where a `tokenize.py` would shadow the standard one.
+      { command, args: [this.context.asAbsolutePath("server/launch.py"), "serve"], options: { cwd: homedir() } },
+      {
+        documentSelector: DOCUMENTS,
+        outputChannel: this.log,
+        initializationOptions: () => ({
+          commandLinks: true,
+          settings: vscode.workspace.getConfiguration("weightlint"),
+        }),
+        synchronize: { configurationSection: "weightlint" },
+        markdown: { isTrusted: { enabledCommands: ["weightlint.inspect", "weightlint.openTokenizer"] } },
+      },
+    );
+    client.onDidChangeState(({ newState }) => newState === State.Running && this.#started.fire());
+    await client.start();
+    return client;
+  }
+}
+
+function explained(error: unknown): Failure {
+  const { message, remedy } = error as Failure;
+  const missing = error instanceof ResponseError && error.data?.package;
+  if (missing)
+    return { message, remedy: { title: "Install…", command: "weightlint.installPackages", argument: missing } };
+  return { message, remedy };
+}

@@ -1,0 +1,59 @@
+// Starting the server on the right Python, with the packages that it needs.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { rm } from "node:fs/promises";
+import { homedir } from "node:os";
+import * as vscode from "vscode";
+import type { Failure } from "../messages";
+import type { App } from "./app";
+import { findPython, ownEnvironment, pythonExtension } from "./python";
+
+export function registerSetup(app: App) {
+  const restart = () => app.server.restart();
+  app.command("restart", restart);
+  app.command("showLog", () => app.server.log.show());
+  app.command("choosePython", () =>
+    vscode.commands.executeCommand("workbench.action.openSettings", "weightlint.python"),
+  );
+  app.command("installPackages", (module?: string) => install(app, module));
+  app.command("removePackages", async () => {
+    await app.server.stop();
+    await rm(app.context.globalStorageUri.fsPath, { recursive: true, force: true, maxRetries: 5 }).finally(restart);
+  });
+  app.own(
+    vscode.workspace.onDidChangeConfiguration(
+      (change) => change.affectsConfiguration("weightlint.python") && restart(),
+    ),
+    vscode.workspace.onDidGrantWorkspaceTrust(restart),
+  );
+  void pythonExtension().then(
+    (api) => api?.environments && app.own(api.environments.onDidChangeActiveEnvironmentPath(restart)),
+  );
+}
+
+async function install(app: App, module = "") {
+  const python = await findPython();
+  const detail = `They are downloaded from your package index into an environment of weightlint's own. ${python} stays as it is.`;
+  const question = `Install ${module ? `${module} and the other packages` : "the packages"} that weightlint needs?`;
+  if (!(await vscode.window.showInformationMessage(question, { modal: true, detail }, "Install"))) return;
+
+  const options = { location: vscode.ProgressLocation.Notification, title: "Installing", cancellable: true };
+  await vscode.window.withProgress(options, async (progress, token) => {
+    const args = [app.context.asAbsolutePath("server/install.py"), ownEnvironment(app.context, python), module];
+    const child = spawn(python, args, { cwd: homedir() });
+    token.onCancellationRequested(() => child.stdin.end());
+    let last = "";
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.setEncoding("utf8").on("data", (text: string) => {
+        app.server.log.info(text.trimEnd());
+        last = text.trim().split("\n").at(-1) || last;
+        progress.report({ message: last.trim().slice(0, 60) });
+      });
+    }
+    const [status] = await once(child, "close");
+    if (token.isCancellationRequested) throw new vscode.CancellationError();
+    const remedy = { title: "Show Log", command: "weightlint.showLog" };
+    if (status !== 0) throw { message: `The packages could not be installed. ${last}`, remedy } satisfies Failure;
+  });
+  await app.server.restart();
+}

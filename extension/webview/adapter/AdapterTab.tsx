@@ -1,0 +1,3 @@
+export function AdapterTab({ uri }: { uri: string }) {
+  return <p>{uri}</p>;
+}

@@ -1,0 +1,97 @@
+import "./Plot.css";
+import { useState } from "preact/hooks";
+import type { Plot as PlotRecord, Point } from "../../protocol";
+
+const COLOURS = ["blue", "orange", "green", "purple", "yellow", "red", "foreground"];
+const percent = (fraction: number) => `${fraction * 100}%`;
+const colour = (index: number) => `var(--vscode-charts-${COLOURS[index % COLOURS.length]})`;
+
+/** A histogram, bars or lines. `onSelect` gets the `key` of the point that is clicked or entered. */
+export function Plot({ plot, onSelect }: { plot: PlotRecord; onSelect?(key: string): void }) {
+  const [index, setIndex] = useState(-1);
+  const points = plot.series.flatMap((series) => series.points);
+  const current: Point | undefined = points[index];
+  const width = plot.bar_width;
+
+  const point = (event: MouseEvent) => {
+    const box = (event.currentTarget as Element).getBoundingClientRect();
+    const distances = points.map(({ x, y }) =>
+      Math.hypot(box.left + x * box.width - event.clientX, width ? 0 : box.bottom - y * box.height - event.clientY),
+    );
+    setIndex(distances.reduce((best, distance, at) => (distance < distances[best] ? at : best), 0));
+  };
+  const choose = () => current && onSelect?.(current.key);
+  const press = (event: KeyboardEvent) => {
+    if (event.key === "Enter") choose();
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (step) setIndex(Math.max(0, Math.min(index + step, points.length - 1)));
+  };
+  const mark = (at: Point) => {
+    const shared = { class: `${at.tone ?? ""} ${at === current ? "current" : ""}` };
+    return width ? (
+      <rect
+        x={percent(at.x - width / 2)}
+        y={percent(1 - at.y)}
+        width={percent(width)}
+        height={percent(at.y)}
+        {...shared}
+      />
+    ) : (
+      <circle cx={percent(at.x)} cy={percent(1 - at.y)} {...shared} />
+    );
+  };
+
+  return (
+    <figure class="plot">
+      <figcaption>{plot.title}</figcaption>
+      <div
+        class="area"
+        role="application"
+        aria-label={plot.title}
+        // biome-ignore lint/a11y: the arrow keys walk the points.
+        tabIndex={0}
+        onMouseMove={point}
+        onClick={choose}
+        onKeyDown={press}
+      >
+        <svg aria-hidden="true">
+          {plot.y_ticks.map(({ at, text }) => (
+            <g key={at} class="y">
+              <line x2="100%" y1={percent(1 - at)} y2={percent(1 - at)} />
+              <text x={-6} y={percent(1 - at)}>
+                {text}
+              </text>
+            </g>
+          ))}
+          {plot.x_ticks.map(({ at, text }) => (
+            <text key={at} x={percent(at)} y="100%" dy={14}>
+              {text}
+            </text>
+          ))}
+          {plot.series.map((series, number) => (
+            <g key={series.name} class="series" style={{ color: colour(number) }}>
+              {!width && (
+                <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
+                  <polyline points={series.points.map(({ x, y }) => `${x},${1 - y}`).join(" ")} />
+                </svg>
+              )}
+              {series.points.map(mark)}
+            </g>
+          ))}
+        </svg>
+      </div>
+      {plot.series.length > 1 && (
+        <div class="legend toolbar">
+          {plot.series.map(({ name }, number) => (
+            <span key={name}>
+              <i style={{ background: colour(number) }} /> {name}
+            </span>
+          ))}
+        </div>
+      )}
+      <div class="tip" role="status">
+        {current?.tip}
+      </div>
+    </figure>
+  );
+}

@@ -1,0 +1,206 @@
+import "./Tree.css";
+import type { ComponentChildren } from "preact";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Row, TreePage, TreeQuery } from "../../protocol";
+import { host, type Options, useJob, useKept } from "./bridge";
+import { Button, Icon, TextInput } from "./controls";
+import { Await } from "./status";
+
+const ROW_HEIGHT = 22;
+/** Rows come three stretches at a time, so that the next is there before it is scrolled to. */
+const STRETCH = 100;
+const TONE_ICONS: Record<string, string> = { good: "check", warning: "warning", error: "error" };
+
+export type TreeSource = (query: TreeQuery, options: Options) => Promise<TreePage>;
+
+interface Props {
+  label: string;
+  load: TreeSource;
+  /** All that `load` depends on. */
+  inputs: unknown;
+  /** The first column's title. */
+  heading?: string;
+  placeholder?: string;
+  /** For a plain list, which has nothing to fold. */
+  flat?: boolean;
+  onSelect?(row: Row): void;
+  /** More controls for the toolbar. */
+  children?: ComponentChildren;
+}
+
+/** Rows that the server pages, filters and sorts. Only those on screen are in the page. */
+export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, onSelect, children }: Props) {
+  const id = useId();
+  const scroller = useRef<HTMLDivElement>(null);
+  const initial = { filter: "", fold: true, opened: {}, descending: false };
+  const [view, setView] = useKept<Omit<TreeQuery, "start" | "count">>(`tree ${label}`, initial);
+  const [top, setTop] = useState(0);
+  const [cursor, setCursor] = useState(-1);
+  const query = { ...view, start: Math.max(0, Math.round(top / STRETCH) - 1) * STRETCH, count: 3 * STRETCH };
+  const answer = useJob((options) => load(query, options), [query, inputs]);
+  const { headings = [], rows = [], start = 0, total = 0, note = "" } = answer.value ?? {};
+  const current: Row | undefined = rows[cursor - start];
+
+  useLayoutEffect(() => void (current && onSelect?.(current)), [current?.id]);
+
+  const rearrange = (change: Partial<TreeQuery>) => {
+    setView({ ...view, opened: {}, open_all: undefined, ...change });
+    setCursor(-1);
+    scroller.current?.scrollTo({ top: 0 });
+  };
+  const sortBy = (sort: string) =>
+    rearrange(
+      view.sort !== sort ? { sort, descending: true } : view.descending ? { descending: false } : { sort: undefined },
+    );
+  const toggle = (row: Row) =>
+    row.open !== undefined && setView({ ...view, opened: { ...view.opened, [row.id]: !row.open } });
+
+  const press = (event: KeyboardEvent) => {
+    const box = scroller.current;
+    if (!box || event.target !== box) return;
+    const screen = Math.floor(box.clientHeight / ROW_HEIGHT) - 1;
+    const go = (wanted: number) => {
+      const index = Math.max(0, Math.min(wanted, total - 1));
+      box.scrollTop = Math.min(
+        index * ROW_HEIGHT,
+        Math.max(box.scrollTop, (index + 2) * ROW_HEIGHT - box.clientHeight),
+      );
+      setCursor(index);
+    };
+    const parent = () => rows.findLastIndex((row, at) => start + at < cursor && row.depth < (current?.depth ?? 0));
+    const action = {
+      ArrowDown: () => go(cursor + 1),
+      ArrowUp: () => go(cursor - 1),
+      PageDown: () => go(cursor + screen),
+      PageUp: () => go(cursor - screen),
+      Home: () => go(0),
+      End: () => go(total),
+      ArrowRight: () => (current?.open === false ? toggle(current) : current?.open && go(cursor + 1)),
+      ArrowLeft: () => (current?.open ? toggle(current) : current?.depth && go(start + Math.max(parent(), 0))),
+      Enter: () => current && toggle(current),
+      " ": () => current && toggle(current),
+      c: (event.ctrlKey || event.metaKey) && (() => current && host("copy", current.key)),
+    }[event.key];
+    if (!action) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+  };
+
+  const gridTemplateColumns = `minmax(24ch, 1fr) ${headings.map(({ width }) => `${width + 2}ch`).join(" ")}`;
+  const first = Math.max(top - 20, start);
+  return (
+    <div class="tree stack fill">
+      <div class="toolbar">
+        <TextInput
+          label={`Filter ${label}`}
+          placeholder={placeholder ?? "Filter by words or globs"}
+          value={view.filter}
+          onChange={(filter) => rearrange({ filter })}
+        />
+        {!flat && [
+          <Button
+            key="fold"
+            icon="layers"
+            title="Fold repeated blocks"
+            pressed={view.fold}
+            onClick={() => rearrange({ fold: !view.fold })}
+          />,
+          <Button key="open" icon="expand-all" title="Expand all" onClick={() => rearrange({ open_all: true })} />,
+          <Button
+            key="close"
+            icon="collapse-all"
+            title="Collapse all"
+            onClick={() => rearrange({ open_all: false })}
+          />,
+        ]}
+        <Button
+          icon="copy"
+          title={`Copy ${heading.toLowerCase()}`}
+          disabled={!current}
+          onClick={() => current && host("copy", current.key)}
+        />
+        {children}
+        <span class="muted" role="status">
+          {note}
+        </span>
+      </div>
+      <Await answer={answer} />
+      <div
+        ref={scroller}
+        role="treegrid"
+        tabIndex={0}
+        aria-label={label}
+        aria-rowcount={total + 1}
+        aria-activedescendant={current && `${id}-${cursor}`}
+        onScroll={(event) => setTop(Math.floor(event.currentTarget.scrollTop / ROW_HEIGHT))}
+        onKeyDown={press}
+      >
+        <div
+          style={{
+            height: `${(total + 1) * ROW_HEIGHT}px`,
+            "--columns": gridTemplateColumns,
+            "--row": `${ROW_HEIGHT}px`,
+          }}
+        >
+          <div role="row" class="headings" tabIndex={-1}>
+            <span role="columnheader" tabIndex={-1}>
+              {heading}
+            </span>
+            {headings.map(({ title, numeric, sortable }) => (
+              <span key={title} role="columnheader" tabIndex={-1} class={numeric ? "numeric" : ""}>
+                <button type="button" disabled={!sortable} onClick={() => sortBy(title)}>
+                  {view.sort === title && <Icon name={view.descending ? "arrow-down" : "arrow-up"} />}
+                  {title}
+                </button>
+              </span>
+            ))}
+          </div>
+          <div style={{ height: `${first * ROW_HEIGHT}px` }} />
+          {rows.slice(first - start, first - start + 40 + window.innerHeight / ROW_HEIGHT).map((row, at) => (
+            // biome-ignore lint/a11y: the tree as a whole takes the focus and the keys.
+            <div
+              key={row.id}
+              id={`${id}-${first + at}`}
+              role="row"
+              class={row.tone}
+              aria-level={row.depth + 1}
+              aria-rowindex={first + at + 2}
+              aria-expanded={row.open}
+              aria-selected={first + at === cursor}
+              onClick={() => {
+                setCursor(first + at);
+                toggle(row);
+              }}
+            >
+              <Label row={row} />
+              {row.cells.map((text, column) => (
+                // biome-ignore lint/a11y: as above.
+                <span
+                  key={headings[column].title}
+                  role="gridcell"
+                  title={text}
+                  class={headings[column].numeric ? "numeric" : ""}
+                >
+                  {text}
+                </span>
+              ))}
+            </div>
+          ))}
+        </div>
+      </div>
+    </div>
+  );
+}
+
+function Label({ row }: { row: Row }) {
+  const leafIcon = TONE_ICONS[row.tone ?? ""] ?? "blank";
+  return (
+    // biome-ignore lint/a11y: the tree as a whole takes the focus and the keys.
+    <span role="gridcell" class="label" title={row.key} style={{ paddingLeft: `${row.depth * 12}px` }}>
+      <Icon name={row.open === undefined ? leafIcon : row.open ? "chevron-down" : "chevron-right"} />
+      <span>{row.label}</span>
+      {row.repeats && <span class="badge">{row.repeats}</span>}
+    </span>
+  );
+}

@@ -1,0 +1,128 @@
+// A panel's way to the server and the host.
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Failure, Method, Params, Progress, Result, Shown, ToHost, ToPanel } from "../../messages";
+import type { Actions } from "../../src/actions";
+
+const vscode = acquireVsCodeApi<{ shown: Shown; kept: Record<string, unknown> }>();
+const kept = vscode.getState()?.kept ?? {};
+const shown: Shown = JSON.parse(decodeURIComponent(document.body.dataset.shown ?? ""));
+let lastId = 0;
+
+function listen(listener: (message: ToPanel) => void): () => void {
+  const receive = (event: MessageEvent<ToPanel>) => listener(event.data);
+  window.addEventListener("message", receive);
+  return () => window.removeEventListener("message", receive);
+}
+
+/** Calls `show` with the panel's name and props, now and whenever the host opens the panel again. */
+export function follow(show: (shown: Shown) => void) {
+  const apply = (props: object) => {
+    shown.props = props;
+    vscode.setState({ shown, kept });
+    show(shown);
+  };
+  apply(shown.props);
+  listen((message) => message.type === "props" && apply(message.props));
+}
+
+export interface Options {
+  signal?: AbortSignal;
+  onProgress?: (progress: Progress) => void;
+}
+
+export const CANCELLED: Failure = { message: "Cancelled." };
+
+function exchange<T>(sent: ToHost, { signal, onProgress }: Options = {}): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = listen((message) => {
+      if (!("id" in message) || message.id !== sent.id) return;
+      if (message.type === "progress") return onProgress?.(message.progress);
+      stop();
+      signal?.removeEventListener("abort", cancel);
+      if (message.type === "result") resolve(message.result as T);
+      else reject(message.failure);
+    });
+    const cancel = () => {
+      stop();
+      vscode.postMessage({ type: "cancel", id: sent.id } satisfies ToHost);
+      reject(CANCELLED);
+    };
+    signal?.addEventListener("abort", cancel);
+    vscode.postMessage(sent);
+  });
+}
+
+/** Asks the server once. Rejects with a Failure. */
+export function request<M extends Method>(method: M, params: Params<M>, options?: Options): Promise<Result<M>> {
+  return exchange({ type: "request", id: ++lastId, method, params }, options);
+}
+
+/** Has the host do what a webview cannot, as in `host("copy", text)`. */
+export function host<Name extends keyof Actions>(name: Name, ...args: Parameters<Actions[Name]>) {
+  return exchange<Awaited<ReturnType<Actions[Name]>> | null>({ type: "action", id: ++lastId, name, args });
+}
+
+/** Counts up when a file named in one of this panel's requests changes, or the server starts anew. */
+export function useRevision(): number {
+  const [revision, setRevision] = useState(0);
+  useEffect(() => listen(({ type }) => type === "changed" && setRevision((last) => last + 1)), []);
+  return revision;
+}
+
+export interface Answer<T> {
+  /** The latest result, which stays while the next is on its way. */
+  value?: T;
+  failure?: Failure;
+  loading: boolean;
+  progress?: Progress;
+  cancel(): void;
+  retry(): void;
+}
+
+/** Cancelling may cost a warm worker, so a job that has been overtaken gets this long to end by itself. */
+const GRACE_MS = 500;
+
+/** Runs `job` again whenever `inputs` or the files change, one run at a time and the latest last. */
+export function useJob<T>(job: ((options: Options) => Promise<T>) | undefined, inputs: unknown): Answer<T> {
+  const [state, setState] = useState<Omit<Answer<T>, "cancel" | "retry">>({ loading: Boolean(job) });
+  const [attempt, setAttempt] = useState(0);
+  const latest = useRef({ controller: new AbortController(), done: Promise.resolve() });
+  const trigger = JSON.stringify([Boolean(job), inputs, attempt, useRevision()]);
+  useLayoutEffect(() => {
+    setState(({ value }) => (job ? { value, loading: true } : { loading: false }));
+    const controller = new AbortController();
+    let wanted = true;
+    const onProgress = (progress: Progress) => wanted && setState((last) => ({ ...last, progress }));
+    const run = async () => {
+      if (!job || !wanted) return;
+      try {
+        const value = await job({ signal: controller.signal, onProgress });
+        setState(({ loading }) => (loading ? { value, loading: !wanted } : { loading }));
+      } catch (failure) {
+        if (wanted) setState({ failure: failure as Failure, loading: false });
+      }
+    };
+    latest.current = { controller, done: latest.current.done.then(run) };
+    return () => {
+      wanted = false;
+      setTimeout(() => controller.abort(), GRACE_MS);
+    };
+  }, [trigger]);
+  return { ...state, cancel: () => latest.current.controller.abort(), retry: () => setAttempt(attempt + 1) };
+}
+
+/** The server's answer to the latest `params`; nothing is asked while there are none. */
+export function useRequest<M extends Method>(method: M, params: Params<M> | undefined): Answer<Result<M>> {
+  return useJob(params && ((options) => request(method, params, options)), [method, params]);
+}
+
+/** Like `useState`, but it outlives a change of tab and a reload of the window. */
+export function useKept<T>(name: string, initial: T): [T, (value: T) => void] {
+  const [value, setValue] = useState(name in kept ? (kept[name] as T) : initial);
+  const keep = (next: T) => {
+    kept[name] = next;
+    vscode.setState({ shown, kept });
+    setValue(next);
+  };
+  return [value, keep];
+}

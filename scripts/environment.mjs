@@ -1,0 +1,58 @@
+// What the other scripts need, installed on first use. It imports no package, since there may be none yet.
+import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+const WINDOWS = process.platform === "win32";
+export const PYTHON = join(ROOT, ".venv", WINDOWS ? "Scripts/python.exe" : "bin/python");
+
+/** Whether the command ends well. On Windows a `.cmd`, as npm and `code` are, starts only through a shell. */
+export function succeeds(command, args, options = {}) {
+  const shell = WINDOWS && !command.endsWith(".exe");
+  const words = shell ? args.map((word) => `"${word}"`) : args;
+  return spawnSync(command, words, { cwd: ROOT, stdio: "inherit", shell, ...options }).status === 0;
+}
+
+export function run(command, args, options) {
+  if (!succeeds(command, args, options)) fail(`This failed: ${command} ${args.join(" ")}`);
+}
+
+export function fail(message) {
+  console.error(message);
+  process.exit(1);
+}
+
+/** Runs `install` unless it has been run on these `sources` as they are now. */
+export function whenChanged(mark, sources, install) {
+  const hash = createHash("sha256");
+  for (const source of sources) hash.update(readFileSync(join(ROOT, source)));
+  const digest = hash.digest("hex");
+  if (existsSync(mark) && readFileSync(mark, "utf8") === digest) return;
+  install();
+  writeFileSync(mark, digest);
+}
+
+export function installNodePackages() {
+  whenChanged(join(ROOT, "node_modules", ".installed"), ["package-lock.json"], () =>
+    run("npm", ["install", "--include=dev", "--no-audit", "--no-fund"]),
+  );
+}
+
+/** The package in `.venv` and, `forTests`, torch and the other tools beside it. */
+export function installPythonPackages({ forTests = false } = {}) {
+  if (!existsSync(PYTHON)) {
+    const newEnough = ["-c", "import sys; sys.exit(sys.version_info < (3, 10))"];
+    const python = ["python3", "python", "py"].find((name) => succeeds(name, newEnough, { stdio: "ignore" }));
+    if (!python) fail("weightlint needs Python 3.10 or later on PATH.");
+    run(python, ["-m", "venv", ".venv"]);
+  }
+  const wanted = forTests ? ["-r", "requirements-dev.txt", "-e", ".[torch]"] : ["-e", "."];
+  whenChanged(
+    join(ROOT, ".venv", forTests ? ".for-tests" : ".installed"),
+    ["pyproject.toml", "requirements-dev.txt"],
+    () => run(PYTHON, ["-m", "pip", "install", "--disable-pip-version-check", ...wanted]),
+  );
+}

@@ -1,0 +1,204 @@
+"""Dotted keys as a tree that is paged, filtered and sorted, with its repeated blocks folded."""
+
+import fnmatch
+import re
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_args
+
+from weightlint.ide.views import Heading, Row, Tone, TreePage, TreeQuery
+from weightlint.wording import counted, printable
+
+#: Groups start open for as long as the tree stays within so many rows.
+_FIRST_ROWS = 60
+_FIRST_ROWS_FILTERED = 500
+#: `conv1` and `conv2` are not worth folding; `0` and `1` are.
+_FEWEST_NAMED_REPEATS = 4
+_NUMBERED = re.compile(r"(\D*)(\d{1,9})(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    #: In characters.
+    width: int
+    #: A key's cell.
+    text: Callable[[str], str]
+    #: The cell of a row that stands for several keys. Without it a group's is empty, and a folded key's is the first's.
+    total: Callable[[Sequence[str]], str] | None = None
+    #: What a key sorts by; None sorts last.
+    order: Callable[[str], Any] | None = None
+    numeric: bool = False
+
+
+class Tree:
+    """Keep one for as long as its keys stay the same: it remembers the groups that it has worked out."""
+
+    def __init__(self, keys: Mapping[str, Hashable]) -> None:
+        """Numbered blocks fold where they hold the same keys with equal values, such as dtype and shape."""
+        self._keys = keys
+        self._last: tuple[tuple[str, bool], _Node] | None = None
+
+    def page(
+        self, query: TreeQuery, columns: Sequence[Column] = (), tone: Callable[[str], Tone | None] | None = None
+    ) -> TreePage:
+        """A group takes the gravest `tone` of its keys."""
+        root = self._root(query)
+        keys = root.endings or []
+        order = next((column.order for column in columns if column.title == query.sort), None)
+        shown: Sequence[str | tuple[_Node, int, bool]]
+        shown = _sorted(keys, order, query.descending) if order else list(_visible(root, query))
+        start = max(0, min(query.start, len(shown) - query.count))
+        rows = [
+            _Node(item, [item]).row(0, False, columns, tone)
+            if isinstance(item, str)
+            else item[0].row(item[1], item[2], columns, tone)
+            for item in shown[start : start + query.count]
+        ]
+        headings = [Heading(column.title, column.width, column.numeric, column.order is not None) for column in columns]
+        note = f"{len(keys):,} of {counted(len(self._keys), 'key')}" if query.filter.strip() else ""
+        return TreePage(headings, rows, start, len(shown), note)
+
+    def _root(self, query: TreeQuery) -> "_Node":
+        if not self._last or self._last[0] != (query.filter, query.fold):
+            keys = list(self._keys)
+            for word in query.filter.casefold().split():
+                if "*" in word or "?" in word:
+                    pattern = re.compile(fnmatch.translate(f"*{word}*"))
+                    keys = [key for key in keys if pattern.match(key.casefold())]
+                else:
+                    keys = [key for key in keys if word in key.casefold()]
+            self._last = (query.filter, query.fold), _Node("", [""], keys, self._keys if query.fold else None)
+        return self._last[1]
+
+
+@dataclass(eq=False)
+class _Node:
+    """Stands for every key that is one of `starts` followed by one of `endings`."""
+
+    label: str
+    #: Several where the node is a fold, or inside one.
+    starts: list[str]
+    #: None for a leaf.
+    endings: list[str] | None = None
+    #: None where nothing is to fold.
+    likeness: Mapping[str, Hashable] | None = None
+    repeats: int = 1
+
+    @property
+    def id(self) -> str:
+        return self.starts[0] if self.endings is None else f"{self.starts[0]}*"
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [start + ending for start in self.starts for ending in self.endings or [""]]
+
+    @cached_property
+    def children(self) -> list["_Node"]:
+        return [child._joined() for child in self._split()]
+
+    def row(
+        self, depth: int, is_open: bool, columns: Sequence[Column], tone: Callable[[str], Tone | None] | None
+    ) -> Row:
+        def cell(column: Column) -> str:
+            if column.total and len(self.keys) > 1:
+                return column.total(self.keys)
+            return column.text(self.starts[0]) if self.endings is None else ""
+
+        leaf = self.endings is None
+        tones = set(map(tone, self.keys)) if tone else set()
+        if len(tones) > 1:
+            tones -= {"muted", "good"}  # These hold for a group only if they do for all of it.
+        return Row(
+            self.id,
+            key=self.starts[0] if leaf else self.starts[0][:-1],
+            label=printable(self.label if leaf else self.label[:-1]) or "(no name)",
+            depth=depth,
+            cells=[printable(cell(column)) for column in columns],
+            open=None if leaf else is_open,
+            repeats=f"×{self.repeats:,}" if self.repeats > 1 else None,
+            tone=next((grave for grave in reversed(get_args(Tone)) if grave in tones), None),
+        )
+
+    def _joined(self) -> "_Node":
+        """A chain of only children is one row."""
+        node = self
+        while node.endings and len(below := node._split()) == 1:
+            below[0].label = node.label + below[0].label
+            below[0].repeats *= node.repeats
+            node = below[0]
+        return node
+
+    def _split(self) -> list["_Node"]:
+        parts: dict[str, list[str]] = {}  # A group's part keeps its dot, so `a` and `a.b` can both be keys.
+        for ending in self.endings or ():
+            head, dot, rest = ending.partition(".")
+            parts.setdefault(head + dot, []).append(rest)
+        nodes = []
+        for label, run in self._runs(parts):
+            starts = [start + part for start in self.starts for part in run]
+            endings = parts[run[0]] if label.endswith(".") else None
+            nodes.append(_Node(label, starts, endings, self.likeness, len(run)))
+        return nodes
+
+    def _runs(self, parts: Mapping[str, list[str]]) -> Iterator[tuple[str, list[str]]]:
+        """The parts with their labels, in the file's order but with 2 before 10, and equal neighbours together."""
+        families: dict[tuple[str, str | None], list[tuple[int, str]]] = {}
+        for part in parts:
+            if numbered := _NUMBERED.fullmatch(part):
+                families.setdefault((numbered[1], numbered[3]), []).append((int(numbered[2]), part))
+            else:
+                families[part, None] = [(0, part)]
+        for (before, after), members in families.items():
+            runs: list[list[tuple[int, str]]] = []
+            previous = None
+            for number, part in sorted(members):
+                content = self._content(part, parts[part]) if len(members) > 1 else None
+                if content and previous == (number - 1, content):
+                    runs[-1].append((number, part))
+                else:
+                    runs.append([(number, part)])
+                previous = number, content
+            for run in runs:
+                if len(run) >= (_FEWEST_NAMED_REPEATS if before else 2):
+                    yield f"{before}{run[0][0]}…{run[-1][0]}{after}", [part for _, part in run]
+                else:
+                    yield from ((part, [part]) for _, part in run)
+
+    def _content(self, part: str, endings: list[str]) -> dict[str, Hashable] | None:
+        start = self.starts[0] + part
+        return {ending: self.likeness[start + ending] for ending in endings} if self.likeness else None
+
+
+def _visible(root: _Node, query: TreeQuery) -> Iterator[tuple[_Node, int, bool]]:
+    """Each row's node and depth, and whether it is open."""
+    first = _first_open(root, _FIRST_ROWS_FILTERED if query.filter else _FIRST_ROWS)
+    stack = [(node, 0) for node in reversed(root.children)]
+    while stack:
+        node, depth = stack.pop()
+        by_default = node in first if query.open_all is None else query.open_all
+        is_open = node.endings is not None and query.opened.get(node.id, by_default)
+        yield node, depth, is_open
+        if is_open:
+            stack += ((child, depth + 1) for child in reversed(node.children))
+
+
+def _first_open(root: _Node, room: int) -> set[_Node]:
+    opened = set()
+    waiting = deque(root.children)
+    rows = len(waiting)
+    while waiting and rows < room:
+        node = waiting.popleft()
+        if rows == 1 or rows + len(node.children) <= room:
+            opened.add(node)
+            waiting += node.children
+            rows += len(node.children)
+    return opened
+
+
+def _sorted(keys: Sequence[str], order: Callable[[str], Any], descending: bool) -> list[str]:
+    values = {key: order(key) for key in keys}
+    known = sorted((key for key in keys if values[key] is not None), key=values.__getitem__, reverse=descending)
+    return known + [key for key in keys if values[key] is None]

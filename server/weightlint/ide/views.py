@@ -1,0 +1,226 @@
+"""What the panels' one tree, one grid and one plot draw. Every row, colour and scale is worked out here."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal
+
+#: Drawn in the theme's own colours, and in a tree with an icon too.
+Tone = Literal["muted", "good", "warning", "error"]
+
+
+@dataclass(frozen=True)
+class TreeQuery:
+    """All that the user has done to a tree, so that the server keeps no state for it."""
+
+    start: int = 0
+    count: int = 200
+    #: Words or globs that a key must all hold, in any letter case.
+    filter: str = ""
+    fold: bool = True
+    #: The rows opened or closed by hand, by id. The others follow `open_all` or, without it, fill about a screen.
+    opened: Mapping[str, bool] = field(default_factory=dict)
+    open_all: bool | None = None
+    #: A column's title. A sorted tree is a flat list.
+    sort: str | None = None
+    descending: bool = False
+
+
+@dataclass(frozen=True)
+class Heading:
+    title: str
+    #: In characters.
+    width: int
+    numeric: bool
+    sortable: bool
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    #: A leaf's key or a group's prefix; inside a fold, those of the first block.
+    key: str
+    label: str
+    depth: int
+    cells: Sequence[str]
+    #: None for a leaf.
+    open: bool | None = None
+    #: How many blocks the row stands for, such as `×32`.
+    repeats: str | None = None
+    tone: Tone | None = None
+
+
+@dataclass(frozen=True)
+class TreePage:
+    headings: Sequence[Heading]
+    rows: Sequence[Row]
+    start: int
+    total: int
+    #: Such as `30 of 272 keys`, while a filter is on.
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    #: From `shade`.
+    colour: str | None = None
+    tone: Tone | None = None
+    #: Shown under the grid while the cell is pointed at or focused.
+    tip: str | None = None
+    #: Handed to the panel when the cell is chosen.
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every cell is in the page, so a grid of more than a few thousand comes in pages."""
+
+    rows: Sequence[str]
+    columns: Sequence[str]
+    cells: Sequence[Sequence[Cell | None]]
+    legend: Sequence[Cell] = ()
+
+
+#: Colour stops that colour-blind readers can order: viridis, and blue to red through grey.
+SEQUENTIAL = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
+DIVERGING = ((33, 102, 172), (146, 197, 222), (240, 240, 240), (244, 165, 130), (178, 24, 43))
+
+
+def shade(fraction: float, palette: Sequence[tuple[int, int, int]] = SEQUENTIAL) -> str:
+    """The `#rrggbb` at a place from 0 to 1 along a palette."""
+    place = min(max(fraction, 0), 1) * (len(palette) - 1)
+    stop = min(int(place), len(palette) - 2)
+    mixed = (low + (high - low) * (place - stop) for low, high in zip(*palette[stop : stop + 2], strict=True))
+    return f"#{bytes(map(round, mixed)).hex()}"
+
+
+@dataclass(frozen=True)
+class Tick:
+    at: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Point:
+    """Places run from 0 to 1, rightwards and upwards."""
+
+    x: float
+    y: float
+    tip: str
+    key: str
+    tone: Tone | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: Sequence[Point]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Made by `histogram`, `bars` or `lines`."""
+
+    title: str
+    series: Sequence[Series]
+    x_ticks: Sequence[Tick]
+    y_ticks: Sequence[Tick]
+    #: None for lines.
+    bar_width: float | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A value to plot. One that is not finite is drawn at the top, as an error."""
+
+    #: Its place along the bottom, such as a layer's number.
+    label: str
+    value: float
+    #: What its tip calls it and what a click hands over, where that is not the label.
+    key: str | None = None
+    tone: Tone | None = None
+
+
+def histogram(
+    title: str, edges: Sequence[float], counts: Sequence[int], *, log: bool = False, limit: float = math.inf
+) -> Plot:
+    """Bins of equal width, with one more edge than counts. Those that reach past `limit` stand out."""
+    samples = [
+        Sample(f"{_figure(low)} to {_figure(high)}", count, tone="warning" if count and high > limit else None)
+        for (low, high), count in zip(pairwise(edges), counts, strict=True)
+    ]
+    drawn = bars(title, samples, log=log)
+    ticks = _Axis(edges[0], edges[-1]).ticks() if samples else []
+    return Plot(title, drawn.series, ticks, drawn.y_ticks, 1 / max(len(samples), 1))
+
+
+def bars(title: str, samples: Sequence[Sample], *, log: bool = False) -> Plot:
+    places = [(index + 0.5) / len(samples) for index in range(len(samples))]
+    axis = _Axis.spanning(samples, log)
+    points = [axis.point(x, sample) for x, sample in zip(places, samples, strict=True)]
+    ticks = _thinned([Tick(x, sample.label) for x, sample in zip(places, samples, strict=True)])
+    return Plot(title, [Series("", points)], ticks, axis.ticks(), 0.8 / max(len(samples), 1))
+
+
+def lines(title: str, series: Mapping[str, Sequence[Sample]], *, log: bool = False) -> Plot:
+    """Samples of one label share a place. Places are in order of number, or else of first appearance."""
+    samples = [sample for line in series.values() for sample in line]
+    labels = list(dict.fromkeys(sample.label for sample in samples))
+    if all(map(str.isdecimal, labels)):
+        labels.sort(key=int)
+    places = {label: (index + 0.5) / len(labels) for index, label in enumerate(labels)}
+    axis = _Axis.spanning(samples, log)
+    drawn = [
+        Series(name, sorted((axis.point(places[sample.label], sample) for sample in line), key=lambda point: point.x))
+        for name, line in series.items()
+    ]
+    return Plot(title, drawn, _thinned([Tick(x, label) for label, x in places.items()]), axis.ticks())
+
+
+@dataclass(frozen=True)
+class _Axis:
+    #: Exponents of ten, where `log`.
+    low: float
+    high: float
+    log: bool = False
+
+    @staticmethod
+    def spanning(samples: Sequence[Sample], log: bool) -> "_Axis":
+        values = [sample.value for sample in samples if math.isfinite(sample.value)]
+        if log and (exponents := [math.log10(value) for value in values if value > 0]):
+            # The floor is below the least value, so that a count of one still has a bar.
+            return _Axis(math.floor(min(exponents) - 0.01), math.ceil(max(exponents)), log=True)
+        return _Axis(min([0, *values]), max([0, *values]))
+
+    def point(self, x: float, sample: Sample) -> Point:
+        key = sample.label if sample.key is None else sample.key
+        tip = f"{key}: {_figure(sample.value)}"
+        if not math.isfinite(sample.value):
+            return Point(x, 1, tip, key, "error")
+        height = sample.value if not self.log else math.log10(sample.value) if sample.value > 0 else self.low
+        return Point(x, self._place(height), tip, key, sample.tone)
+
+    def ticks(self) -> list[Tick]:
+        """About five, at round numbers."""
+        rough = self.high / 6 - self.low / 6
+        if not 1e-300 < rough < math.inf:
+            return [Tick(0, _figure(self.low))]
+        unit = 10.0 ** math.floor(math.log10(rough))
+        step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough)
+        step = max(step, 1) if self.log else step
+        marks = [index * step for index in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+        return [Tick(self._place(mark), _figure(10 ** min(mark, 308) if self.log else mark)) for mark in marks]
+
+    def _place(self, value: float) -> float:
+        span = self.high / 2 - self.low / 2  # Halved, or float64's whole range would overflow.
+        return round((value / 2 - self.low / 2) / span, 5) if span else 0
+
+
+def _thinned(ticks: Sequence[Tick]) -> Sequence[Tick]:
+    return ticks[:: len(ticks) // 13 + 1]
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

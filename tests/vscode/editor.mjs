@@ -1,0 +1,44 @@
+// What a test file needs: a workspace of its own, in a real VS Code with the packaged extension.
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, beforeEach } from "vitest";
+import { PYTHON, ROOT } from "../../scripts/environment.mjs";
+import { TOOLS, Workbench } from "./workbench.mjs";
+
+export { until } from "./workbench.mjs";
+
+const VSIX = process.env.WEIGHTLINT_VSIX ?? join(ROOT, "weightlint.vsix");
+const HAS_TOOLS = ["code-server", "chromium"].every((tool) => existsSync(join(TOOLS, tool)));
+
+/** Runs Python source in `folder`, on the project's interpreter. */
+export function python(folder, source) {
+  return execFileSync(PYTHON, ["-c", source], { cwd: folder, encoding: "utf8" });
+}
+
+/**
+ * Starts one editor for the file's tests, on the example workspace, after `prepare(folder)` has added to it.
+ * Inside a test, the result has the Workbench as `code`, and the workspace's path as `folder`.
+ */
+export function useEditor({ prepare, settings, trusted } = {}) {
+  const editor = {};
+  beforeAll(async () => {
+    if (!HAS_TOOLS) return;
+    editor.folder = mkdtempSync(join(tmpdir(), "weightlint 模型 "));
+    execFileSync(PYTHON, [join(ROOT, "examples", "make_workspace.py"), editor.folder]);
+    await prepare?.(editor.folder);
+    const chosen = { "weightlint.python": PYTHON, ...settings };
+    editor.code = await Workbench.start({ folder: editor.folder, vsix: VSIX, settings: chosen, trusted });
+  });
+  beforeEach(({ skip }) => {
+    const reason = "needs the editor tools that tests/vscode/install.sh installs";
+    if (!HAS_TOOLS && process.env.CI) throw new Error(`This test ${reason}.`);
+    skip(!HAS_TOOLS, reason);
+  });
+  afterAll(async () => {
+    await editor.code?.stop();
+    if (editor.folder) rmSync(editor.folder, { recursive: true, force: true });
+  });
+  return editor;
+}
