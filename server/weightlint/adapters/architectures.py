@@ -23,7 +23,7 @@ class Layer(NamedTuple):
     out_size: Size | tuple[int, ...]
     in_size: Size
     kernel: tuple[int, ...] = ()
-    #: diffusers has the two halves of the rows, shift and scale, in the other order.
+    #: Where the rows are one shift and one scale, diffusers has those halves in the other order.
     swapped: bool = False
 
     @property
@@ -142,7 +142,7 @@ def _sd3(width: int, blocks: int, dual: int = 0) -> Layers:
             Layer("ff.net.0.proj", "x_block.mlp.fc1", 4 * width, width),
             Layer("ff.net.2", "x_block.mlp.fc2", width, 4 * width),
             Layer(
-                "norm1_context.linear", "context_block.adaLN_modulation.1", (2 if last else 6) * width, width, (), last
+                "norm1_context.linear", "context_block.adaLN_modulation.1", (2 if last else 6) * width, width, (), True
             ),
             Layer(_ADDED_QKV, "context_block.attn.qkv", width, width),
         ]

@@ -1,0 +1,40 @@
+"""Where each module stands in a grid of blocks by layer."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from weightlint.adapters.grouping import Module
+
+#: A UNet's block is named by several numbers. Any other model's is named by the first.
+_UNET_BLOCK = re.compile(
+    r"""((?:down|up|input|output)_blocks|(?:mid|middle)_block) [._]
+    ((?:\d+[._])* (?:(?:attentions|resnets|downsamplers|upsamplers)[._]\d+[._])? (?:transformer_blocks[._]\d+[._])?) (.+)""",
+    re.VERBOSE,
+)
+_DOTTED_BLOCK = re.compile(r"(.+?)\.(\d+)\.(.+)")
+_FLAT_BLOCK = re.compile(r"([^.]+?)_(\d+)_([^.]+)")
+
+
+class Place(NamedTuple):
+    #: The list of blocks, such as `text_encoder.encoder.layers`. It and `block` are empty outside any.
+    stack: str
+    block: str
+    layer: str
+
+
+def places(modules: Sequence[Module]) -> list[Place]:
+    return [_place(module) for module in modules]
+
+
+def _place(module: Module) -> Place:
+    found = next(
+        filter(None, (form.fullmatch(module.path) for form in (_UNET_BLOCK, _DOTTED_BLOCK, _FLAT_BLOCK))), None
+    )
+    stack, block, layer = found.groups() if found else ("", "", module.path)
+    return Place(".".join(filter(None, (module.component, stack))), ".".join(re.findall(r"\d+", block)), layer)
+
+
+def natural(text: str) -> list[tuple[int, str]]:
+    """A sort key that puts block 2 before block 10."""
+    return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"(\d+)", text)]
