@@ -86,7 +86,9 @@ def main() -> None:
     # These come first, so that they keep their names. A later namesake gets its module's name in front.
     for record in (Finding, views.TreeQuery, views.TreePage, views.Grid, views.Plot):
         known.of(record)
-    requests = "".join(f'  "{name}": {known.request(function)};\n' for name, function in sorted(panels.REQUESTS.items()))
+    requests = "".join(
+        f'  "{name}": {known.request(function)};\n' for name, function in sorted(panels.REQUESTS.items())
+    )
     parts = ["// Written by scripts/generate_protocol.py.", f"export interface Requests {{\n{requests}}}\n"]
     OUT.write_text("\n".join(parts + known.declarations), encoding="utf-8")
 
