@@ -1,0 +1,63 @@
+"""A checkpoint's keys, with the columns that show what each holds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from weightlint import formats
+from weightlint.formats.checkpoint import Branch, Node, Plain, Tensor
+from weightlint.ide.tree import Column, Tree
+from weightlint.runtime.cache import cached
+from weightlint.wording import abbreviated, shape_text, short_dtype
+
+_WIDEST_COLUMN = 36
+
+
+class Keys:
+    def __init__(self, root: Node | None) -> None:
+        self.tensors = formats.flatten(root)
+        leaves = _leaves(root) | self.tensors
+        # Equal cells are shared, since a large file has few kinds of tensor.
+        kinds = {(tensor.dtype, tensor.shape) for tensor in self.tensors.values()}
+        texts = {(dtype, shape): (short_dtype(dtype), shape_text(shape)) for dtype, shape in kinds}
+        self._cells = cells = {
+            key: texts[leaf.dtype, leaf.shape] if isinstance(leaf, Tensor) else (leaf.type_name, leaf.text)
+            for key, leaf in leaves.items()
+        }
+        self._elements = {key: tensor.elements for key, tensor in self.tensors.items()}
+        distinct = set(cells.values())
+        widths = [min(max((len(cell[at]) for cell in distinct), default=0), _WIDEST_COLUMN) for at in (0, 1)]
+        shape_title = "Shape" if len(leaves) == len(self.tensors) else "Shape or value"
+        self.tree = Tree(cells)
+        self.columns = [
+            Column("Type", max(widths[0], 5), lambda key: cells[key][0], self._common_type),
+            Column(shape_title, max(widths[1], len(shape_title)), lambda key: cells[key][1]),
+            Column("Parameters", 11, lambda key: self._count([key]), self._count, self._elements.get, numeric=True),
+        ]
+
+    def _common_type(self, keys: Sequence[str]) -> str:
+        types = {self._cells[key][0] for key in keys}
+        return types.pop() if len(types) == 1 else ""
+
+    def _count(self, keys: Sequence[str]) -> str:
+        counts = [self._elements[key] for key in keys if key in self._elements]
+        return abbreviated(sum(counts)) if counts else ""
+
+
+@cached(size=4)
+def keys_of(path: str | Path) -> Keys:
+    return Keys(formats.bundled(formats.read(path)).root)
+
+
+def _leaves(root: Node | None) -> dict[str, Tensor | Plain]:
+    """Plain values and empty containers too, in the file's order."""
+    leaves: dict[str, Tensor | Plain] = {}
+    waiting = [("", root)] if root else []
+    while waiting:
+        start, node = waiting.pop()
+        if not isinstance(node, Branch):
+            leaves[start[:-1]] = node
+        elif node.children:
+            waiting += reversed([(f"{start}{key}.", child) for key, child in node.children.items()])
+        elif start:
+            leaves[start[:-1]] = Plain(node.type_name, "empty")
+    return leaves
