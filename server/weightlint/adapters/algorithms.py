@@ -20,7 +20,8 @@ _KEY = re.compile(
       | (?: (?<=to_[qkv]_lora) | (?<=to_out_lora) | (?<=qkv_lora[12]) | (?<=proj_lora[12]) ) \. (?=down|up)
       | (?:^|\.) (?!down|up) )
     ( down | up | lora_(?:[ABE]|embedding_[AB]|down|up|mid|magnitude_vector) | dora_scale
-    | hada_(?:w[12]_[ab]|t[12]) | lokr_(?:w[12](?:_[ab])?|t2) | ia3_l | on_input | oft_R | oft_blocks | vera_lambda_[bd] )
+    | hada_(?:w[12]_[ab]|t[12]) | lokr_(?:w[12](?:_[ab])?|t2)
+    | ia3_l | on_input | oft_R | oft_blocks | vera_lambda_[bd] )
     (?: \. (?!weight|bias|alpha) ([^.]+) )?  # peft's name for the adapter, in memory
     (?: \.weight )? $
     """,

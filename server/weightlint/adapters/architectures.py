@@ -259,7 +259,9 @@ def _qwen_image() -> Layers:
     )
     yield from _same("img_in", 3072, 64) + _same("txt_in", 3072, 3584)
     yield from _same("norm_out.linear", 6144, 3072) + _same("proj_out", 64, 3072)
-    yield from _embedder(*["time_text_embed.timestep_embedder"] * 2, 3072, 256, "linear_1 linear_2")
+    yield from _embedder(
+        "time_text_embed.timestep_embedder", "time_text_embed.timestep_embedder", 3072, 256, "linear_1 linear_2"
+    )
 
 
 def _next_dit(blocks: int, modulation: Layer, *layers: Layer) -> Layers:
@@ -375,8 +377,9 @@ class Architecture(NamedTuple):
     #: Every family that has this model.
     families: tuple[str, ...]
     layers: Callable[[], Layers]
-    #: The names that kohya's trainers flatten.
+    #: The names that kohya's trainers and ComfyUI have for its layers in an adapter.
     kohya: Naming = "original"
+    comfy: Naming = "original"
 
 
 DENOISERS = (
@@ -392,7 +395,7 @@ DENOISERS = (
     Architecture("FLUX.2 dev", ("flux2",), partial(_flux2, 6144, 8, 48, 15360)),
     Architecture("HunyuanVideo", ("hunyuan-video",), _hunyuan_video),
     Architecture("Qwen-Image", ("qwen-image",), _qwen_image),
-    Architecture("Z-Image", ("z-image",), _z_image, kohya="diffusers"),
+    Architecture("Z-Image", ("z-image",), _z_image, kohya="diffusers", comfy="diffusers"),
     Architecture("Lumina-Image 2.0", ("lumina2",), _lumina2),
     Architecture("Wan 1.3B", ("wan",), partial(_wan, 1536, 30, 8960)),
     Architecture("Wan 5B", ("wan",), partial(_wan, 3072, 30, 14336)),

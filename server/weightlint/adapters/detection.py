@@ -75,7 +75,7 @@ def kind(adapter: Adapter) -> str:
 
 def describe(adapter: Adapter) -> str:
     """`rank 16 · alpha 32 · scale 2 · kohya names · for SDXL`."""
-    numbers = {"rank": adapter.ranks, "alpha": adapter.alphas, "scale": adapter.scales}
+    numbers: dict[str, Sequence[float]] = {"rank": adapter.ranks, "alpha": adapter.alphas, "scale": adapter.scales}
     parts = [f"{noun}{'s' * (len(values) > 1)} {spread(values)}" for noun, values in numbers.items() if values]
     if adapter.convention != "other":
         parts.append(f"{adapter.convention} names")

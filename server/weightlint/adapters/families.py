@@ -26,10 +26,24 @@ _LANGUAGE_MODELS = {
 }
 
 TITLES = {
-    **{"sd1": "SD 1", "sd2": "SD 2", "sdxl": "SDXL", "sd3": "SD3", "flux1": "FLUX.1", "flux2": "FLUX.2"},
-    **{"hunyuan-video": "HunyuanVideo", "qwen-image": "Qwen-Image", "z-image": "Z-Image", "lumina2": "Lumina 2"},
-    **{"wan": "Wan", "ltx-video": "LTX-Video", "pixart": "PixArt"},
-    **{"llama": "Llama-like", "gpt2": "GPT-2", "bert": "BERT", "t5": "T5", "bart": "BART or Whisper"},
+    "sd1": "SD 1",
+    "sd2": "SD 2",
+    "sdxl": "SDXL",
+    "sd3": "SD3",
+    "flux1": "FLUX.1",
+    "flux2": "FLUX.2",
+    "hunyuan-video": "HunyuanVideo",
+    "qwen-image": "Qwen-Image",
+    "z-image": "Z-Image",
+    "lumina2": "Lumina 2",
+    "wan": "Wan",
+    "ltx-video": "LTX-Video",
+    "pixart": "PixArt",
+    "llama": "Llama-like",
+    "gpt2": "GPT-2",
+    "bert": "BERT",
+    "t5": "T5",
+    "bart": "BART or Whisper",
 }
 
 _BLOCK = re.compile(r"(\D+?)_(\d+)_")

@@ -67,7 +67,7 @@ def _mismatch(checkpoint: Checkpoint) -> str | None:
     module, config, rank = wrong[0]
     return (
         f"{quoted(config.source)} gives rank {rank} to {quoted(module.path)}, but its tensors have rank {module.rank} "
-        f"({len(wrong):,} of {counted(len(found), 'module')} {'differ' if wrong[1:] else 'differs'}), so loading fails. "
-        "The config is probably from another run. Use the one that was saved with these weights, or correct "
+        f"({len(wrong):,} of {counted(len(found), 'module')} {'differ' if wrong[1:] else 'differs'}), so loading "
+        "fails. The config is probably from another run. Use the one that was saved with these weights, or correct "
         "`r` and `rank_pattern`."
     )

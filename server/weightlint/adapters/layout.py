@@ -8,9 +8,9 @@ from weightlint.adapters.grouping import Module
 
 #: A UNet's block is named by several numbers. Any other model's is named by the first.
 _UNET_BLOCK = re.compile(
-    r"""((?:down|up|input|output)_blocks|(?:mid|middle)_block) [._]
-    ((?:\d+[._])* (?:(?:attentions|resnets|downsamplers|upsamplers)[._]\d+[._])? (?:transformer_blocks[._]\d+[._])?) (.+)""",
-    re.VERBOSE,
+    r"((?:down|up|input|output)_blocks|(?:mid|middle)_block)[._]"
+    r"((?:\d+[._])*(?:(?:attentions|resnets|downsamplers|upsamplers)[._]\d+[._])?(?:transformer_blocks[._]\d+[._])?)"
+    r"(.+)"
 )
 _DOTTED_BLOCK = re.compile(r"(.+?)\.(\d+)\.(.+)")
 _FLAT_BLOCK = re.compile(r"([^.]+?)_(\d+)_([^.]+)")

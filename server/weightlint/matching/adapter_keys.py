@@ -1,0 +1,160 @@
+"""The keys and shapes that an adapter should have on a base.
+
+With a peft config the answer is peft's: the file's keys against those that the config would create on that base.
+Other tools load whichever modules a file has, so there nothing can be missing.
+"""
+
+from typing import NamedTuple
+
+from weightlint import adapters
+from weightlint.adapters import Module
+from weightlint.adapters.config import Config, configs
+from weightlint.formats.checkpoint import Checkpoint
+from weightlint.matching.locating import Base, Weight, takes, weights
+from weightlint.matching.target import Shape, Target
+from weightlint.matching.targeting import saved_whole, targeted
+
+_PEFT = "base_model.model."
+
+
+class Pairing(NamedTuple):
+    """The adapter as it is, and as it should be on this base."""
+
+    keys: dict[str, Shape]
+    wanted: dict[str, Shape | None]
+    #: The adapter's modules that have no place in the base, and those whose layer there has another shape.
+    homeless: list[Module]
+    misshapen: list[tuple[Module, Shape]]
+    #: The base's modules that the config adapts, where there is one that says so.
+    targets: list[str] | None
+
+
+def pair(checkpoint: Checkpoint, target: Target) -> Pairing:
+    modules = adapters.modules(checkpoint)
+    names = [name for module in modules for name in module.tensors.values()] + [*adapters.extras(checkpoint).values()]
+    pairing = Pairing({name: checkpoint.tensors[name].shape for name in names}, {}, [], [], None)
+    config = configs(checkpoint).get("") if checkpoint.adapter_config else None
+    if not modules:
+        _want_prompt(pairing, target, config)
+    elif config and all(module.convention in ("peft", "other") for module in modules):
+        return _pair_as_peft(pairing, checkpoint, target, config)
+    else:
+        base = Base(target)
+        for module in modules:
+            if found := base.locate(module):
+                _want(pairing, module, found.shape, module.rank)
+            else:
+                pairing.homeless.append(module)
+        for key, name in adapters.extras(checkpoint).items():
+            if key.startswith(_PEFT):
+                _want_whole(pairing, name, target)
+            elif len(pairing.homeless) < len(modules):  # Differences and norms, which each tool treats in its own way.
+                pairing.wanted[name] = pairing.keys[name]
+    return pairing
+
+
+def _pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, config: Config) -> Pairing:
+    modules, layers = adapters.modules(checkpoint), weights(target)
+    kinds = {name: weight.layer for name, weight in layers.items()}
+    targets = targeted(config.fields, kinds, target.output_head or ("" if target.modules else "lm_head"))
+    unserved = dict.fromkeys(targets or ())
+    saved = target.pretrained.saved if target.pretrained else {}
+    for module in modules:
+        path = module.name.removeprefix(_PEFT)
+        if path == module.name or not has_peft_suffixes(module):
+            pairing.homeless.append(module)
+        elif path in layers and (path in unserved or targets is None):
+            unserved.pop(path, None)
+            _want(pairing, module, layers[path].shape, config.rank(path) or module.rank)
+            pairing.wanted.update(dict.fromkeys(_peft_keys(path, module, layers[path]) - pairing.wanted.keys()))
+        elif older := saved.get(f"{path}.weight"):  # transformers has since renamed or fused it, and peft follows.
+            _want(pairing, module, older.shape, module.rank)
+            for filled in older.fills:
+                unserved.pop(filled.removesuffix(".weight"), None)
+        elif config.fields.get("target_parameters") and _holds(target, path.replace(".base_layer", "")):
+            _want(pairing, module, None, module.rank)
+        else:
+            pairing.homeless.append(module)
+    like = next((module for module in modules if not module.is_embedding), modules[0])
+    for path in unserved:
+        for key, role in _peft_roles(path, like, layers[path]).items():
+            pairing.wanted[key] = _factor_shape(role, (), layers[path].shape, config.rank(path))
+    for key, shape in target.shapes.items() if config.fields.get("modules_to_save") else ():
+        if saved_whole(config.fields, key.rpartition(".")[0]):
+            pairing.wanted[_PEFT + key] = shape
+    for name in adapters.extras(checkpoint).values():
+        _want_whole(pairing, name, target)
+    return pairing._replace(targets=targets)
+
+
+def has_peft_suffixes(module: Module) -> bool:
+    """peft puts the adapter's name into each key itself, so it finds no key that already has one."""
+    return all(
+        name.removeprefix(f"{module.name}.").removesuffix(".weight").count(".") == 0
+        for role, name in module.tensors.items()
+        if role != "up_bias"
+    )
+
+
+def _peft_roles(path: str, like: Module, weight: Weight) -> dict[str, str]:
+    """The keys that peft makes for a layer, with their roles. `like` shows the algorithm."""
+    ends = {role: name.removeprefix(f"{like.name}.") for role, name in like.tensors.items()}
+    if like.algorithm in ("lora", "dora"):
+        form = "lora_embedding_{}" if weight.layer == "Embedding" else "lora_{}.weight"
+        ends = {role: ends[role] for role in ("magnitude", "up_bias") if role in ends}
+        ends |= {"down": form.format("A"), "up": form.format("B")}
+    return {f"{_PEFT}{path}.{end}": role for role, end in ends.items()}
+
+
+def _peft_keys(path: str, module: Module, weight: Weight) -> set[str]:
+    """With the other half of a matrix that is alone."""
+    whole = {"down", "up"} <= module.tensors.keys()
+    return set() if whole else set(_peft_roles(path, module, weight))
+
+
+def _holds(target: Target, path: str) -> bool:
+    return path in target.modules or any(key.startswith(f"{path}.") for key in target.shapes)
+
+
+def _want(pairing: Pairing, module: Module, weight: Shape | None, rank: int | None) -> None:
+    """Adds the module's keys, in the shapes that they need on a layer with this weight."""
+    own = {name: pairing.keys[name] for name in module.tensors.values()}
+    wanted: dict[str, Shape | None] = dict(own)
+    fits = weight is None or takes(weight, module)
+    if weight is not None and not fits:
+        pairing.misshapen.append((module, weight))
+    if "mid" not in module.tensors and (not fits or rank != module.rank):
+        for role, name in module.tensors.items():
+            wanted[name] = _factor_shape(role, own[name], None if fits else weight, rank) or own[name]
+    if not fits and wanted == own:  # Its factors' shapes do not follow from the layer's, so that stands for them.
+        wanted[next(iter(own))] = weight
+    pairing.wanted.update(wanted)
+
+
+def _factor_shape(role: str, own: Shape, weight: Shape | None, rank: int | None) -> Shape | None:
+    """On a layer with this weight, or else on the layer that it was made for."""
+    if rank is None or (weight is not None and len(weight) < 2):
+        return None
+    if role == "down":
+        return (rank, *(weight or own)[1:]) if weight or own else None
+    if role == "up" and weight:
+        return (weight[0], rank, *[1] * len(weight[2:]))
+    return (own[0], rank, *own[2:]) if role == "up" and own else None
+
+
+def _want_whole(pairing: Pairing, name: str, target: Target) -> None:
+    """A tensor that replaces one of the base's, or that peft keeps for itself."""
+    key = name.partition(_PEFT)[2].replace(".base_layer.", ".")
+    if key in target.shapes:
+        pairing.wanted[name] = target.shapes[key]
+    elif ".vera_" in name or name.endswith(".trainable_tokens_delta"):
+        pairing.wanted[name] = pairing.keys[name]
+
+
+def _want_prompt(pairing: Pairing, target: Target, config: Config | None) -> None:
+    """A prompt is as wide as the base's embedding. A prefix's width depends on more, and is taken on trust."""
+    pairing.wanted.update(pairing.keys)
+    embedding = next((weight.shape for weight in weights(target).values() if weight.layer == "Embedding"), None)
+    shape = pairing.keys.get("prompt_embeddings")
+    if shape and embedding and config and config.fields.get("peft_type") != "PREFIX_TUNING":
+        pairing.wanted["prompt_embeddings"] = (shape[0], embedding[0])
