@@ -1,0 +1,150 @@
+"""Turning messages into a prompt as `apply_chat_template` does, in a process that can be stopped."""
+
+import json
+import threading
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
+
+from weightlint.records import Finding, UsageError
+from weightlint.runtime.worker import Worker, WorkerDied, WorkerTimeout
+from weightlint.tokenizer.engine import Facts, Span
+from weightlint.tokenizer.installed import transformers_release
+from weightlint.tokenizer.templates import Template
+from weightlint.wording import listed, quoted
+
+MAX_SECONDS = 3
+MAX_MEMORY = 512 * 2**20
+_START_SECONDS = 60
+_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+_FAILURE_WORDS = {
+    "syntax": "does not compile",
+    "sandbox": "does what transformers' sandbox forbids",
+    "refusal": "rejects {chat}",
+    "error": "fails on {chat}",
+}
+
+Message = Mapping[str, Any]
+#: A template and all its variables.
+Job = tuple[Template, dict[str, Any] | None]
+
+_renderer = Worker()
+_turn = threading.Lock()
+
+
+class Prompt(NamedTuple):
+    text: str
+    #: What `{% generation %}` marks: the part that is trained on.
+    generated: list[Span]
+
+
+class Failure(NamedTuple):
+    kind: Literal["syntax", "sandbox", "refusal", "error", "runaway"]
+    reason: str
+    #: In the template, which may be one line of a JSON file.
+    line: int | None = None
+
+    def sentence(self, chat: str = "these messages") -> str:
+        if self.kind == "runaway":
+            return f"The chat template {self.reason}, and was stopped. Look for a loop or a value that has no bound."
+        where = f" (line {self.line} of the template)" if self.line else ""
+        return f"The chat template {_FAILURE_WORDS[self.kind].format(chat=chat)}{where}: {quoted(self.reason, 300)}"
+
+    def finding(self, template: Template, chat: str = "these messages") -> Finding:
+        return template.place_of_line(self.line).finding("template-error", "error", self.sentence(chat))
+
+
+class Variable(NamedTuple):
+    name: str
+    #: Values that the template compares it with or gives it; `""` if it is printed, `[]` if it is looked into.
+    hints: list[Any]
+
+
+def warm_up() -> None:
+    """Lets the renderer start while the vocabulary loads."""
+    with _turn:
+        _renderer.start()
+
+
+def parse_value(typed: str) -> Any:
+    """A variable as a user types it: JSON where it parses, else text."""
+    try:
+        return json.loads(typed)
+    except (ValueError, RecursionError):
+        return typed
+
+
+def checked_messages(messages: object) -> list[Message]:
+    example = '`{"role": "user", "content": "Hi"}`'
+    if not isinstance(messages, list | tuple) or not messages:
+        raise UsageError(f"The messages must be a list of one or more objects such as {example}.")
+    for number, message in enumerate(messages, 1):
+        if not isinstance(message, Mapping):
+            raise UsageError(f"Message {number} must be an object such as {example}.")
+        if not isinstance(message.get("role"), str):
+            raise UsageError(f"Message {number} has no `role`. A message looks like {example}.")
+        if "content" not in message and message["role"] in ("user", "system"):
+            raise UsageError(f"Message {number} has no `content`. A message looks like {example}.")
+        if isinstance(message.get("content"), int | float):
+            raise UsageError(f"The `content` of message {number} must be text, or a list of parts.")
+    return list(messages)
+
+
+def prepare(facts: Facts, templates: Mapping[str, Template], messages: object, variables: Mapping[str, Any]) -> Job:
+    """`variables` are the keyword arguments of `apply_chat_template`."""
+    for name in ("messages", "continue_final_message"):
+        if variables.get(name):
+            raise UsageError(f"`{name}` is not a template variable, and cannot be set as one.")
+    for name in ("tools", "documents"):
+        value = variables.get(name) or []
+        if not isinstance(value, list | tuple) or not all(isinstance(item, Mapping) for item in value):
+            raise UsageError(f"`{name}` must be a JSON list of objects.")
+    with_tools = variables.get("tools") is not None and "tool_use" in templates
+    name = str(variables.get("chat_template") or ("tool_use" if with_tools else "default"))
+    if name not in templates:
+        names = listed(map(quoted, templates), last="or")
+        raise UsageError(
+            f"There is no chat template named {quoted(name)}. Set the variable `chat_template` to {names}."
+        )
+    chat = checked_messages(messages)
+    if transformers_release() >= (5, 0):
+        chat = list(map(_normalized, chat))
+    defaults = {"tools": None, "documents": None, "add_generation_prompt": True}
+    return templates[name], {**defaults, **facts.template_variables, **variables, "messages": chat}
+
+
+def _normalized(message: Message) -> Message:
+    kept = {key: value for key, value in message.items() if value is not None}
+    reasoning = next((kept[key] for key in _REASONING_KEYS if key in kept), None)
+    return kept if reasoning is None else {"thinking": reasoning, **kept, "reasoning_content": reasoning}
+
+
+def render(jobs: Sequence[Job]) -> list[Prompt | Failure]:
+    """An outcome for each job. If one has to be killed, all get that failure."""
+    try:
+        return list(_in_sandbox("render", [(template.source, variables) for template, variables in jobs]))
+    except WorkerTimeout:
+        return [Failure("runaway", f"runs for more than {MAX_SECONDS} s")] * len(jobs)
+    except WorkerDied:
+        return [Failure("runaway", "exhausts the memory or the stack")] * len(jobs)
+
+
+@lru_cache(maxsize=16)
+def variables_of(template: Template) -> list[Variable]:
+    try:
+        return list(_in_sandbox("variables", template.source))
+    except (WorkerTimeout, WorkerDied):
+        return []
+
+
+def _in_sandbox(function: str, argument: object) -> Any:
+    with _turn:
+        # A slow start on a busy machine must not count against the template.
+        _renderer.call(partial(_run, "render", []), _START_SECONDS)
+        return _renderer.call(partial(_run, function, argument), MAX_SECONDS, listener=lambda *_: None)
+
+
+def _run(function: str, argument: object) -> Any:
+    """By name, so that only the worker pays for importing Jinja."""
+    return getattr(import_module("weightlint.tokenizer.sandbox"), function)(argument)

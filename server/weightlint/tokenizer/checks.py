@@ -1,0 +1,65 @@
+"""All the findings of a tokenizer folder."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from weightlint.records import Finding, WeightlintError
+from weightlint.runtime import files
+from weightlint.runtime.cache import cached
+from weightlint.tokenizer import model
+from weightlint.tokenizer.engine import Facts
+from weightlint.tokenizer.folder import BACKEND, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, Unloadable, folder_of
+from weightlint.tokenizer.loading import load
+from weightlint.tokenizer.places import at_key, at_token_setting
+from weightlint.tokenizer.probes import probe
+from weightlint.tokenizer.templates import read_templates
+from weightlint.wording import quoted
+
+
+def findings(path: files.AnyPath) -> list[Finding]:
+    """What `check` reports for a folder, or for the folder of a file. Paths start as `path` does."""
+    folder = folder_of(path)
+    try:
+        return list(faults(folder))
+    except Unloadable as error:
+        if error.finding.code == "needs-remote-code":
+            return [replace(error.finding, severity="warning")]
+        claims_a_tokenizer = error.finding.code != "no-tokenizer" or files.exists(folder / CONFIG)
+        return [error.finding] if claims_a_tokenizer else []
+    except WeightlintError:
+        return []  # A library is missing, which is no fault of the folder.
+
+
+@cached(32)
+def faults(folder: Path) -> tuple[Finding, ...]:
+    """Raises Unloadable: a folder that does not load gets no further checks."""
+    engine, probed = load(folder), probe(folder)
+    found = [*probed.findings, *_remarks(folder, engine.facts)]
+    for check in (model.embedding_faults, model.stop_faults):
+        try:
+            found += check(folder, engine, probed)
+        except Unloadable as error:  # A broken generation config does not keep the tokenizer from loading.
+            found.append(error.finding)
+    return tuple(sorted(found, key=lambda finding: ("error", "warning", "info").index(finding.severity)))
+
+
+def _remarks(folder: Path, facts: Facts) -> Iterator[Finding]:
+    if (pad := facts.roles.get("pad")) and pad.id == facts.id_of("eos"):
+        message = (
+            f"Pad and EOS are both {quoted(pad.token)} (id {pad.id}). A collator that masks labels by the pad id hides "
+            "every EOS from the loss, and the model never learns to stop. Mask by position, or pad with another token."
+        )
+        yield at_token_setting(folder, "pad_token").finding("pad-is-eos", "info", message)
+    if facts.departure:
+        text, by_class, by_file = facts.departure
+        message = (
+            f"`{facts.class_name}` builds its own rules and reads {quoted(text)} as {quoted(' '.join(by_class))}, where "
+            f"`{BACKEND}` gives {quoted(' '.join(by_file))}. To follow the file, load it with `PreTrainedTokenizerFast`."
+        )
+        yield at_key(folder / CONFIG, "tokenizer_class").finding("class-overrides-file", "info", message)
+    if files.is_file(folder / PROCESSOR_TEMPLATE) and not read_templates(folder):
+        message = (
+            f"Only processors read `{PROCESSOR_TEMPLATE}`, so the tokenizer has no template. Save it as `{TEMPLATE}`."
+        )
+        yield at_key(folder / PROCESSOR_TEMPLATE, "chat_template").finding("template-ignored", "info", message)

@@ -1,0 +1,137 @@
+"""The files of a tokenizer folder, and what keeps transformers from reading them."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from weightlint.records import Finding, WeightlintError
+from weightlint.runtime import files
+from weightlint.runtime.cache import cached
+from weightlint.wording import file_size, quoted
+
+CONFIG = "tokenizer_config.json"
+BACKEND = "tokenizer.json"
+TOKEN_MAP = "special_tokens_map.json"
+ADDED_TOKENS = "added_tokens.json"
+MODEL_CONFIG = "config.json"
+GENERATION_CONFIG = "generation_config.json"
+TEMPLATE = "chat_template.jinja"
+TEMPLATE_FOLDER = "additional_chat_templates"
+PROCESSOR_TEMPLATE = "chat_template.json"
+
+_SURE_SIGNS = (CONFIG, BACKEND, "tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "tekken.json")
+#: Any project may have these, so they count only beside a model's config.
+_WEAK_SIGNS = ("vocab.txt", "vocab.json")
+_PARTS = {*_SURE_SIGNS, *_WEAK_SIGNS, "merges.txt", TOKEN_MAP, ADDED_TOKENS, TEMPLATE, PROCESSOR_TEMPLATE}
+#: Covers the `vocab_files_names` of transformers' classes.
+_VOCABULARY = re.compile(
+    r"(.*vocab.*|merges|dict|tekken|tokenizer(\.[\d.]+)?|normalizer|emoji|byte_maps|word_\w+)\.(json|txt)"
+    r"|.*\.(model|spm|codes|tokenizer|tiktoken)"
+)
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid \S+\s+size (\d+)")
+
+
+class Unloadable(WeightlintError):
+    """AutoTokenizer cannot load the folder. Its one argument is the finding that says why."""
+
+    @property
+    def finding(self) -> Finding:
+        found: Finding = self.args[0]
+        return found
+
+    def __str__(self) -> str:
+        return self.finding.message
+
+
+def unloadable(code: str, message: str, path: Path, line: int | None = None, column: int | None = None) -> Unloadable:
+    return Unloadable(Finding(code, "error", message, str(path), line, column))
+
+
+def is_tokenizer_folder(path: files.AnyPath) -> bool:
+    def has(*names: str) -> bool:
+        return any(files.is_file(Path(path, name)) for name in names)
+
+    return files.is_dir(path) and (has(*_SURE_SIGNS) or (has(*_WEAK_SIGNS) and has(MODEL_CONFIG)))
+
+
+def is_tokenizer_file(path: files.AnyPath) -> bool:
+    """Whether it is a vocabulary, config or template that stands for the tokenizer folder that holds it."""
+    path = Path(path)
+    return (path.name in _PARTS or path.parent.name == TEMPLATE_FOLDER) and is_tokenizer_folder(folder_of(path))
+
+
+def folder_of(path: files.AnyPath) -> Path:
+    """The folder that is meant by a folder or by one of its files."""
+    path = Path(path)
+    if files.is_dir(path):
+        return path
+    return path.parent.parent if path.parent.name == TEMPLATE_FOLDER else path.parent
+
+
+def folder_name(folder: Path) -> str:
+    """What a user calls it: in the Hub cache, the model's name and not its commit's."""
+    folder = folder.absolute()
+    return folder.parents[1].name.rpartition("--")[2] if folder.parent.name == "snapshots" else folder.name
+
+
+def vocabulary_files(folder: Path) -> list[Path]:
+    """With `tokenizer.json` first, since it wins over the others."""
+    names = sorted(filter(_VOCABULARY.fullmatch, files.entries(folder)), key=lambda name: name != BACKEND)
+    return [folder / name for name in names if files.is_file(folder / name)]
+
+
+def read_content(path: Path) -> bytes:
+    try:
+        content = files.read_bytes(path)
+    except OSError as error:
+        raise unloadable("unreadable", f"{quoted(path.name)} cannot be read: {error.strerror}.", path) from None
+    if pointer := _LFS_POINTER.match(content):
+        sizes = f"a {len(content)}-byte Git LFS pointer, not the {file_size(int(pointer[1]))} file"
+        raise unloadable("lfs-pointer", f"{quoted(path.name)} is {sizes}. Run `git lfs pull`.", path)
+    return content
+
+
+def read_text(path: Path) -> str:
+    """As transformers reads it: strict UTF-8, with a byte order mark left in."""
+    try:
+        return read_content(path).decode()
+    except UnicodeDecodeError as error:
+        message = f"{quoted(path.name)} is not UTF-8 (at byte {error.start:,}). Save it as UTF-8."
+        raise unloadable("corrupt", message, path, error.object.count(b"\n", 0, error.start) + 1, 1) from None
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    """A JSON object; an empty one where there is no such file."""
+    if not files.is_file(path):
+        return {}
+    text, name = read_text(path), quoted(path.name)
+    if text.startswith("\ufeff"):
+        message = f"{name} starts with a byte order mark (BOM), which transformers refuses. Save it as plain UTF-8."
+        raise unloadable("corrupt", message, path, 1, 1)
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}" if text.strip() else "it is empty"
+        message = f"{name} is not valid JSON: {cause}. Mend it or download it again."
+        raise unloadable("corrupt", message, path, error.lineno, error.colno) from None
+    except (RecursionError, ValueError):
+        raise unloadable("corrupt", f"{name} holds a value too deep or too long to read.", path, 1, 1) from None
+    if not isinstance(value, dict):
+        raise unloadable("corrupt", f"{name} must hold a JSON object.", path, 1, 1)
+    return value
+
+
+read_config = cached(32)(read_object)
+
+
+def token_settings(folder: Path) -> dict[str, Any]:
+    """The tokenizer's config, under the older `special_tokens_map.json` where transformers still reads that."""
+    config = read_config(folder / CONFIG)
+    return config if "added_tokens_decoder" in config else config | read_config(folder / TOKEN_MAP)
+
+
+def token_text(setting: object) -> str | None:
+    """A token is saved as its text, or as an object with flags."""
+    text = setting.get("content") if isinstance(setting, dict) else setting
+    return text if isinstance(text, str) else None

@@ -1,0 +1,22 @@
+"""Which libraries are installed, told without the seconds that importing them takes."""
+
+import re
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+#: The release whose behaviour the quick routes copy. It stands in where transformers is absent.
+STUDIED_RELEASE = (5, 27)
+
+
+def identity(package: str) -> tuple[str, int] | None:
+    """Changes whenever the package is installed anew."""
+    spec = find_spec(package)
+    return (spec.origin, Path(spec.origin).stat().st_mtime_ns) if spec and spec.origin else None
+
+
+@cache
+def transformers_release() -> tuple[int, int]:
+    found = identity("transformers")
+    version = found and re.search(rb'^__version__ = "(\d+)\.(\d+)', Path(found[0]).read_bytes(), re.MULTILINE)
+    return (int(version[1]), int(version[2])) if version else STUDIED_RELEASE
