@@ -20,6 +20,8 @@ def indices(name: str) -> list[str]:
 
 
 def by_template(names: Collection[str]) -> dict[str, list[str]]:
+    if not names:
+        return {}
     # One pass over the joined names is several times as fast as one for each.
     templates = template(_SEPARATOR.join(names)).split(_SEPARATOR)
     groups: dict[str, list[str]] = {}

@@ -11,7 +11,9 @@ from functools import cache, partial
 from typing import Any
 
 from weightlint import formats
+from weightlint.formats.checkpoint import Branch
 from weightlint.matching import models
+from weightlint.matching.rules import entries_of
 from weightlint.matching.target import Shape, Target
 from weightlint.records import Finding
 from weightlint.runtime import files, progress, store
@@ -65,10 +67,13 @@ def run_target(script: files.AnyPath, name: str) -> Target:
 
 
 @cached(16)
-def load_target(path: files.AnyPath, class_name: str = "", build: bool = True) -> Target:
+def load_target(
+    path: files.AnyPath, class_name: str = "", overrides: tuple[tuple[str, Any], ...] = (), build: bool = True
+) -> Target:
     """Runs none of the user's code, and gives findings where it cannot read.
 
-    `class_name` is a class of transformers to use instead of the config's, such as `AutoModelForCausalLM`.
+    `class_name` is a class of transformers to use instead of the config's, such as `AutoModelForCausalLM`,
+    and `overrides` are changes to the config, such as `num_labels`.
     With `build` off, a model that no earlier run has built is known by its headers alone.
     """
     folder, name = os.path.split(os.fspath(path))
@@ -85,8 +90,8 @@ def load_target(path: files.AnyPath, class_name: str = "", build: bool = True) -
         return Target(
             {}, findings=(Finding("corrupt", "error", f"{quoted(name)} cannot be read: {error}.", config_path),)
         )
-    config = config if isinstance(config, dict) else {}
-    built = target_for(config, class_name, build)
+    config = (config if isinstance(config, dict) else {}) | dict(overrides)
+    built = _built(config, class_name, build)
     if isinstance(built, Target):
         return built
     headers = _from_headers(folder or ".")
@@ -98,7 +103,7 @@ def load_target(path: files.AnyPath, class_name: str = "", build: bool = True) -
     return replace(_with_tied_head(headers, config), findings=(*headers.findings, note))
 
 
-def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = True) -> Target | str:
+def _built(config: Mapping[str, Any], class_name: str = "", build: bool = True) -> Target | str:
     """The transformers model with this config, or the reason why it cannot be had."""
     if not isinstance(config.get("model_type"), str):
         return "its config is not one of transformers"
@@ -133,7 +138,9 @@ def _versions() -> dict[str, str | None]:
 def _from_headers(path: files.AnyPath) -> Target:
     checkpoint = formats.read(path)
     shapes = {name: tensor.shape for name, tensor in checkpoint.tensors.items()}
-    return Target(shapes, findings=tuple(finding for finding in checkpoint.findings if finding.severity != "info"))
+    nested = Branch in map(type, (entries_of(checkpoint.root) or {}).values())
+    findings = tuple(finding for finding in checkpoint.findings if finding.severity != "info")
+    return Target(shapes, nested=nested, findings=findings)
 
 
 def _with_tied_head(headers: Target, config: Mapping[str, Any]) -> Target:

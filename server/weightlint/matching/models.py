@@ -77,8 +77,10 @@ def build_from_config(text: str, class_name: str) -> Target | str:
         return f"transformers {transformers.__version__} does not know the model type {quoted(settings['model_type'])}"
     # These choose kernels, which may be absent or be fetched, and never change a key.
     settings = {key: value for key, value in settings.items() if not key.endswith("_implementation")}
+    labels = {"num_labels": settings.pop("num_labels")} if "num_labels" in settings else {}
     try:
         config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings)
+        config.update(labels)  # As in `from_pretrained`, this wins over a saved `id2label`.
         kind: Any = getattr(transformers, class_name or (config.architectures or ["AutoModel"])[0])
         with torch.device("meta"):
             if issubclass(kind, transformers.PreTrainedModel):
@@ -131,7 +133,7 @@ def _saved_forms(model: Any) -> dict[str, Saved]:
             parts = outputs.get(pattern, [""])
             fills = tuple(filled for part in parts if (filled := first.replace(parts[0], part)) in state)
             if fills and (fills != (name,) or tensor.shape != state[name].shape):
-                forms[name] = Saved(tuple(tensor.shape), fills)
+                forms[name] = Saved(tuple(tensor.shape), fills, pattern is not None)
     return forms
 
 

@@ -35,6 +35,17 @@ class Fit:
     #: The causes of a misfit, the root first, and what is wrong with either file.
     findings: Sequence[Finding] = ()
 
+    def counts(self) -> str:
+        """`290 matched, 1 tied, 2 missing`."""
+        counts = {
+            "matched": self.matched,
+            "tied": len(self.tied),
+            "misshapen": len(self.shape_mismatches),
+            "missing": len(self.missing) - len(self.tied),
+            "unexpected": len(self.unexpected),
+        }
+        return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+
     @staticmethod
     def of(comparison: Comparison, findings: Iterable[Finding] = ()) -> "Fit":
         return Fit(

@@ -20,6 +20,8 @@ class Saved(NamedTuple):
 
     shape: Shape
     fills: tuple[str, ...]
+    #: Whether its values are rearranged, so that a new name is not enough.
+    converted: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,5 +50,7 @@ class Target:
     #: The name of the module that `get_output_embeddings` returns.
     output_head: str = ""
     pretrained: Pretrained | None = None
+    #: Whether it is a file whose tensors lie in nested entries, such as a training checkpoint.
+    nested: bool = False
     #: Why it could not be read, or could be read only in part.
     findings: tuple[Finding, ...] = ()

@@ -1,0 +1,52 @@
+"""A new .safetensors from any checkpoint."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+
+from weightlint.api.fitting import damage, read_source
+from weightlint.formats import data
+from weightlint.formats.checkpoint import Plain
+from weightlint.matching import writing
+from weightlint.matching.folding import summary
+from weightlint.matching.rules import Rule, apply, leaves, parse, tensors_of
+from weightlint.matching.writing import Conversion
+from weightlint.records import Finding, UsageError, WeightlintError
+from weightlint.runtime.files import AnyPath
+from weightlint.wording import quoted
+
+
+def convert(
+    source: AnyPath, out: AnyPath, rules: Iterable[str] = (), to: str | None = None, base: AnyPath | None = None
+) -> Conversion:
+    """Writes `source` to `out` with `rules` applied, or an adapter respelt `to` another tool's convention."""
+    given = parse(rules)
+    if to is None:
+        if base is not None:
+            raise UsageError("`--base` only serves `--to`: it supplies the module names for an adapter.")
+        return _rewrite(source, out, given)
+    if given:
+        raise UsageError("`--rule` and `--to` cannot be used together. Convert in two steps.")
+    from weightlint.api.respelling import respell
+
+    return respell(source, out, to, base)
+
+
+def _rewrite(source: AnyPath, out: AnyPath, rules: list[Rule]) -> Conversion:
+    with ExitStack() as watch:
+        watch.enter_context(data.unchanging())
+        checkpoint = read_source(source)
+        path = writing.new_file(out)
+        if (faults := damage(checkpoint)) or checkpoint.root is None:
+            raise WeightlintError(" ".join(fault.message for fault in faults))
+        applied = apply(rules, checkpoint.root)
+        if not (tensors := tensors_of(applied.entries)):
+            cause = "are left after the rules" if checkpoint.tensors else "were found"
+            raise WeightlintError(f"No tensors {cause} in {quoted(checkpoint.path)}, so nothing was written.")
+        findings = applied.findings(checkpoint.path)
+        if values := [name for name, value in leaves(applied.entries) if isinstance(value, Plain)]:
+            message = f"The format holds tensors only, so it is without {summary(values)}."
+            findings.append(Finding("values-left-out", "info", message, str(path)))
+        # transformers looks for this entry, which torch's own formats have no need of.
+        metadata = {"format": "pt"} if checkpoint.format != "safetensors" else {}
+        size = writing.write(path, tensors, metadata | dict(checkpoint.metadata), before_placing=watch.close)
+    return Conversion(str(path), len(tensors), size, tuple(findings))

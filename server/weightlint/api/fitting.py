@@ -1,0 +1,104 @@
+"""Would these weights, or this adapter, load into that model?"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from weightlint import adapters, formats
+from weightlint.formats.checkpoint import Checkpoint, Tensor
+from weightlint.formats.names import UNFROZEN_WEIGHTS
+from weightlint.formats.tree import state_dict
+from weightlint.matching import bundle, loading
+from weightlint.matching.comparison import Keys, keys_of
+from weightlint.matching.diagnosis import assess
+from weightlint.matching.report import Fit
+from weightlint.matching.rules import Rule, apply, parse, tensors_of
+from weightlint.matching.target import Target
+from weightlint.records import Finding, has_error
+from weightlint.runtime import files
+from weightlint.runtime.files import AnyPath
+
+
+def fit(source: AnyPath, target: AnyPath, rules: Iterable[str] = ()) -> Fit:
+    """`target` is a weight file, a model folder, its config.json, or `file.py:callable`, which is run."""
+    given, checkpoint = parse(rules), read_source(source)
+    if checkpoint.root is None:
+        _located((loading.callable_in(target) or [target])[0])
+        return Fit(False, findings=checkpoint.findings)
+    if code := loading.callable_in(target):
+        return Pair(checkpoint, loading.run_target(*code), os.fspath(target), given).report()
+    return Pair(checkpoint, loading.load_target(path := _located(target)), path, given).report()
+
+
+def read_source(path: AnyPath) -> Checkpoint:
+    return formats.read(_located(path))
+
+
+def _located(path: AnyPath) -> str:
+    if not os.fspath(path).startswith(formats.HUB_SCHEME):
+        files.existing(path)
+    return os.path.expanduser(path)
+
+
+def damage(checkpoint: Checkpoint) -> list[Finding]:
+    """The faults that leave tensors unreadable. A pickle's code is no such fault, as it is never run."""
+    return [one for one in checkpoint.findings if one.severity == "error" and one.code != "unsafe-pickle"]
+
+
+@dataclass(frozen=True)
+class Pair:
+    source: Checkpoint
+    target: Target
+    target_path: str
+    rules: Sequence[Rule] = ()
+
+    def report(self) -> Fit:
+        own = [finding for finding in self.source.findings if finding.severity != "info"]
+        source, idle = self._ruled()
+        if self.is_adapter:
+            from weightlint.matching.adapter import fit_adapter
+
+            report = fit_adapter(source, self.target, self.target_path)
+            if unfrozen := source.companions.get(UNFROZEN_WEIGHTS):
+                report = bundle.with_unfrozen(report, unfrozen.root, self.target, unfrozen.path)
+        elif has_error(self.target.findings) and not self.target.shapes:
+            report = Fit(False, findings=self.target.findings)
+        else:
+            report = assess(self._keys(source), self.target, source.path, self.rules)
+            report = replace(report, findings=[*report.findings, *self.target.findings])
+        if damage(source):
+            report = replace(report, fits=False, fits_with_rules=False)
+        return replace(report, findings=list(dict.fromkeys([*own, *idle, *report.findings])))
+
+    def sides(self) -> tuple[Keys, Target]:
+        """The two sets of keys that the report compares."""
+        source, _ = self._ruled()
+        if not self.is_adapter:
+            return self._keys(source), self.target
+        from weightlint.matching.adapter import aligned
+
+        keys, wanted = aligned(source, self.target, self.target_path)
+        if unfrozen := source.companions.get(UNFROZEN_WEIGHTS):
+            more = bundle.attempt_unfrozen(unfrozen.root, self.target)
+            return {**keys, **more.keys}, replace(wanted, shapes={**wanted.shapes, **more.target.shapes})
+        return keys, wanted
+
+    @property
+    def is_adapter(self) -> bool:
+        """Against another adapter, or a model that has adapters already, its keys are compared like any others."""
+        if not adapters.modules(self.source):
+            return False
+        shapes = {name: Tensor("float32", shape or ()) for name, shape in self.target.shapes.items()}
+        return not adapters.modules(Checkpoint(self.target_path, None, tensors=shapes))
+
+    def _ruled(self) -> tuple[Checkpoint, list[Finding]]:
+        if not self.rules or self.source.root is None:
+            return self.source, []
+        applied = apply(self.rules, self.source.root)
+        ruled = replace(self.source, root=state_dict(applied.entries), tensors=tensors_of(applied.entries))
+        return ruled, applied.findings(self.source.path)
+
+    def _keys(self, source: Checkpoint) -> Keys:
+        # Two training checkpoints are compared tensor by tensor.
+        alike = self.target.nested and any(name in self.target.shapes for name in source.tensors)
+        return keys_of(source.tensors if alike or source.root is None else source.root)

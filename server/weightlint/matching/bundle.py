@@ -1,0 +1,61 @@
+"""An adapter's `unfrozen_weights.pth`: a dict from a submodule's name to its state dict."""
+
+import re
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any
+
+from weightlint.formats.names import UNFROZEN_WEIGHTS
+from weightlint.matching import causes
+from weightlint.matching.attempt import Attempt
+from weightlint.matching.comparison import keys_of
+from weightlint.matching.report import Cause, Fit
+from weightlint.matching.rules import entries_of, leaves
+from weightlint.matching.target import Target
+from weightlint.wording import quoted
+
+#: What peft adds to the names of the modules that it wraps, and the keys that exist only then.
+_WRAPPING = re.compile(r"^base_model\.model\.|(?<=\.)(base_layer|modules_to_save\.default)\.")
+_ADAPTERS_OWN = re.compile(r"\.original_module\.|(?<!modules_to_save)\.default(\.|$)")
+
+
+def plain_name(name: str) -> str | None:
+    """What a key of a peft model is called in the model alone, if it exists there."""
+    return None if _ADAPTERS_OWN.search(name) else _WRAPPING.sub("", name)
+
+
+def unfrozen_state(saved: object) -> dict[str, Any]:
+    """By the model's own names, even if the submodules were saved while peft had them wrapped."""
+    return {plain: value for name, value in leaves(entries_of(saved) or {}) if (plain := plain_name(name))}
+
+
+def attempt_unfrozen(saved: object, target: Target) -> Attempt:
+    """Each submodule that the file names must be whole in it. The rest of the model is not its concern."""
+    starts = tuple(_WRAPPING.sub("", f"{name}.") for name in entries_of(saved) or {})
+    shapes = {name: shape for name, shape in target.shapes.items() if f"{name}.".startswith(starts)}
+    return Attempt(keys_of(unfrozen_state(saved)), replace(target, shapes=shapes, pretrained=None))
+
+
+def with_unfrozen(report: Fit, saved: object, target: Target, path: str) -> Fit:
+    """The adapter's report and that of its unfrozen weights, as one."""
+    attempt = attempt_unfrozen(saved, target)
+    known = {name.rsplit(".", cut)[0] for name in target.shapes for cut in range(name.count(".") + 1)}
+    absent = [name for key in entries_of(saved) or {} if (name := _WRAPPING.sub("", str(key))) not in known]
+    explained = [_no_such_submodule(name, known) for name in absent] or causes.remaining(attempt)
+    own = Fit.of(attempt.comparison)
+    return replace(
+        report,
+        fits=report.fits and own.fits,
+        fits_with_rules=report.fits_with_rules and own.fits,
+        matched=report.matched + own.matched,
+        missing=[*report.missing, *own.missing],
+        unexpected=[*report.unexpected, *own.unexpected],
+        shape_mismatches=[*report.shape_mismatches, *own.shape_mismatches],
+        tied=[*report.tied, *own.tied],
+        findings=[*report.findings, *(cause.finding(path) for cause in explained)],
+    )
+
+
+def _no_such_submodule(name: str, known: set[str]) -> Cause:
+    nearest = "".join(f" Did you mean {quoted(near)}?" for near in get_close_matches(name, sorted(known), 1))
+    return Cause("key-mismatch", f"`{UNFROZEN_WEIGHTS}` holds {quoted(name)}, which the model does not have.{nearest}")

@@ -1,0 +1,146 @@
+"""Why keys do not fit, and the repair. A step counts only once it has been applied and compared again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from weightlint.matching import blocks, causes, prefixes
+from weightlint.matching.attempt import Attempt, Proposal, Step
+from weightlint.matching.comparison import Comparison, Keys, compare
+from weightlint.matching.pretrained import as_loaded
+from weightlint.matching.report import Cause, Fit
+from weightlint.matching.rules import Rule
+from weightlint.matching.target import Target
+from weightlint.wording import listed, quoted
+
+Finder = Callable[[Attempt], Proposal]
+
+#: The surest first. After any of them has helped, all are asked again.
+_MOVES: tuple[Finder, ...] = (
+    prefixes.prefix,
+    blocks.spellings,
+    blocks.renumbered,
+    blocks.renamed_layers,
+    blocks.renamed_modules,
+)
+_DROPS: tuple[Finder, ...] = (blocks.needless, blocks.extra_parts)
+_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    comparison: Comparison
+    #: The root first: those that the rules mend, then those that remain `after` them.
+    causes: list[Cause]
+    rules: list[Rule]
+    after: Comparison
+    #: Repairs that may be right. Each begins with `rules`.
+    possible: list[list[Rule]]
+
+
+class _Outcome(NamedTuple):
+    certain: Attempt
+    possible: Sequence[Attempt] = ()
+
+
+def assess(keys: Keys, target: Target, path: str, given: Sequence[Rule] = ()) -> Fit:
+    """The report on the keys of the checkpoint at `path`, to which the `given` rules have been applied."""
+    found = diagnose(keys, target)
+    findings = [cause.finding(path) for cause in found.causes]
+    findings += [note.finding(path, "info") for note in _notes(keys, target, found)]
+    return replace(
+        Fit.of(found.comparison, findings),
+        suggested_rules=list(map(str, [*given, *found.rules])) if found.rules else (),
+        fits_with_rules=found.after.fits,
+        possible_rules=[list(map(str, [*given, *rules])) for rules in found.possible],
+    )
+
+
+def diagnose(keys: Keys, target: Target) -> Diagnosis:
+    start = Attempt(keys, target)
+    if start.comparison.fits:
+        return Diagnosis(start.comparison, [], [], start.comparison, [])
+    openings = prefixes.openings(start)
+    end, possible = _best(start, openings)
+    possible = [attempt for attempt in possible if _is_plausible(attempt)]
+    if not _is_plausible(end) and not possible:
+        wrapped = start.then(openings[0]) if openings and not causes.has_tensors(keys) else None
+        explained = [step.cause for step in (wrapped or start).steps] + causes.remaining(wrapped or start)
+        return Diagnosis(start.comparison, explained, [], start.comparison, [])
+    explained = [step.cause for step in end.steps]
+    if len(possible) > 1:
+        explained += [_doubt(end, possible), *causes.remaining(possible[0])]
+    else:
+        explained += causes.remaining(end)
+    return Diagnosis(start.comparison, explained, end.rules, end.comparison, [attempt.rules for attempt in possible])
+
+
+def _best(start: Attempt, openings: list[Step]) -> _Outcome:
+    """Mends the keys as they are and each nested entry, and takes whichever does best, if one does."""
+    outcomes = [_mend(attempt) for attempt in (start, *map(start.then, openings)) if attempt]
+    reaches = [max(map(_score, [outcome.certain, *outcome.possible])) for outcome in outcomes]
+    best = [outcome for outcome, reach in zip(outcomes, reaches, strict=True) if reach == max(reaches)]
+    if len(best) == 1 or best[0] is outcomes[0]:
+        return best[0]
+    return _Outcome(start, [max([outcome.certain, *outcome.possible], key=_score) for outcome in best])
+
+
+def _mend(attempt: Attempt, choosing: bool = True) -> _Outcome:
+    if unwrap := prefixes.wrappers(attempt):
+        unwrapped = attempt.then(unwrap)
+        if unwrapped and _score((outcome := _mend(unwrapped, choosing)).certain) >= _score(attempt):
+            return outcome
+    doubts: Sequence[Step] = ()
+    for _ in range(_ROUNDS):
+        better, doubts = _move(attempt)
+        if not better:
+            break
+        attempt = better
+    choices = filter(None, map(attempt.then, doubts[: blocks.CHOICES] if choosing else ()))
+    possible = [_mend(choice, choosing=False).certain for choice in choices if _score(choice) > _score(attempt)]
+    for finder in _DROPS if attempt.placed else ():
+        step = finder(attempt).certain if attempt.comparison.unexpected and not possible else None
+        if step and (lighter := attempt.then(step)) and _score(lighter) == _score(attempt):
+            attempt = lighter
+    return _Outcome(attempt, possible)
+
+
+def _move(attempt: Attempt) -> tuple[Attempt | None, Sequence[Step]]:
+    """The attempt after the first step that helps; failing that, the first steps that might."""
+    doubts: Sequence[Step] = ()
+    for finder in _MOVES if attempt.comparison.unexpected and attempt.comparison.missing else ():
+        certain, doubtful = finder(attempt)
+        moved = attempt.then(certain) if certain else None
+        if moved and _score(moved) > _score(attempt):
+            return moved, ()
+        doubts = doubts or doubtful
+    return None, doubts
+
+
+def _score(attempt: Attempt) -> tuple[int, int]:
+    return attempt.comparison.matched, attempt.placed
+
+
+def _is_plausible(attempt: Attempt) -> bool:
+    """Between two unrelated models a few keys can always be paired."""
+    size = len(attempt.keys) - sum(len(attempt.strays[folded]) for folded in attempt.converted)
+    return 0 < min(size, len(attempt.target.shapes)) <= 2 * attempt.placed
+
+
+def _doubt(certain: Attempt, possible: list[Attempt]) -> Cause:
+    choices = [attempt.steps[len(certain.steps)] for attempt in possible]
+    options = listed((quoted(step.rules[-1 if step.rules[0].verb == "select" else 0]) for step in choices), last="or")
+    return Cause(
+        choices[0].code,
+        f"More than one repair fits equally well, and names and shapes cannot tell which is meant: {options}.",
+    )
+
+
+def _notes(keys: Keys, target: Target, found: Diagnosis) -> Iterator[Cause]:
+    if found.after.tied:
+        yield causes.tied(found.after.tied)
+    if target.pretrained and not found.comparison.fits:
+        loaded = compare(*as_loaded(keys, target))
+        if not loaded.unfilled and not loaded.shape_mismatches:
+            message = "`from_pretrained` fills the whole model from these keys as they are; `load_state_dict` does not."
+            yield Cause("key-mismatch", message)

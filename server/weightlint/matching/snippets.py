@@ -1,0 +1,52 @@
+"""Rules as Python. Every name is written as a literal, so a hostile key stays text."""
+
+import json
+from collections.abc import Sequence
+
+from weightlint.matching.rules import Rule, literal
+
+#: `{state}` is the variable, and the other fields are literals.
+_STATEMENTS = {
+    "select": "{state} = {state}[{old}]",
+    "strip": "{state} = {{key.removeprefix({old}): value for key, value in {state}.items()}}",
+    "prefix": "{state} = {{{old} + key: value for key, value in {state}.items()}}",
+    "rename": (
+        '{state} = {{{new} + key.removeprefix({old}) if f"{{key}}.".startswith({dotted}) else key: value'
+        " for key, value in {state}.items()}}"
+    ),
+    "copy": "{state}.setdefault({new}, {state}[{old}])",
+    "join": "{state} |= {{{dotted} + key: value for key, value in {state}.pop({old}).items()}}",
+    "delete": "del {state}[{old}]",
+    "drop": "{state} = {{key: value for key, value in {state}.items() if not fnmatch.fnmatchcase(key, {old})}}",
+}
+
+
+def string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
+
+
+def statements(rules: Sequence[Rule], state: str) -> list[str]:
+    """Lines that do suggested rules to the dict in a variable, with no need of weightlint."""
+    lines = [
+        _STATEMENTS[_kind(rule)].format(
+            state=state, old=string(rule.old), new=string(rule.new), dotted=string(f"{rule.old}.")
+        )
+        for rule in rules
+    ]
+    return ["import fnmatch"] * ("drop" in map(_kind, rules)) + lines
+
+
+def _kind(rule: Rule) -> str:
+    if rule.verb == "drop" and literal(rule.old) == rule.old:
+        return "delete"
+    return "join" if rule.verb == "rename" and rule.old == rule.new else rule.verb
+
+
+def loading_code(path: str, rules: Sequence[Rule], strict: bool) -> str:
+    """A call of `load_weights`, which knows every rule and format, and checks the fit again when it runs."""
+    lines = ["from weightlint.torch import load_weights", ""]
+    arguments = ["model", string(path)]
+    if rules:
+        lines += ["rules = [", *(f"    {string(str(rule))}," for rule in rules), "]"]
+        arguments.append("rules")
+    return "\n".join([*lines, f"load_weights({', '.join(arguments + ['strict=False'] * (not strict))})", ""])
