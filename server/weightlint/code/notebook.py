@@ -17,7 +17,7 @@ _ESCAPE = re.compile(
 #: What such a line does to later loads, said in Python. It goes before the cell, where there is room.
 _EFFECTS = (
     (re.compile(r"^[ \t]*%(cd|pushd)\b", re.MULTILINE), "import os; os.chdir(_)\n"),
-    (re.compile(r"^[ \t]*(!|%%(bash|sh|script)\b|%(run|cp|mv)\b)", re.MULTILINE), "import os; os.system(_)\n"),
+    (re.compile(r"^[ \t]*(!(?!=)|%%(bash|sh|script)\b|%(run|cp|mv)\b)", re.MULTILINE), "import os; os.system(_)\n"),
 )
 _SOURCE_KEY = re.compile(r'"source"\s*:\s*')
 _STRING_BODY = re.compile(r'"((?:[^"\\]|\\.)*)"')

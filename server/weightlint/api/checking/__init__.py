@@ -1,0 +1,64 @@
+"""`check`: every finding for some files and folders."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from weightlint import formats
+from weightlint.api.checking.models import DESCRIPTIONS, ModelSurvey
+from weightlint.api.checking.scripts import ScriptSurvey
+from weightlint.code import workspace
+from weightlint.code.settings import settings_for
+from weightlint.records import Finding, UsageError
+from weightlint.runtime import files, progress
+from weightlint.wording import quoted
+
+
+@dataclass(frozen=True)
+class Checked:
+    weight_files: int
+    tokenizers: int
+    #: Python files and notebooks.
+    scripts: int
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    findings: tuple[Finding, ...]
+    checked: Checked
+
+
+def check(*paths: files.AnyPath | Iterable[files.AnyPath]) -> CheckReport:
+    """Faults in weight files, tokenizers, code and configs. Folders are walked; with no path, the current one."""
+    given = (path for each in paths or ["."] for path in ([each] if isinstance(each, str | os.PathLike) else each))
+    models, scripts = ModelSurvey(), ScriptSurvey()
+    for path in [files.existing(path) for path in given]:
+        if not settings_for(Path(os.path.abspath(path)).parent).excludes(path):
+            (_add_folder if files.is_dir(path) else _add_file)(path, models, scripts)
+    found = [*models.findings, *scripts.findings()]
+    shown = [finding for finding in found if workspace.is_shown(finding.code, finding.path)]
+    return CheckReport(
+        tuple(sorted(shown, key=lambda finding: (finding.path, finding.line or 0, finding.column or 0))),
+        Checked(len(models.weights), len(models.tokenizers), len(scripts.named)),
+    )
+
+
+def _add_folder(top: Path, models: ModelSurvey, scripts: ScriptSurvey) -> None:
+    folders = list(workspace.included(top))
+    for done, folder in enumerate(folders):
+        progress.report("Checking weights", done, len(folders))
+        models.add_folder(folder)
+    scripts.add_folder(top, (script for folder in folders for script in workspace.scripts_in(folder)))
+
+
+def _add_file(path: Path, models: ModelSurvey, scripts: ScriptSurvey) -> None:
+    if not files.is_file(path):
+        raise UsageError(f"{quoted(path)} is not a regular file.")
+    if path.name.endswith(workspace.SCRIPT_SUFFIXES):
+        scripts.add_file(path)
+    elif path.name.lower().endswith(DESCRIPTIONS) and not formats.is_shard_index(path.name):
+        scripts.add_file(path)
+        models.add_description(path)
+    else:
+        models.add_weights(path)

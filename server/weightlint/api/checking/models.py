@@ -1,0 +1,93 @@
+"""Findings for what is stored: weight files, model folders, adapters and tokenizers."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from weightlint import adapters, formats, tokenizer
+from weightlint.formats.checkpoint import Checkpoint
+from weightlint.records import Finding, has_error
+from weightlint.runtime import files
+from weightlint.runtime.walk import Folder
+from weightlint.values.training import untrained
+from weightlint.wording import quoted
+
+#: Text that describes a model or a run, and holds no weights.
+DESCRIPTIONS = (".json", ".jinja", ".yaml", ".yml", ".toml", ".txt")
+
+#: `.bin` is any data, unless it has a name that transformers, diffusers or peft give to weights.
+_WEIGHT_BIN = re.compile(r"pytorch_model|adapter_model|lora_weights")
+
+
+@dataclass
+class ModelSurvey:
+    findings: list[Finding] = field(default_factory=list)
+    #: Absolute paths of what has been looked at, so that each fault is reported once.
+    weights: set[str] = field(default_factory=set)
+    tokenizers: set[str] = field(default_factory=set)
+    _reported: set[tuple[str, str]] = field(default_factory=set)
+
+    def add_folder(self, folder: Folder) -> None:
+        if folder.error:
+            message = f"{quoted(folder.path)} cannot be listed: {folder.error.strerror}."
+            self.findings.append(Finding("unreadable", "error", message, str(folder.path)))
+        # A folder speaks for its weights, and an index for its shards, so those come first.
+        names = [name for name in folder.names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
+        stored = [folder.path / name for name in (*filter(formats.is_shard_index, folder.names), *names)]
+        if not all(map(_is_other_data, stored)) and formats.is_model_folder(folder.path):
+            self.add_weights(folder.path)
+        for path in stored:
+            if os.path.abspath(path) not in self.weights and not _is_other_data(path):
+                self.add_weights(path)
+        if any(name.endswith((".json", ".txt", ".model")) for name in folder.names):
+            self._add_tokenizer(folder.path)
+
+    def add_weights(self, path: Path) -> None:
+        checkpoint = formats.read(path)
+        self.weights.update(map(os.path.abspath, checkpoint.files))
+        self._report(_faults(checkpoint))
+
+    def add_description(self, path: Path) -> None:
+        """A config or template stands for what it describes."""
+        if path.name in ("config.json", "adapter_config.json") and formats.is_model_folder(path.parent):
+            self._report(found for found in _faults(formats.read(path.parent)) if Path(found.path) == path)
+        if path.name in ("config.json", "generation_config.json") or tokenizer.is_tokenizer_file(path):
+            self._add_tokenizer(tokenizer.folder_of(path))
+
+    def _add_tokenizer(self, folder: Path) -> None:
+        if os.path.abspath(folder) not in self.tokenizers and tokenizer.is_tokenizer_folder(folder):
+            self.tokenizers.add(os.path.abspath(folder))
+            self._report(tokenizer.findings(folder))
+
+    def _report(self, findings: Iterable[Finding]) -> None:
+        """Less what another reader has said of the same file: a model and its tokenizer share `config.json`."""
+        found = [replace(finding, path=str(Path(finding.path))) for finding in findings]
+        self.findings += [each for each in found if (each.code, os.path.abspath(each.path)) not in self._reported]
+        self._reported.update((each.code, os.path.abspath(each.path)) for each in found)
+
+
+def _faults(checkpoint: Checkpoint) -> Iterator[Finding]:
+    """Each step needs the one before it to be sound."""
+    yield from checkpoint.findings
+    if not has_error(checkpoint.findings):
+        yield from (faults := adapters.findings(checkpoint))
+        if not has_error(faults):
+            yield from untrained(checkpoint)
+
+
+def _is_other_data(path: Path) -> bool:
+    """Whether a file only shares its suffix with weights: a data set's `.bin`, or one of Python's `.pth` files."""
+    suffix = path.suffix.lower()
+    if suffix not in (".bin", ".pth") or _WEIGHT_BIN.search(path.name):
+        return False
+    checkpoint = formats.read(path)
+    codes = {finding.code for finding in checkpoint.findings}
+    if suffix == ".bin":
+        return not (checkpoint.tensors or "unsafe-pickle" in codes)
+    if "not-a-model" not in codes or not files.is_file(path):
+        return False
+    with files.open_binary(path) as file:
+        head = file.read(512)
+    return b"\0" not in head and not head.lstrip().startswith((b"<", b"{"))

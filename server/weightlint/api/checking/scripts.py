@@ -1,0 +1,120 @@
+"""Findings for code and configs: each script is analysed as an entry point, and the results are merged."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from weightlint.code import notebook, workspace
+from weightlint.code.project import Project
+from weightlint.code.results import Problem, Span
+from weightlint.records import Finding
+from weightlint.runtime import files, progress
+from weightlint.wording import quoted
+
+
+@dataclass(frozen=True)
+class Note:
+    """A place that has a part in a finding, such as the call that led there."""
+
+    message: str
+    path: str
+    line: int
+    column: int
+
+
+@dataclass(frozen=True)
+class CodeFinding(Finding):
+    notes: tuple[Note, ...] = ()
+
+
+def notes_of(finding: Finding) -> tuple[Note, ...]:
+    return finding.notes if isinstance(finding, CodeFinding) else ()
+
+
+@dataclass
+class ScriptSurvey:
+    #: The scripts that were asked about, each with the folders that it may be run from.
+    named: dict[Path, tuple[Path, ...]] = field(default_factory=dict)
+    #: Files that were named alone. Their faults may show only from a caller, so their projects are searched.
+    _alone: set[Path] = field(default_factory=set)
+    #: The arguments by absolute path, so that findings can be spelt like them.
+    _spelling: dict[Path, Path] = field(default_factory=dict)
+
+    def add_folder(self, top: Path, scripts: Iterable[Path]) -> None:
+        bases = Path.cwd(), self._remember(top)
+        self.named.update((_absolute(script), bases) for script in scripts)
+
+    def add_file(self, path: Path) -> None:
+        self._alone.add(whole := self._remember(path))
+        if path.name.endswith(workspace.SCRIPT_SUFFIXES):
+            self.named.setdefault(whole, (Path.cwd(),))
+
+    def findings(self) -> Iterator[Finding]:
+        tops = {_project_of(path) for path in self._alone}
+        callers = {script: (Path.cwd(), top) for top in tops for script in workspace.scripts_under(top)}
+        if not (entries := callers | self.named):
+            return
+        from weightlint.code.analysis import analyze  # Slow to import, and weights alone do not need it.
+
+        roots_for = cache(workspace.roots_for)
+        problems: list[Problem] = []
+        for done, (script, bases) in enumerate(entries.items()):
+            progress.report("Checking code", done, len(entries))
+            if script in self.named and (refusal := _refusal(script)):
+                yield Finding("unreadable", "error", f"{quoted(script.name)} {refusal}", self._spelt(script))
+                continue
+            found = analyze(script, Project(roots_for(script.parent, bases)), details=False).problems
+            problems += (each for each in found if script in self.named or Path(each.span.path) in self._alone)
+        yield from map(self._finding, workspace.merged(problems))
+
+    def _finding(self, problem: Problem) -> Finding:
+        at = self._note(problem.span, "")
+        notes = [*([at] if at.message else []), *(self._note(span, words) for span, words in problem.related)]
+        return CodeFinding(problem.code, problem.severity, problem.message, at.path, at.line, at.column, tuple(notes))
+
+    def _note(self, span: Span, words: str) -> Note:
+        """In a notebook, line and column are those of the `.ipynb` file, and the words name the cell."""
+        text, offset = files.read_text(span.path), span.start
+        if span.path.endswith(".ipynb") and (cells := notebook.cells(text)):
+            index, inner = notebook.join(cell.text for cell in cells).locate(offset)
+            offset = notebook.stored_offset(text, cells[index], inner)
+            place = f"in cell {cells[index].number}, line {_line_and_column(cells[index].text, inner)[0]}"
+            words = f"{words} ({place})" if words else place
+        return Note(words, self._spelt(Path(span.path)), *_line_and_column(text, offset))
+
+    def _remember(self, path: Path) -> Path:
+        self._spelling.setdefault(whole := _absolute(path), path)
+        return whole
+
+    def _spelt(self, path: Path) -> str:
+        for folder in (path, *path.parents):
+            if folder in self._spelling:
+                return str(self._spelling[folder] / path.relative_to(folder))
+        is_relative = path.is_relative_to(Path.cwd()) and not all(map(Path.is_absolute, self._spelling.values()))
+        return str(path.relative_to(Path.cwd()) if is_relative else path)
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))
+
+
+def _project_of(path: Path) -> Path:
+    """The deepest root that holds the file."""
+    return max(filter(path.is_relative_to, workspace.roots_for(path.parent, [Path.cwd()])))
+
+
+def _refusal(script: Path) -> str | None:
+    try:
+        files.open_binary(script, buffering=0).close()
+    except PermissionError as error:
+        return f"cannot be read: {error.strerror}."
+    except OSError:  # A dangling link or a pipe holds no code.
+        pass
+    return None
+
+
+def _line_and_column(text: str, offset: int) -> tuple[int, int]:
+    before = text[:offset].replace("\r\n", "\n").replace("\r", "\n")
+    return before.count("\n") + 1, len(before) - before.rfind("\n")

@@ -1,0 +1,51 @@
+"""`weightlint check`."""
+
+import argparse
+from collections import Counter
+
+from weightlint.api.checking import CheckReport, check
+from weightlint.api.checking.scripts import notes_of
+from weightlint.cli import ci_formats, output
+from weightlint.records import has_error
+from weightlint.wording import counted, listed
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="files, or folders to walk (the current one)")
+    parser.add_argument("--format", choices=_PRINTERS, default="text", help="how to print the findings (text)")
+    parser.add_argument("--json", dest="format", action="store_const", const="json", help="short for --format json")
+
+
+def run(options: argparse.Namespace) -> int:
+    with output.progress_bar():
+        report = check(*options.paths)
+    _PRINTERS[options.format](report)
+    return int(has_error(report.findings))
+
+
+def _print_text(report: CheckReport) -> None:
+    for finding in report.findings:
+        output.print_findings([finding])
+        for note in notes_of(finding):
+            print(output.styled(f"  {note.path}:{note.line}:{note.column}: {note.message}", "dim"))
+    print(_summary(report))
+
+
+def _summary(report: CheckReport) -> str:
+    checked = report.checked
+    kinds = {"weight file": checked.weight_files, "tokenizer": checked.tokenizers, "script": checked.scripts}
+    seen = listed(counted(number, noun) for noun, number in kinds.items() if number)
+    totals = Counter(finding.severity for finding in report.findings)
+    nouns = {"error": "error", "warning": "warning", "info": "remark"}
+    found = listed(counted(totals[severity], noun) for severity, noun in nouns.items() if severity in totals)
+    if not seen:
+        return output.styled(f"Found {found or 'nothing to report'}.", "bold")
+    return output.styled(f"Checked {seen}: {found or 'no findings'}.", "bold" if found else "good")
+
+
+_PRINTERS = {
+    "text": _print_text,
+    "json": output.print_json,
+    "sarif": ci_formats.print_sarif,
+    "github": ci_formats.print_annotations,
+}

@@ -1,0 +1,55 @@
+"""The workspace's weights, as a load could name them."""
+
+import os
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from weightlint import formats
+from weightlint.code import workspace
+from weightlint.code.results import LoadSite
+from weightlint.runtime import files
+from weightlint.runtime.cache import cached
+
+_MAX_CANDIDATES = 300
+
+
+class Candidate(NamedTuple):
+    path: Path
+    #: From its root, with forward slashes, which work on every system.
+    name: str
+    #: None for a folder.
+    size: int | None
+
+
+def candidates(load: LoadSite, roots: tuple[Path, ...]) -> list[Candidate]:
+    """Those of the sort that the loader reads, newest first."""
+    found = {each.name: each for root in reversed(roots) for each in _under(root, load.takes_folder)}
+    wanted = [each for each in found.values() if load.takes_folder or _reads(load.loader, each.name.lower())]
+    return sorted(wanted, key=_age)[:_MAX_CANDIDATES]
+
+
+@cached(8)
+def _under(root: Path, folders: bool) -> list[Candidate]:
+    found = []
+    for folder in islice(workspace.included(root), workspace.MAX_FOLDERS):
+        weights = [folder.path / name for name in folder.names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
+        if not folders:
+            found += [
+                Candidate(path, _name(path, root), stamp.size) for path in weights if (stamp := files.stamp(path))
+            ]
+        elif weights and formats.is_model_folder(folder.path):
+            found.append(Candidate(folder.path, _name(folder.path, root), None))
+    return found
+
+
+def _name(path: Path, root: Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def _reads(loader: str, name: str) -> bool:
+    return not name.endswith(".gguf") and name.endswith(".safetensors") == loader.startswith("safetensors")
+
+
+def _age(candidate: Candidate) -> int:
+    return -stamp.modified_ns if (stamp := files.stamp(candidate.path)) else 0

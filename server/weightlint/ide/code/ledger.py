@@ -1,0 +1,38 @@
+"""The server's memory of what each script gave, from which it knows what a change makes stale."""
+
+from collections.abc import Collection, Iterable
+from functools import cache
+
+from weightlint.code.results import Problem
+from weightlint.ide.code.review import Review
+from weightlint.ide.code.scene import Editor
+from weightlint.runtime import files
+
+
+class Ledger(dict[str, Review]):
+    """Reviews by the path of what was reviewed."""
+
+    def due(self, entries: Iterable[str], editor: Editor) -> list[str]:
+        return [entry for entry in entries if entry not in self or not self[entry].is_current(editor)]
+
+    def reaching(self, paths: Collection[str]) -> list[str]:
+        """The entries whose loads may involve any of these files."""
+        return [entry for entry, review in self.items() if review.loads and any(map(review.stamps.__contains__, paths))]
+
+    def keep(self, entries: Iterable[str]) -> None:
+        for entry in self.keys() - entries:
+            del self[entry]
+
+    def problems(self, paths: Collection[str]) -> list[Problem]:
+        """Those that lie in these files, or that running them leads to."""
+        found = ((entry, problem) for entry, review in self.items() for problem in review.problems)
+        return [problem for entry, problem in found if entry in paths or problem.span.path in paths]
+
+
+def expire(reviews: Iterable[Review]) -> bool:
+    """Marks those that read a file which has since changed, and says whether there were any. Safe in a thread."""
+    now = cache(files.stamp)
+    changed = [review for review in reviews if any(now(path) != then for path, then in review.stamps.items())]
+    for review in changed:
+        review.expired = True
+    return bool(changed)

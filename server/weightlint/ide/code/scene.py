@@ -1,0 +1,73 @@
+"""What a worker is told about the editor, and the analyses that follow from it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from weightlint.code import notebook, workspace
+from weightlint.code.project import Project
+from weightlint.code.results import Analysis, Problem, Span
+from weightlint.runtime import files
+from weightlint.runtime.cache import cached
+
+
+class Editor(NamedTuple):
+    folders: tuple[Path, ...]
+    #: Each open document's path and text. A notebook's text is its cells, joined.
+    buffers: tuple[tuple[str, str], ...]
+
+    def project(self, path: str) -> Project:
+        return Project(workspace.roots_for(Path(path).parent, self.folders), dict(self.buffers))
+
+    def text(self, path: str) -> str:
+        if (text := dict(self.buffers).get(path)) is not None:
+            return text
+        return notebook.source(files.read_text(path)) if path.endswith(".ipynb") else files.read_text(path)
+
+    def texts(self, spans: Iterable[Span]) -> dict[str, str]:
+        """Those of the closed files among the spans, without which no offset becomes a line."""
+        return {path: self.text(path) for path in {span.path for span in spans} - dict(self.buffers).keys()}
+
+
+class Scene(NamedTuple):
+    """One open document."""
+
+    editor: Editor
+    path: str
+    #: The scripts that reach it: itself, if it is one, and its callers.
+    entries: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return self.editor.text(self.path)
+
+    def with_text(self, text: str) -> "Scene":
+        buffers = dict(self.editor.buffers) | {self.path: text}
+        return self._replace(editor=self.editor._replace(buffers=tuple(buffers.items())))
+
+    def analyses(self) -> list[Analysis]:
+        return [detailed_analysis(entry, self.editor) for entry in self.entries]
+
+    def touches(self, span: Span, start: int, end: int) -> bool:
+        return span.path == self.path and span.start <= end and start <= span.end
+
+
+def analysis(entry: str, editor: Editor, details: bool = False) -> Analysis:
+    from weightlint.code.analysis import analyze  # Only workers pay for importing the interpreter.
+
+    return analyze(entry, editor.project(entry), details=details)
+
+
+@cached(24)
+def detailed_analysis(entry: str, editor: Editor) -> Analysis:
+    """Kept, because diagnostics, hints, completion and fixes all ask for it after one keystroke."""
+    return analysis(entry, editor, details=True)
+
+
+def shown_problems(analyses: Iterable[Analysis]) -> list[Problem]:
+    found = workspace.merged(problem for each in analyses for problem in each.problems)
+    return [problem for problem in found if workspace.is_shown(problem.code, problem.span.path)]
+
+
+def spans_of(problems: Iterable[Problem]) -> list[Span]:
+    return [span for problem in problems for span in (problem.span, *(span for span, _ in problem.related))]

@@ -1,0 +1,49 @@
+"""For the command "Check this model against…"."""
+
+import ast
+from dataclasses import dataclass
+from pathlib import Path
+
+from weightlint.code import workspace
+from weightlint.ide.panels import request
+from weightlint.records import UsageError
+from weightlint.runtime import files
+from weightlint.wording import quoted
+
+
+@dataclass(frozen=True)
+class Definition:
+    uri: Path
+    name: str
+
+
+@request
+def definition(uri: Path, line: int, word: str, roots: list[Path]) -> Definition:
+    """The class or factory that `word` names in a saved script, or else the one around `line`, counted from 0."""
+    try:
+        statements = ast.parse(files.read_text(uri)).body
+    except (SyntaxError, ValueError) as error:
+        raise UsageError(f"{quoted(uri.name)} does not parse, so it cannot be run: {error}.") from None
+    defined = [each for each in statements if isinstance(each, ast.ClassDef | ast.FunctionDef)]
+    if any(each.name == word for each in defined):
+        return Definition(uri, word)
+    for statement in statements:
+        if isinstance(statement, ast.ImportFrom) and (found := _imported(statement, word, uri, roots)):
+            return found
+    for each in defined:
+        if each.lineno <= line + 1 <= (each.end_lineno or 0):
+            return Definition(uri, each.name)
+    raise UsageError("Put the cursor on a model's class, or on a function that builds one.")
+
+
+def _imported(statement: ast.ImportFrom, word: str, script: Path, roots: list[Path]) -> Definition | None:
+    """In its own file, since importing the script that uses it might start a training run."""
+    name = next((alias.name for alias in statement.names if (alias.asname or alias.name) == word), None)
+    bases = script.parents[statement.level - 1 : statement.level] or (
+        script.parent,
+        *workspace.roots_for(script.parent, roots),
+    )
+    modules = (base.joinpath(*(statement.module or "").split(".")) for base in bases)
+    places = (place for module in modules for place in (module / "__init__.py", Path(f"{module}.py")))
+    home = next(filter(files.is_file, places), None)
+    return Definition(home, name) if home and name else None

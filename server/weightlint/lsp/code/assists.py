@@ -1,0 +1,112 @@
+"""Hover, completion, inlay hints and code actions: each asks a worker about a scene, and translates the answer."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TypeVar
+
+from lsprotocol import types
+from pygls.workspace import TextDocument
+
+from weightlint.code.results import Span
+from weightlint.ide.code import actions, completion, hints, hover
+from weightlint.lsp.code.desk import Desk
+from weightlint.lsp.code.diagnostics import SUBJECT, Diagnostics
+from weightlint.lsp.server import Server, log
+from weightlint.records import WeightlintError
+
+T = TypeVar("T")
+
+_ITEM_KINDS = {
+    "key": types.CompletionItemKind.Field,
+    "module": types.CompletionItemKind.Module,
+    "file": types.CompletionItemKind.File,
+    "folder": types.CompletionItemKind.Folder,
+}
+
+
+def register(server: Server, diagnostics: Diagnostics) -> None:
+    async def ask(desk: Desk, at: Span, job: Callable[..., T], *arguments: object) -> T | None:
+        """These requests come with every keystroke, so a failure goes to the log. Diagnostics tell the user once."""
+        scene = await diagnostics.scene(desk, at.path)
+        try:
+            return (
+                await server.pool.run(partial(job, scene, *arguments), SUBJECT, job.__name__) if scene.entries else None
+            )
+        except WeightlintError as error:
+            log.error("%s", error)
+            return None
+
+    async def on_hover(document: TextDocument, offset: int) -> types.Hover | None:
+        desk, position = Desk(server), server.positions(document.source).position(offset)
+        if not (at := desk.span(document.uri, position, position)):
+            return None
+        if not (found := await ask(desk, at, hover.hover, at.start, server.command_links)):
+            return None
+        content = types.MarkupContent(types.MarkupKind.Markdown, found.markdown)
+        return types.Hover(content, desk.location(Span(at.path, found.start, found.end)).range)
+
+    server.hover_sources.append(on_hover)
+    server.listen(types.WORKSPACE_DID_CHANGE_CONFIGURATION, diagnostics.refresh_hints)
+
+    @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=['"', "'", "/"]))
+    async def on_completion(params: types.CompletionParams) -> types.CompletionList | None:
+        desk = Desk(server)
+        at = desk.span(params.text_document.uri, params.position, params.position)
+        if not at or not (found := await ask(desk, at, completion.complete, at.start)):
+            return None
+        replaced = desk.location(Span(at.path, found.start, found.end)).range
+        items = [
+            types.CompletionItem(
+                item.label,
+                label_details=types.CompletionItemLabelDetails(description=item.detail),
+                kind=_ITEM_KINDS[item.kind],
+                detail=item.detail,
+                sort_text=f"{rank:04}",
+                filter_text=text,
+                text_edit=types.TextEdit(replaced, text),
+            )
+            for rank, (item, text) in enumerate(found.items)
+        ]
+        return types.CompletionList(found.is_cut, items)
+
+    @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
+    async def on_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
+        desk, switches = Desk(server), server.settings.get("inlayHints")
+        wanted = (
+            not isinstance(switches, Mapping) or switches.get(sort) is not False for sort in ("loads", "stateDicts")
+        )
+        if not (at := desk.span(params.text_document.uri, params.range.start, params.range.end)):
+            return []
+        return [
+            types.InlayHint(
+                desk.location(Span(at.path, hint.offset, hint.offset)).range.start,
+                hint.label,
+                tooltip=hint.tooltip,
+                padding_left=True,
+            )
+            for hint in await ask(desk, at, hints.hints, at.start, at.end, *wanted) or ()
+        ]
+
+    @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([types.CodeActionKind.QuickFix]))
+    async def on_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
+        desk = Desk(server)
+        at = desk.span(params.text_document.uri, params.range.start, params.range.end)
+        if not at or types.CodeActionKind.QuickFix not in (params.context.only or [types.CodeActionKind.QuickFix]):
+            return []
+        found, closed = await ask(desk, at, actions.actions, at.start, at.end) or ([], {})
+        return [_code_action(desk, action, closed) for action in found]
+
+
+def _code_action(desk: Desk, action: actions.Action, closed: Mapping[str, str]) -> types.CodeAction:
+    changes: defaultdict[str, list[types.TextEdit]] = defaultdict(list)
+    for edit in action.fix.edits:
+        place = desk.location(edit.span, closed)
+        changes[place.uri].append(types.TextEdit(place.range, edit.text))
+    return types.CodeAction(
+        action.fix.title,
+        types.CodeActionKind.QuickFix,
+        diagnostics=[desk.diagnostic(action.problem, closed)] if action.problem else None,
+        is_preferred=action.is_preferred or None,
+        edit=types.WorkspaceEdit(dict(changes)),
+    )

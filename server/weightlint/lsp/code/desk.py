@@ -1,0 +1,106 @@
+"""The open documents at one moment, and the way between their positions and our spans."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from lsprotocol import types
+from pygls.workspace import TextDocument
+
+from weightlint import codes
+from weightlint.code import notebook
+from weightlint.code.results import Problem, Span
+from weightlint.ide.code.scene import Editor
+from weightlint.ide.uris import local_path
+from weightlint.lsp.server import Server
+
+_DESCRIPTIONS = (".json", ".jinja")
+_CONFIGS = (".yaml", ".yml", *_DESCRIPTIONS)
+_SEVERITIES = {
+    "error": types.DiagnosticSeverity.Error,
+    "warning": types.DiagnosticSeverity.Warning,
+    "info": types.DiagnosticSeverity.Information,
+}
+_joined = lru_cache(maxsize=8)(notebook.join)
+
+
+class Page(NamedTuple):
+    """A text document, or one cell of a notebook."""
+
+    uri: str
+    text: str
+    version: int | None
+
+
+class Buffer(NamedTuple):
+    pages: tuple[Page, ...]
+    joined: notebook.Joined
+    is_script: bool
+
+
+class Desk:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self.buffers = dict(self._open_buffers())
+        self.editor = Editor(server.roots, tuple((path, each.joined.text) for path, each in self.buffers.items()))
+        self.scripts = [path for path, each in self.buffers.items() if each.is_script]
+        self.descriptions = [path for path in self.buffers if path.endswith(_DESCRIPTIONS)]
+
+    def span(self, uri: str, start: types.Position, end: types.Position) -> Span | None:
+        for path, buffer in self.buffers.items():
+            for page, base in zip(buffer.pages, buffer.joined.starts, strict=True):
+                if unquote(page.uri) == unquote(uri):
+                    positions = self._server.positions(page.text)
+                    return Span(path, base + positions.offset(start), base + positions.offset(end))
+        return None
+
+    def location(self, span: Span, closed: Mapping[str, str] = {}) -> types.Location:
+        """`closed` has the texts of files that are not open."""
+        if (buffer := self.buffers.get(span.path)) and buffer.pages:
+            index, start = buffer.joined.locate(span.start)
+            uri, text, _ = buffer.pages[index]
+        else:
+            # A closed notebook's cells have no address, so its start stands for them.
+            uri, start = Path(span.path).as_uri(), span.start
+            text = "" if span.path.endswith(".ipynb") else closed.get(span.path, "")
+        end = start + span.end - span.start
+        return types.Location(uri, self._server.positions(text).range(min(start, len(text)), min(end, len(text))))
+
+    def diagnostic(self, problem: Problem, closed: Mapping[str, str]) -> types.Diagnostic:
+        related = [
+            types.DiagnosticRelatedInformation(self.location(at, closed), words) for at, words in problem.related
+        ]
+        return types.Diagnostic(
+            self.location(problem.span, closed).range,
+            problem.message,
+            _SEVERITIES[problem.severity],
+            problem.code,
+            types.CodeDescription(codes.link(problem.code, by_line=self._server.command_links)),
+            source="weightlint",
+            related_information=related or None,
+        )
+
+    def _open_buffers(self) -> Iterator[tuple[str, Buffer]]:
+        workspace = self._server.workspace
+        for book in workspace.notebook_documents.values():
+            cells = (self._server.document(cell.document) for cell in book.cells)
+            pages = tuple(_page(cell) for cell in cells if cell and cell.language_id == "python")
+            if path := self._path(book.uri):
+                yield path, Buffer(pages, _joined(tuple(page.text for page in pages)), True)
+        for document in workspace.text_documents.values():
+            if (path := self._path(document.uri)) and not workspace.get_notebook_document(cell_uri=document.uri):
+                is_script = document.language_id == "python" or path.endswith(".py")
+                if is_script or path.endswith(_CONFIGS):
+                    yield path, Buffer((_page(document),), notebook.Joined(document.source, (0,)), is_script)
+
+    def _path(self, uri: str) -> str | None:
+        """What has never been saved is taken to lie in the workspace's root."""
+        if uri.startswith("untitled:") and self._server.roots:
+            return str(self._server.roots[0] / Path(unquote(uri.partition(":")[2])).name)
+        return str(path) if (path := local_path(uri)) else None
+
+
+def _page(document: TextDocument) -> Page:
+    return Page(document.uri, document.source, document.version)

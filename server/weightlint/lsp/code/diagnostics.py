@@ -1,0 +1,164 @@
+"""Pushed diagnostics: what `check` finds in the open files, kept fresh as they and the disk change.
+
+A fault in a helper or a config shows only from its callers, so the workspace's other scripts are reviewed too,
+in short batches between the user's own requests.
+"""
+
+import asyncio
+import time
+from collections import ChainMap
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from lsprotocol import types
+
+from weightlint.code import workspace
+from weightlint.ide.code import review
+from weightlint.ide.code.ledger import Ledger, expire
+from weightlint.ide.code.scene import Scene
+from weightlint.lsp.code.desk import Desk
+from weightlint.lsp.server import Server, log
+from weightlint.records import WeightlintError
+
+#: Jobs on this subject go to the worker that has the parsed files.
+SUBJECT = "code"
+
+_CHANGES = (
+    types.TEXT_DOCUMENT_DID_OPEN,
+    types.TEXT_DOCUMENT_DID_CHANGE,
+    types.TEXT_DOCUMENT_DID_SAVE,
+    types.TEXT_DOCUMENT_DID_CLOSE,
+    types.NOTEBOOK_DOCUMENT_DID_OPEN,
+    types.NOTEBOOK_DOCUMENT_DID_CHANGE,
+    types.NOTEBOOK_DOCUMENT_DID_CLOSE,
+    types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS,
+)
+_DEBOUNCE_SECONDS = 0.02
+#: Polling needs no file watcher, which some editors lack and which misses ignored and linked folders.
+_POLL_SECONDS = 1.0
+_POLL_SHARE = 0.02
+#: How long the first answers wait for the search for callers, so that a small project gets one whole answer.
+_SURVEY_SECONDS = 2.0
+_MAX_CALLERS = 8
+
+
+class Diagnostics:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._folders, self._scripts, self._descriptions = Ledger(), Ledger(), Ledger()
+        self._wake_scripts, self._wake_descriptions, self._surveyed = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._tasks: list[asyncio.Task[None]] = []
+        self._published: dict[str, tuple[object, list[types.Diagnostic]]] = {}
+        self._failures: set[str] = set()
+        for method in _CHANGES:
+            server.listen(method, self._wake)
+
+    async def scene(self, desk: Desk, path: str) -> Scene:
+        await self._surveyed.wait()
+        entries = dict.fromkeys([path] * (path in desk.scripts) + self._scripts.reaching([path])[:_MAX_CALLERS])
+        return Scene(desk.editor, path, tuple(entries))
+
+    def refresh_hints(self, _: object = None) -> None:
+        """For a change that the client cannot know to bear on a document."""
+        abilities = self._server.client_capabilities.workspace
+        if abilities and abilities.inlay_hint and abilities.inlay_hint.refresh_support:
+            self._server.workspace_inlay_hint_refresh(None)
+
+    def _wake(self, _: object = None) -> None:
+        if not self._tasks:
+            loops = (
+                self._follow(self._wake_scripts, self._review_scripts),
+                self._follow(self._wake_descriptions, self._review_descriptions),
+                self._poll(),
+            )
+            self._tasks = list(map(asyncio.create_task, loops))
+        self._wake_scripts.set()
+        self._wake_descriptions.set()
+
+    async def _follow(self, wake: asyncio.Event, step: Callable[[Desk], Awaitable[bool]]) -> None:
+        """After each change, takes steps until none is left or the next change comes."""
+        while await wake.wait():
+            await asyncio.sleep(_DEBOUNCE_SECONDS)
+            wake.clear()
+            desk = Desk(self._server)
+            nearby = [self._scripts[entry] for entry in self._near(desk) if entry in self._scripts]
+            await asyncio.to_thread(expire, [*nearby, *self._descriptions.values()])
+            while not wake.is_set():
+                self._publish(desk)
+                if not await step(desk):
+                    break
+
+    async def _poll(self) -> None:
+        while True:
+            start = time.monotonic()
+            reviews = [*self._folders.values(), *self._scripts.values(), *self._descriptions.values()]
+            if Desk(self._server).buffers and await asyncio.to_thread(expire, reviews):
+                self._wake()
+                self.refresh_hints()
+            await asyncio.sleep(max(_POLL_SECONDS, (time.monotonic() - start) / _POLL_SHARE))
+
+    def _near(self, desk: Desk) -> list[str]:
+        return list(dict.fromkeys([*desk.scripts, *self._scripts.reaching(desk.buffers)]))
+
+    async def _review_scripts(self, desk: Desk) -> bool:
+        folders = list(map(str, desk.editor.folders))
+        self._folders.keep(folders)
+        others = [script for folder in self._folders.values() for script in folder.scripts]
+        self._scripts.keep([*desk.scripts, *others])
+        if not desk.buffers:
+            return False
+        if not self._surveyed.is_set():
+            asyncio.get_running_loop().call_later(_SURVEY_SECONDS, self._surveyed.set)
+        if (
+            await self._review(self._scripts, review.script, self._near(desk), desk)
+            or await self._review(self._folders, review.folder, folders, desk)
+            or await self._review(self._scripts, review.script, others, desk)
+        ):
+            return True
+        was_surveyed = self._surveyed.is_set()
+        self._surveyed.set()
+        return not was_surveyed
+
+    async def _review_descriptions(self, desk: Desk) -> bool:
+        self._descriptions.keep(desk.descriptions)
+        return await self._review(self._descriptions, review.description, desk.descriptions, desk)
+
+    async def _review(self, ledger: Ledger, reviewer: review.Reviewer, entries: list[str], desk: Desk) -> bool:
+        """One batch of those that are due, if any are."""
+        if not (due := ledger.due(entries, desk.editor)):
+            return False
+        subject = SUBJECT if reviewer is not review.description else "descriptions"
+        try:
+            done = await self._server.pool.run(partial(review.batch, reviewer, due, desk.editor), subject, "review")
+        except WeightlintError as error:  # The worker died. Trying again at once could kill the next one too.
+            failed = review.Review(failure=str(error))
+            done = review.batch(lambda *_: failed, due[:1], desk.editor)
+        ledger.update(done)
+        for entry, each in done.items():
+            if each.failure and each.failure not in self._failures and entry in desk.buffers:
+                self._failures.add(each.failure)
+                log.error("%s: %s", entry, each.failure)
+                self._server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, each.failure))
+        return True
+
+    def _publish(self, desk: Desk) -> None:
+        """Only what is current for this very text: a stale offset would underline the wrong place."""
+        if (desk.buffers and not self._surveyed.is_set()) or self._scripts.due(self._near(desk), desk.editor):
+            return
+        waiting = self._descriptions.due(desk.descriptions, desk.editor)
+        pages = {page.uri: page for buffer in desk.buffers.values() for page in buffer.pages}
+        found: dict[str, list[types.Diagnostic]] = {uri: [] for uri in (*self._published, *pages)}
+        ledgers = self._scripts, self._descriptions
+        closed = ChainMap(*(each.texts for ledger in ledgers for each in ledger.values() if each.texts))
+        for problem in workspace.merged(each for ledger in ledgers for each in ledger.problems(desk.buffers)):
+            found.setdefault(desk.location(problem.span).uri, []).append(desk.diagnostic(problem, closed))
+        for path in waiting:
+            del found[desk.buffers[path].pages[0].uri]
+        for uri, diagnostics in found.items():
+            page = pages.get(uri)
+            if self._published.get(uri) != (page, diagnostics):
+                params = types.PublishDiagnosticsParams(uri, diagnostics, page.version if page else None)
+                self._server.text_document_publish_diagnostics(params)
+            self._published[uri] = page, diagnostics
+            if not (page or diagnostics):
+                del self._published[uri]
