@@ -75,7 +75,7 @@ def load_adapted(model: torch.nn.Module, base: AnyPath, adapter: AnyPath, rules:
     checkpoint = _sound(folder)
     if checkpoint.adapter_config is None:
         raise LoadError(f"{quoted(folder)} has no `adapter_config.json`, so peft cannot load it.")
-    if adapters.modules(checkpoint) and not (report := Pair(checkpoint, target, "").report()).fits:
+    if adapters.modules(checkpoint) and not (report := Pair(checkpoint, target).report()).fits:
         raise LoadError(_explanation(f"The adapter {quoted(folder)} does not fit {target.class_name}", report), report)
     companion = checkpoint.companions.get(UNFROZEN_WEIGHTS)
     unfrozen = bundle.unfrozen_state(_read(companion)) if companion else {}

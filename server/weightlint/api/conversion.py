@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 
 from weightlint.api.fitting import damage, read_source
+from weightlint.api.respelling import respell
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Plain
 from weightlint.matching import writing
@@ -26,8 +27,6 @@ def convert(
         return _rewrite(source, out, given)
     if given:
         raise UsageError("`--rule` and `--to` cannot be used together. Convert in two steps.")
-    from weightlint.api.respelling import respell
-
     return respell(source, out, to, base)
 
 

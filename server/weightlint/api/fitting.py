@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from weightlint import adapters, formats
 from weightlint.formats.checkpoint import Checkpoint, Tensor
 from weightlint.formats.names import UNFROZEN_WEIGHTS
 from weightlint.formats.tree import state_dict
-from weightlint.matching import bundle, loading
+from weightlint.matching import adapter, bundle, loading
 from weightlint.matching.comparison import Keys, keys_of
 from weightlint.matching.diagnosis import assess
 from weightlint.matching.report import Fit
@@ -26,8 +27,8 @@ def fit(source: AnyPath, target: AnyPath, rules: Iterable[str] = ()) -> Fit:
         _located((loading.callable_in(target) or [target])[0])
         return Fit(False, findings=checkpoint.findings)
     if code := loading.callable_in(target):
-        return Pair(checkpoint, loading.run_target(*code), os.fspath(target), given).report()
-    return Pair(checkpoint, loading.load_target(path := _located(target)), path, given).report()
+        return Pair(checkpoint, loading.run_target(*code), given).report()
+    return Pair(checkpoint, loading.load_target(_located(target)), given).report()
 
 
 def read_source(path: AnyPath) -> Checkpoint:
@@ -49,47 +50,47 @@ def damage(checkpoint: Checkpoint) -> list[Finding]:
 class Pair:
     source: Checkpoint
     target: Target
-    target_path: str
     rules: Sequence[Rule] = ()
 
     def report(self) -> Fit:
         own = [finding for finding in self.source.findings if finding.severity != "info"]
         source, idle = self._ruled()
-        if self.is_adapter:
-            from weightlint.matching.adapter import fit_adapter
-
-            report = fit_adapter(source, self.target, self.target_path)
-            if unfrozen := source.companions.get(UNFROZEN_WEIGHTS):
-                report = bundle.with_unfrozen(report, unfrozen.root, self.target, unfrozen.path)
-        elif has_error(self.target.findings) and not self.target.shapes:
-            report = Fit(False, findings=self.target.findings)
+        if has_error(self.target.findings) and not self.target.shapes:
+            report = Fit(False)
+        elif self.is_adapter:
+            report = self._adapter_report(source)
         else:
             report = assess(self._keys(source), self.target, source.path, self.rules)
-            report = replace(report, findings=[*report.findings, *self.target.findings])
         if damage(source):
             report = replace(report, fits=False, fits_with_rules=False)
-        return replace(report, findings=list(dict.fromkeys([*own, *idle, *report.findings])))
+        return replace(report, findings=list(dict.fromkeys([*own, *idle, *report.findings, *self.target.findings])))
 
     def sides(self) -> tuple[Keys, Target]:
         """The two sets of keys that the report compares."""
         source, _ = self._ruled()
         if not self.is_adapter:
             return self._keys(source), self.target
-        from weightlint.matching.adapter import aligned
-
-        keys, wanted = aligned(source, self.target, self.target_path)
+        keys, wanted = adapter.aligned(source, self.target)
         if unfrozen := source.companions.get(UNFROZEN_WEIGHTS):
             more = bundle.attempt_unfrozen(unfrozen.root, self.target)
             return {**keys, **more.keys}, replace(wanted, shapes={**wanted.shapes, **more.target.shapes})
         return keys, wanted
 
-    @property
+    @cached_property
     def is_adapter(self) -> bool:
         """Against another adapter, or a model that has adapters already, its keys are compared like any others."""
-        if not adapters.modules(self.source):
+        if not adapters.modules(self.source) and not self.source.adapter_config:
             return False
         shapes = {name: Tensor("float32", shape or ()) for name, shape in self.target.shapes.items()}
-        return not adapters.modules(Checkpoint(self.target_path, None, tensors=shapes))
+        return not adapters.modules(Checkpoint("", None, tensors=shapes))
+
+    def _adapter_report(self, source: Checkpoint) -> Fit:
+        report = adapter.fit_adapter(source, self.target)
+        if report.suggested_rules:
+            report = replace(report, suggested_rules=[*map(str, self.rules), *report.suggested_rules])
+        if unfrozen := source.companions.get(UNFROZEN_WEIGHTS):
+            return bundle.with_unfrozen(report, unfrozen.root, self.target, unfrozen.path)
+        return report
 
     def _ruled(self) -> tuple[Checkpoint, list[Finding]]:
         if not self.rules or self.source.root is None:

@@ -50,3 +50,9 @@ def loading_code(path: str, rules: Sequence[Rule], strict: bool) -> str:
         lines += ["rules = [", *(f"    {string(str(rule))}," for rule in rules), "]"]
         arguments.append("rules")
     return "\n".join([*lines, f"load_weights({', '.join(arguments + ['strict=False'] * (not strict))})", ""])
+
+
+def adapted_code(adapter: str, base: str) -> str:
+    return (
+        f"from weightlint.torch import load_adapted\n\nmodel = load_adapted(model, {string(base)}, {string(adapter)})\n"
+    )
