@@ -1,0 +1,110 @@
+"""Checking code: how soon the editor answers a keystroke, and how fast `check` gets through a large source tree."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+from benchmarks import harness
+from benchmarks.harness import Result
+
+from support.editing import Editor, save
+
+LIBRARIES = ("transformers", "peft", "diffusers")
+LAYERS = 97
+HEAD = f"""\
+import torch
+from torch import nn
+
+
+class Model(nn.Module):
+    def __init__(self, width=16):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Sequential(nn.Linear(width, width), nn.RMSNorm(width)) for _ in range({LAYERS}))
+
+
+"""
+HELPER = '''\
+def score_{0}(batches, model, limit={0}):
+    """The mean loss over the first batches."""
+    total, seen = 0.0, 0
+    for index, (inputs, labels) in enumerate(batches):
+        if index >= limit:
+            break
+        logits = model(inputs.to("cpu", non_blocking=True))
+        loss = nn.functional.cross_entropy(logits, labels)
+        total += loss.item() * len(labels)
+        seen += len(labels)
+    print(f"score {0}: {{total / max(seen, 1):.3f}}")
+    return total / max(seen, 1)
+
+
+'''
+LOAD = """\
+def restore_{0}(folder="runs"):
+    model = Model()
+    model.load_state_dict(torch.load(f"{{folder}}/last.pt", map_location="cpu")["model"])
+    return model
+
+
+"""
+PARSE_ALL = """
+import ast, pathlib, sys
+for top in sys.argv[1:]:
+    for path in pathlib.Path(top).rglob("*.py"):
+        {}
+"""
+
+
+def run(scratch: Path) -> Iterator[Result]:
+    yield from _typing(scratch / "typing")
+    yield _libraries()
+
+
+def _typing(root: Path) -> Iterator[Result]:
+    import ast
+
+    import torch
+
+    shapes = {"0.weight": (16, 16), "0.bias": (16,), "1.weight": (16,)}
+    state = {f"layers.{layer}.{name}": torch.ones(shape) for layer in range(LAYERS) for name, shape in shapes.items()}
+    save(root / "runs/last.pt", {"model": state, "epoch": 1})
+    body = HEAD + "".join(map(HELPER.format, range(140))) + "".join(map(LOAD.format, range(5)))
+    body += "".join(f"restore_{number}()\n" for number in range(5)) + 'ckpt = torch.load("runs/last.pt")\n'
+    floor = harness.calls(lambda: ast.parse(body), runs=50, percentile=50)
+    note = f"{body.count(chr(10)) + 1:,} lines, 6 loads of {len(state)} tensors; median, each on new text. Floor: `ast.parse`"
+    keystrokes = count()
+    with Editor(root) as editor:
+
+        def diagnose() -> None:
+            key = f"epoch{next(keystrokes)}"
+            editor.open("train.py", f'{body}ckpt["{key}"]\n')
+            [found] = editor.diagnostics("train.py")
+            assert key in found["message"]
+
+        def complete() -> None:
+            assert len(editor.complete("train.py", f'{body}x{next(keystrokes)} = ckpt["model"]["‸"]\n')) == len(state)
+
+        for job, action, limit in (("fresh diagnostics", diagnose, 0.1), ("completion of keys", complete, 0.03)):
+            action()
+            ours = harness.calls(action, runs=50, percentile=50)
+            yield Result(f"A keystroke to {job}", ours, f"under {limit * 1000:.0f} ms", ours.seconds < limit, floor=floor, note=note)
+
+
+def _libraries() -> Result:
+    tops = [Path(str(spec.origin)).parent for spec in map(find_spec, LIBRARIES) if spec]
+    command = [harness.WEIGHTLINT, "check", "--json", *tops]
+    report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    alarms = sum(finding["severity"] != "info" for finding in report["findings"])
+    ours, files = harness.process(command, runs=3, statuses=(0, 1)), report["checked"]["scripts"]
+    return Result(
+        "`check` over transformers, peft and diffusers",
+        ours,
+        "at least 300 files a second, and no warning",
+        files / ours.seconds >= 300 and not alarms,
+        script=harness.python(PARSE_ALL.format("ast.parse(path.read_bytes())"), *tops, runs=1),
+        floor=harness.python(PARSE_ALL.format("path.read_bytes()"), *tops),
+        note=f"{files:,} files, {files / ours.seconds:,.0f} a second, {alarms} warnings or errors. Script: parse each; floor: read each",
+    )
