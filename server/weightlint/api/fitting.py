@@ -12,23 +12,30 @@ from weightlint.formats.tree import state_dict
 from weightlint.matching import adapter, bundle, loading
 from weightlint.matching.comparison import Keys, keys_of
 from weightlint.matching.diagnosis import assess
+from weightlint.matching.renaming import condensed
 from weightlint.matching.report import Fit
 from weightlint.matching.rules import Rule, apply, parse, tensors_of
 from weightlint.matching.target import Target
-from weightlint.records import Finding, has_error
+from weightlint.records import Finding, UsageError, has_error
 from weightlint.runtime import files
 from weightlint.runtime.files import AnyPath
+from weightlint.wording import quoted
 
 
 def fit(source: AnyPath, target: AnyPath, rules: Iterable[str] = ()) -> Fit:
     """`target` is a weight file, a model folder, its config.json, or `file.py:callable`, which is run."""
+    return paired(source, target, rules).report()
+
+
+def paired(source: AnyPath, target: AnyPath, rules: Iterable[str]) -> "Pair":
     given, checkpoint = parse(rules), read_source(source)
-    if checkpoint.root is None:
-        _located((loading.callable_in(target) or [target])[0])
-        return Fit(False, findings=checkpoint.findings)
-    if code := loading.callable_in(target):
-        return Pair(checkpoint, loading.run_target(*code), given).report()
-    return Pair(checkpoint, loading.load_target(_located(target)), given).report()
+    code = loading.callable_in(target)
+    path = _located(code[0] if code else target)
+    if checkpoint.root is None:  # There is no point in building a model.
+        return Pair(checkpoint, Target({}))
+    if not code and path.lower().endswith(".py"):
+        raise UsageError(f"Name the class or function that makes the model, as in {quoted(f'{path}:Net')}.")
+    return Pair(checkpoint, loading.run_target(path, code[1]) if code else loading.load_target(path), given)
 
 
 def read_source(path: AnyPath) -> Checkpoint:
@@ -55,7 +62,7 @@ class Pair:
     def report(self) -> Fit:
         own = [finding for finding in self.source.findings if finding.severity != "info"]
         source, idle = self._ruled()
-        if has_error(self.target.findings) and not self.target.shapes:
+        if source.root is None or (has_error(self.target.findings) and not self.target.shapes):
             report = Fit(False)
         elif self.is_adapter:
             report = self._adapter_report(source)
@@ -75,6 +82,10 @@ class Pair:
             more = bundle.attempt_unfrozen(unfrozen.root, self.target)
             return {**keys, **more.keys}, replace(wanted, shapes={**wanted.shapes, **more.target.shapes})
         return keys, wanted
+
+    def for_people(self, rules: Sequence[str]) -> list[str]:
+        """Suggested rules name each layer, so that any program can apply them. A reader wants one for all layers."""
+        return list(map(str, condensed(parse(rules), self.source.root or {})))
 
     @cached_property
     def is_adapter(self) -> bool:

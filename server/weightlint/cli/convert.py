@@ -7,7 +7,7 @@ from weightlint.api.conversion import convert
 from weightlint.api.respelling import TOOLS
 from weightlint.cli import output
 from weightlint.cli.fit import add_rule_flag
-from weightlint.wording import counted, file_size, printable
+from weightlint.wording import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,5 +30,5 @@ def run(options: argparse.Namespace) -> int:
         output.print_json(done)
     else:
         output.print_findings(done.findings)
-        print(f"Wrote {printable(done.path)}: {counted(done.tensor_count, 'tensor')}, {file_size(done.size)}.")
+        print(done.sentence(printable(done.path)))
     return 0

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from collections.abc import Iterator, Sequence
 
-from weightlint.api.fitting import fit
+from weightlint.api.fitting import Pair, paired
 from weightlint.cli import output
 from weightlint.matching.folding import by_template, label
 from weightlint.matching.report import Fit
@@ -30,32 +30,34 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with output.progress_bar():
-        report = fit(options.source, options.target, options.rules)
+        pair = paired(options.source, options.target, options.rules)
+    report = pair.report()
     if options.json:
         output.print_json(report)
     else:
-        _print(report, options)
+        _print(report, pair, options)
     return int(not report.fits or has_error(report.findings))
 
 
-def _print(report: Fit, options: argparse.Namespace) -> None:
+def _print(report: Fit, pair: Pair, options: argparse.Namespace) -> None:
     verdict = output.styled("fits", "good") if report.fits else output.styled("does not fit", "error")
     counts = f": {counts}" if (counts := report.counts()) else ""
     print(f"{printable(options.source)} {verdict} {printable(options.target)}{counts}")
     output.print_findings(report.findings)
     if report.suggested_rules:
         print("\nIt fits with these rules:" if report.fits_with_rules else "\nThese rules mend part of it:")
-        _print_rules(report.suggested_rules, options.limit)
+        _print_rules(pair.for_people(report.suggested_rules), options.limit)
     for number, rules in enumerate(report.possible_rules):
         print("\nOr:" if number else "\nPossible, but not certain:")
-        _print_rules(rules, options.limit)
+        _print_rules(pair.for_people(rules), options.limit)
     if not report.suggested_rules and not report.possible_rules and (rows := list(_rows(report))):
         print()
         output.print_table(rows, limit=options.limit)
 
 
 def _print_rules(rules: Sequence[str], limit: int) -> None:
-    print("  " + " ".join(f"--rule {printable(shlex.quote(rule))}" for rule in rules[: limit or None]))
+    flags = [f"--rule {printable(shlex.quote(rule))}" for rule in rules[: limit or None]]
+    print("  " + (" " if sum(map(len, flags)) < 100 else " \\\n  ").join(flags))
     if 0 < limit < len(rules):
         print(output.styled(f"  … and {len(rules) - limit:,} more (--limit 0 shows all)", "dim"))
 

@@ -74,15 +74,16 @@ class Attempt:
     @cached_property
     def strays(self) -> dict[str, list[str]]:
         """By template, the keys that are like nothing in the target."""
-        known = self.target_templates
-        return {folded: names for folded, names in self.source_templates.items() if folded not in known}
+        known, aliases = self.target_templates, self.target.aliases
+        groups = self.source_templates.items()
+        return {folded: names for folded, names in groups if folded not in known and names[0] not in aliases}
 
     @cached_property
     def vacancies(self) -> dict[str, list[str]]:
         """By template, the target's names that are like nothing in the source."""
-        known, optional = self.source_templates, self.target.optional
+        known, missing = self.source_templates, set(self.comparison.missing)
         groups = self.target_templates.items()
-        return {folded: names for folded, names in groups if folded not in known and names[0] not in optional}
+        return {folded: names for folded, names in groups if folded not in known and names[0] in missing}
 
     @cached_property
     def needless(self) -> set[str]:

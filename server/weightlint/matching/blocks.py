@@ -144,9 +144,10 @@ def needless(attempt: Attempt) -> Proposal:
     strays = {folded: names for folded, names in attempt.strays.items() if folded in attempt.needless}
     if not strays or sum(INDEX in folded for folded in strays) > _MAX_GLOBS:
         return Proposal()
-    names = summary([name for group in strays.values() for name in group])
-    message = f"The checkpoint also holds {names}, which the model does not need as weights. Drop what is extra."
-    return Proposal(Step([Rule("drop", literal(folded).replace(INDEX, "*")) for folded in strays], message))
+    held = summary([name for group in strays.values() for name in group])
+    message = f"The checkpoint also holds {held}, which the model does not need. Drop what is extra."
+    globs = [literal(folded if names[1:] else names[0]).replace(INDEX, "*") for folded, names in strays.items()]
+    return Proposal(Step([Rule("drop", glob) for glob in globs], message))
 
 
 def extra_parts(attempt: Attempt) -> Proposal:

@@ -35,7 +35,7 @@ def remaining(attempt: Attempt) -> list[Cause]:
 
 
 def tied(names: Sequence[str]) -> Cause:
-    message = f"{summary(names)} is not in the checkpoint, but is tied to a weight that is."
+    message = f"The checkpoint leaves out {summary(names)}, which the model ties to what it does hold."
     return Cause("key-mismatch", f"{message} Only a strict `load_state_dict` minds that.")
 
 

@@ -55,6 +55,8 @@ def _shape(value: Any) -> Shape | Keys | None:
 
 def compare(keys: Keys, target: Target) -> Comparison:
     wanted = target.shapes
+    if target.aliases:
+        keys = {target.aliases.get(name, name): shape for name, shape in keys.items()}
     unexpected = [name for name in keys if name not in wanted]
     missing = [name for name in wanted if name not in keys and name not in target.optional]
     mismatches = [

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+import textwrap
 import traceback
 import warnings
 from collections import defaultdict
@@ -20,6 +21,7 @@ from weightlint.runtime import files
 from weightlint.wording import listed, quoted
 
 _LAYER_HOMES = ("torch.nn.modules.", "transformers.pytorch_utils")
+_WEIGHT_NORM = re.compile(r"(.*)parametrizations\.(\w+)\.original([01])")
 #: Buffers that models no longer save. transformers passes over them if the model still computes its own.
 _FORMER_BUFFERS = ("rotary_emb.inv_freq", "position_ids")
 
@@ -41,6 +43,11 @@ def describe(model: Any) -> Target:
         type(model).__name__,
         getattr(getattr(model, "config", None), "model_type", ""),
         next((name for name, module in modules.items() if module is head), ""),
+        {
+            f"{found[1]}{found[2]}_{'gv'[int(found[3])]}": found[0]
+            for found in map(_WEIGHT_NORM.fullmatch, state)
+            if found
+        },
     )
 
 
@@ -89,7 +96,8 @@ def build_from_config(text: str, class_name: str) -> Target | str:
                 model = kind.from_config(config, trust_remote_code=False)
         return replace(describe(model), pretrained=_pretrained(model))
     except Exception as error:
-        return f"transformers could not build it ({type(error).__name__}: {' '.join(str(error).split())[:200]})"
+        cause = textwrap.shorten(str(error).partition(". ")[0], 200)
+        return f"transformers could not build it ({type(error).__name__}: {cause})"
 
 
 def _pretrained(model: Any) -> Pretrained:

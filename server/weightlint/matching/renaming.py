@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from weightlint.matching.folding import INDEX, by_template, label
-from weightlint.matching.rules import Rule
+from weightlint.formats.checkpoint import Node
+from weightlint.matching.folding import INDEX, by_template, indices, template
+from weightlint.matching.rules import Rule, RuleError, apply
 from weightlint.wording import listed, quoted
 
 Parts = tuple[str, ...]
@@ -43,13 +45,35 @@ def filled(template: str, numbers: Sequence[str]) -> str:
 
 
 def described(rules: Sequence[Rule]) -> str:
-    """`` `backbone` is `encoder` ``, with layers folded."""
+    """`` `backbone` is `encoder` ``. What recurs from layer to layer is said once."""
+    changes: dict[tuple[str, str], int] = {}
     news = {rule.old: rule.new for rule in rules}
-    phrases = []
     for olds in by_template(news).values():
-        ends = next(iter(by_template([news[old] for old in olds]).values()))
-        phrases.append(f"{quoted(label(olds))} is {quoted(label(ends)) if ends[0] else 'left out'}")
-    return listed(phrases)
+        old, new = olds[0], news[olds[0]]
+        if len(rules) > 2:
+            start = difference(old, new)[0]
+            # The last shared name says where the change is; a layer number would not.
+            cut = max((at for at, part in enumerate(start) if not part.isdigit()), default=0)
+            old, new = (".".join(_parts(name)[cut:]) for name in (old, new))
+        changes[old, new] = changes.get((old, new), 0) + len(olds)
+    return listed(
+        f"{quoted(old)} is {quoted(new) if new else 'left out'}" + f" (×{count:,})" * (count > 1)
+        for (old, new), count in changes.items()
+    )
+
+
+def condensed(rules: Sequence[Rule], state: Node | Mapping[Any, Any]) -> list[Rule]:
+    """With one `*` rule for each that is repeated over the layers, if that does the same to `state`."""
+    groups: dict[Rule, list[Rule]] = {}
+    for rule in rules:
+        is_layered = rule.verb == "rename" and indices(rule.old) == indices(rule.new)
+        starred = Rule(rule.verb, *(template(name).replace(INDEX, "*") for name in rule[1:])) if is_layered else rule
+        groups.setdefault(starred, []).append(rule)
+    short = [starred if len(group) > 1 else group[0] for starred, group in groups.items()]
+    with suppress(RuleError):
+        if len(short) < len(rules) and list(apply(short, state).entries) == list(apply(rules, state).entries):
+            return short
+    return list(rules)
 
 
 def difference(old: str, new: str) -> tuple[Parts, Parts, Parts]:

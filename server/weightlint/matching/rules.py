@@ -60,8 +60,10 @@ def _parse(text: str) -> Rule:
     parts = argument.split("=", FORMS[verb].count("="))
     if len(parts) <= FORMS[verb].count("=") or not all(parts):
         raise UsageError(f"{quoted(text)} is incomplete. Write `{verb}:{FORMS[verb]}`.")
-    if all(part.endswith(".") for part in parts[1:]) and len(parts) == 2 and parts[0].endswith("."):
-        parts = [part[:-1] for part in parts]
+    if len(parts) == 2 and all(part[1:].endswith(".") for part in parts):
+        parts = [part[:-1] for part in parts]  # Written with their dots, as `strip` wants its prefix.
+    if len(parts) == 2 and parts[0].split(".").count("*") < parts[1].split(".").count("*"):
+        raise UsageError(f"In {quoted(text)}, the new name has a `*` for which the old one has none.")
     return Rule(verb, *parts)
 
 
@@ -97,20 +99,24 @@ def apply(rules: Sequence[Rule], state: Node | Mapping[Any, Any]) -> Applied:
     top = entries_of(state)
     entries = {"": state} if top is None else _with_text_keys(top)
     idle = []
-    for verb, run in itertools.groupby(rules, lambda rule: rule.verb):
+    for verb, run in itertools.groupby(rules, _kind):
         batch = list(run)
         if verb == "rename":
             entries, used = _rename(_opened(entries, [rule.old for rule in batch]), batch)
             idle += [rule for at, rule in enumerate(batch) if at not in used]
             continue
-        if verb in ("strip", "prefix", "copy"):
-            entries = _opened(entries, [rule.old for rule in batch if verb != "prefix"])
+        if verb in ("strip", "copy", "rename layers"):
+            entries = _opened(entries, [rule.old for rule in batch])
         for rule in batch:
             if (changed := _STEPS[verb](entries, rule)) is None:
                 idle.append(rule)
             else:
                 entries = changed
     return Applied(entries, idle)
+
+
+def _kind(rule: Rule) -> str:
+    return "rename layers" if rule.verb == "rename" and ".*." in f".{rule.old}." else rule.verb
 
 
 def _with_text_keys(entries: Mapping[Any, Any]) -> Entries:
@@ -211,4 +217,20 @@ def _rename(entries: Entries, rules: list[Rule]) -> tuple[Entries, set[int]]:
     return _distinct(pairs), used
 
 
-_STEPS = {"select": _select, "strip": _strip, "prefix": _prefix, "copy": _copy, "drop": _drop}
+def _rename_layers(entries: Entries, rule: Rule) -> Entries | None:
+    """Each `*` of the old name stands for a layer number, which the new name's takes over."""
+    old = r"\.".join(r"([0-9]+|\*)" if part == "*" else re.escape(part) for part in rule.old.split("."))
+    new = ".".join("{}" if part == "*" else part.replace("{", "{{").replace("}", "}}") for part in rule.new.split("."))
+    matches = re.compile(rf"{old}(?![^.])").match
+    names = [new.format(*found.groups()) + key[found.end() :] if (found := matches(key)) else key for key in entries]
+    return _distinct(list(zip(names, entries.values(), strict=True))) if any(map(matches, entries)) else None
+
+
+_STEPS = {
+    "rename layers": _rename_layers,
+    "select": _select,
+    "strip": _strip,
+    "prefix": _prefix,
+    "copy": _copy,
+    "drop": _drop,
+}

@@ -49,6 +49,8 @@ class Target:
     model_type: str = ""
     #: The name of the module that `get_output_embeddings` returns.
     output_head: str = ""
+    #: Older names that a hook of torch's loads under today's.
+    aliases: Mapping[str, str] = field(default_factory=dict)
     pretrained: Pretrained | None = None
     #: Whether it is a file whose tensors lie in nested entries, such as a training checkpoint.
     nested: bool = False

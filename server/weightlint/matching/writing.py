@@ -16,7 +16,7 @@ from weightlint.formats.checkpoint import Tensor
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.runtime import progress
 from weightlint.runtime.files import AnyPath
-from weightlint.wording import listed, quoted
+from weightlint.wording import counted, file_size, listed, quoted
 
 _CODES = {
     "bool": "BOOL", "uint8": "U8", "int8": "I8", "uint16": "U16", "int16": "I16", "uint32": "U32", "int32": "I32",
@@ -45,6 +45,9 @@ class Conversion:
     tensor_count: int
     size: int
     findings: tuple[Finding, ...] = ()
+
+    def sentence(self, name: str) -> str:
+        return f"Wrote {name}: {counted(self.tensor_count, 'tensor')}, {file_size(self.size)}."
 
 
 def new_file(out: AnyPath) -> Path:

@@ -17,11 +17,10 @@ from weightlint.matching.comparison import Keys, compare
 from weightlint.matching.folding import by_template
 from weightlint.matching.rules import parse
 from weightlint.matching.target import Target
-from weightlint.matching.writing import Conversion
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files, store
 from weightlint.runtime.cache import cached
-from weightlint.wording import counted, printable, shape_text
+from weightlint.wording import counted, printable, quoted, shape_text
 
 _TONES: dict[str, Tone] = {
     "matched": "good",
@@ -55,6 +54,13 @@ class FitSummary:
     problem: str | None = None
 
 
+@dataclass(frozen=True)
+class Converted:
+    out: Path
+    message: str
+    findings: Sequence[Finding]
+
+
 @request
 def run(uri: Path, name: str) -> str:
     """Runs `name` in the user's file, and returns a key to the model that it made.
@@ -70,9 +76,10 @@ def summary(uri: str | Path, target: str | Path, rules: list[str], model: str | 
     pair, problem = _pair(uri, target, tuple(rules), model)
     report, known = pair.report(), len(pair.rules)
     title = "Apply the repair" if report.fits_with_rules else "Apply the partial repair"
-    repairs = [_repair(title, report.suggested_rules, known, True)] if report.suggested_rules else []
-    known = max(known, len(report.suggested_rules))
-    repairs += [_repair("Try", possible, known, False) for possible in report.possible_rules]
+    suggested = pair.for_people(report.suggested_rules)
+    repairs = [_repair(title, suggested, known, True)] if suggested else []
+    known = max(known, len(suggested))
+    repairs += [_repair("Try", pair.for_people(possible), known, False) for possible in report.possible_rules]
     if pair.source.adapter_config:
         python = snippets.adapted_code(str(uri), str(target))
     else:
@@ -94,8 +101,9 @@ def tree(
 
 
 @request
-def convert(uri: Path, out: Path, rules: list[str]) -> Conversion:
-    return conversion.convert(uri, out, _written(rules))
+def convert(uri: Path, out: Path, rules: list[str]) -> Converted:
+    done = conversion.convert(uri, out, _written(rules))
+    return Converted(out, done.sentence(quoted(out.name)), done.findings)
 
 
 def _written(lines: Sequence[str]) -> list[str]:
