@@ -5,25 +5,23 @@ import re
 from weightlint.records import WeightlintError
 from weightlint.runtime import files
 from weightlint.tokenizer.folder import folder_name, folder_of
-from weightlint.tokenizer.loading import load
-from weightlint.tokenizer.probes import MARKER, splits
 from weightlint.wording import listed, quoted
 
-_BRACKETED = re.compile(r"<[^<>\n]{1,80}>|\[/?[A-Za-z_0-9]{2,40}\]")
+#: What may be a special token, and so is worth loading a tokenizer for.
+BRACKETED = re.compile(r"<[^<>\n]{1,80}>|\[/?[A-Za-z_0-9]{2,40}\]")
 #: Special in so many tokenizers that a split is news.
 _WELL_KNOWN = re.compile(
     r"</?(s|think|tool_call|tool_response|image)>|[<\[](bos|eos|pad|unk|mask|cls|sep)[>\]]", re.IGNORECASE
 )
 
 
-def looks_like_token(text: str) -> bool:
-    """Cheap: whether it is worth loading a tokenizer for this string."""
-    return bool(_BRACKETED.fullmatch(text))
-
-
 def describe_token(folder: files.AnyPath, text: str) -> str | None:
     """Markdown. None for any other string: `<div>` and `[INFO]` split too, and nobody wonders."""
-    if not looks_like_token(text):
+    # The server imports this module as it starts.
+    from weightlint.tokenizer.loading import load
+    from weightlint.tokenizer.probes import MARKER, splits
+
+    if not BRACKETED.fullmatch(text):
         return None
     home = folder_of(folder)
     try:

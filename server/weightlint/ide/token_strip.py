@@ -1,6 +1,5 @@
 """A text's tokens as the panel draws them, a page at a time."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -69,7 +68,7 @@ def tokenized(engine: Engine, text: str) -> Tokenized:
     if (limit := engine.facts.max_length) and len(ids) > limit:
         notes.append(f"That is more than `model_max_length`, {limit:,}.")
     if (decoded := engine.decode(ids)) != text:
-        at = len(os.path.commonprefix([text, decoded]))
+        at = _parting(text, decoded)
         before, after = (quoted(each[at : at + 20]) if each[at:] else "nothing" for each in (text, decoded))
         notes.append(f"Decoding does not give the text back: from character {at:,}, {before} returns as {after}.")
     return Tokenized(engine, text, ids, spans, tuple(notes))
@@ -161,15 +160,20 @@ def first_difference(one: Tokenized, other: Tokenized) -> tuple[int | None, str]
     """The token at which two encodings part, and a sentence on it."""
     pieces, other_pieces = _pieces(one), _pieces(other)
     if pieces != other_pieces:
-        at = len(os.path.commonprefix([pieces, other_pieces]))
+        at = _parting(pieces, other_pieces)
         left, right = (
             quoted(*each.engine.tokens([each.ids[at]])) if each.ids[at:] else "the end" for each in (one, other)
         )
         return at, f"The first difference is at token {at:,}: {left} against {right}."
     if one.ids != other.ids:
-        at = next(at for at, (left, right) in enumerate(zip(one.ids, other.ids, strict=True)) if left != right)
+        at = _parting(one.ids, other.ids)
         return at, f"They split alike, but the ids differ from token {at:,}: {one.ids[at]} against {other.ids[at]}."
     return None, "Both give the same tokens and the same ids."
+
+
+def _parting(one: Sequence[object], other: Sequence[object]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def _pieces(source: Tokenized) -> list[str]:

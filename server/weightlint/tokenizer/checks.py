@@ -9,7 +9,7 @@ from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 from weightlint.tokenizer import model
 from weightlint.tokenizer.engine import Facts
-from weightlint.tokenizer.folder import BACKEND, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, Unloadable, folder_of
+from weightlint.tokenizer.folder import BACKEND, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, Unloadable
 from weightlint.tokenizer.loading import load
 from weightlint.tokenizer.places import at_key, at_token_setting
 from weightlint.tokenizer.probes import probe
@@ -17,9 +17,7 @@ from weightlint.tokenizer.templates import read_templates
 from weightlint.wording import quoted
 
 
-def findings(path: files.AnyPath) -> list[Finding]:
-    """What `check` reports for a folder, or for the folder of a file. Paths start as `path` does."""
-    folder = folder_of(path)
+def check(folder: Path) -> list[Finding]:
     try:
         return list(faults(folder))
     except Unloadable as error:
@@ -36,9 +34,9 @@ def faults(folder: Path) -> tuple[Finding, ...]:
     """Raises Unloadable: a folder that does not load gets no further checks."""
     engine, probed = load(folder), probe(folder)
     found = [*probed.findings, *_remarks(folder, engine.facts)]
-    for check in (model.embedding_faults, model.stop_faults):
+    for against_model in (model.embedding_faults, model.stop_faults):
         try:
-            found += check(folder, engine, probed)
+            found += against_model(folder, engine, probed)
         except Unloadable as error:  # A broken generation config does not keep the tokenizer from loading.
             found.append(error.finding)
     return tuple(sorted(found, key=lambda finding: ("error", "warning", "info").index(finding.severity)))
@@ -54,8 +52,9 @@ def _remarks(folder: Path, facts: Facts) -> Iterator[Finding]:
     if facts.departure:
         text, by_class, by_file = facts.departure
         message = (
-            f"`{facts.class_name}` builds its own rules and reads {quoted(text)} as {quoted(' '.join(by_class))}, where "
-            f"`{BACKEND}` gives {quoted(' '.join(by_file))}. To follow the file, load it with `PreTrainedTokenizerFast`."
+            f"`{facts.class_name}` builds its own rules and reads {quoted(text)} as {quoted(' '.join(by_class))}, "
+            f"where `{BACKEND}` gives {quoted(' '.join(by_file))}. "
+            "To follow the file, load it with `PreTrainedTokenizerFast`."
         )
         yield at_key(folder / CONFIG, "tokenizer_class").finding("class-overrides-file", "info", message)
     if files.is_file(folder / PROCESSOR_TEMPLATE) and not read_templates(folder):

@@ -13,7 +13,6 @@ from weightlint.tokenizer.folder import (
     BACKEND,
     CONFIG,
     Unloadable,
-    folder_of,
     read_config,
     read_object,
     read_text,
@@ -37,13 +36,9 @@ class Overview:
     findings: tuple[Finding, ...] = ()
 
 
-def overview(path: files.AnyPath) -> Overview:
-    """transformers' answers where they are remembered, and else what the files state."""
-    return _overview(folder_of(path))
-
-
 @cached(64)
-def _overview(folder: Path) -> Overview:
+def glance(folder: Path) -> Overview:
+    """transformers' answers where they are remembered, and else what the files state."""
     try:
         settings, has_template = token_settings(folder), bool(read_templates(folder))
         if facts := remembered_facts(folder):

@@ -33,6 +33,7 @@ class RowList:
 
 @dataclass(frozen=True)
 class Lengths:
+    name: str
     summary: str
     percentiles: dict[str, str]
     plot: views.Plot
@@ -76,6 +77,7 @@ def measure(uri: Path, dataset: Path, max_length: int | None = None) -> Lengths:
     # Only a bin that has a row over the limit stands out.
     limit = report.max_length + 1 if report.max_length and too_long else float("inf")
     return Lengths(
+        name=dataset.name,
         summary=f"{counted(report.rows, 'row')} · {counted(report.tokens, 'token')}",
         percentiles={name: f"{length:,}" for name, length in report.percentiles.items()},
         plot=views.histogram("Rows by length in tokens", edges, counts, limit=limit),

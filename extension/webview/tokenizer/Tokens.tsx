@@ -1,0 +1,144 @@
+import "./Tokens.css";
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Run, Strip } from "../../protocol";
+import { Button, Icon, Select, Sentence } from "../shared";
+
+export const LOOKS = ["Text", "Text and ids", "Raw tokens"] as const;
+export type Look = (typeof LOOKS)[number];
+
+const WHITE_SPACE: Record<string, string> = { " ": "space", "\t": "tab", "\n": "newline", "\r": "return" };
+const HUES = [210, 35, 145, 285, 0];
+const tint = (index: number) => `hsl(${HUES[index % HUES.length]} 75% 55% / var(--strength))`;
+
+export function LookSelect(props: { value: Look; onChange(look: Look): void }) {
+  return <Select label="Show tokens as" options={LOOKS} {...props} />;
+}
+
+interface Props {
+  strip: Strip;
+  look: Look;
+  onTurn(start: number): void;
+  /** The token to point out. */
+  marked?: number;
+  /** More controls for the toolbar. */
+  children?: ComponentChildren;
+}
+
+/** Counts, and a page of coloured tokens. */
+export function Tokens({ strip, look, onTurn, marked, children }: Props) {
+  const { start, page, total, counts, notes } = strip;
+  const end = Math.min(start + page, total);
+  return (
+    <div class="stack">
+      <div class="toolbar token-counts">
+        <span role="status">
+          <b>{counts[0]}</b> <span class="muted">· {counts.slice(1).join(" · ")}</span>
+        </span>
+        {total > page && (
+          <span class="toolbar">
+            <Button icon="chevron-left" title="Previous page" disabled={!start} onClick={() => onTurn(start - page)} />
+            {start.toLocaleString("en")}–{(end - 1).toLocaleString("en")}
+            <Button icon="chevron-right" title="Next page" disabled={end === total} onClick={() => onTurn(end)} />
+          </span>
+        )}
+        <span class="toolbar">{children}</span>
+      </div>
+      {notes.map((note) => (
+        <p key={note} class="muted token-note">
+          <Icon name="info" />
+          <Sentence text={note} />
+        </p>
+      ))}
+      <Runs runs={strip.runs} look={look} marked={marked} />
+    </div>
+  );
+}
+
+function Runs({ runs, look, marked = -1 }: { runs: readonly Run[]; look: Look; marked?: number }) {
+  const box = useRef<HTMLDivElement>(null);
+  const [at, setAt] = useState(-1);
+  const drawn = useMemo(() => runs.map((run, index) => draw(run, index, look, marked)), [runs, look, marked]);
+  const element = (index: number) => box.current?.querySelector<HTMLElement>(`[data-at="${index}"]`);
+  useLayoutEffect(() => {
+    const mark = box.current?.querySelector<HTMLElement>(".marked");
+    box.current?.scrollTo({ top: mark ? mark.offsetTop - box.current.clientHeight / 2 : 0 });
+  }, [marked, runs[0]?.index]);
+
+  const press = (event: KeyboardEvent) => {
+    const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: runs.length }[event.key];
+    if (event.key === "Escape") setAt(-1);
+    if (next === undefined) return;
+    event.preventDefault();
+    const index = Math.max(0, Math.min(next, runs.length - 1));
+    element(index)?.scrollIntoView({ block: "nearest" });
+    setAt(index);
+  };
+  const point = ({ target }: MouseEvent) =>
+    setAt(Number((target as Element).closest<HTMLElement>("[data-at]")?.dataset.at ?? -1));
+  const place = runs[at] && element(at)?.getClientRects()[0];
+  return (
+    <div
+      ref={box}
+      class={`tokens ${look === "Text and ids" ? "labelled" : ""}`}
+      role="application"
+      aria-label="Tokens. The arrow keys walk them."
+      // biome-ignore lint/a11y: as its label says.
+      tabIndex={0}
+      onKeyDown={press}
+      onMouseMove={point}
+      onMouseLeave={() => setAt(-1)}
+      onBlur={() => setAt(-1)}
+    >
+      {drawn}
+      <div role="status">{place && <Tip lines={runs[at].tip} place={place} />}</div>
+    </div>
+  );
+}
+
+function draw({ text, index, ids, raws, kind, trained }: Run, at: number, look: Look, marked: number) {
+  const holdsMark = marked >= index && marked < index + ids.length;
+  const stops = ids.map((_, part) => `${tint(index + part)} 0 ${((part + 1) * 100) / ids.length}%`);
+  const classes = ["token", kind, trained && "trained", holdsMark && "marked", ids.length > 1 && "pieces"];
+  const raw = look === "Raw tokens" && ids.length > 0;
+  return [
+    <span
+      key={at}
+      class={classes.filter(Boolean).join(" ")}
+      style={kind === "plain" ? { backgroundImage: `linear-gradient(to right, ${stops})` } : undefined}
+      data-at={at}
+      data-ids={ids.join(" ")}
+      data-count={ids.length}
+    >
+      <span>{raw ? raws.join(" ") : text.split(/([ \t\r\n])/).map(visible)}</span>
+    </span>,
+    look !== "Text" && text.includes("\n") && <br key={`${at}.`} />,
+  ];
+}
+
+/** The character itself stays in the page, so that a selection copies the real text. */
+function visible(part: string) {
+  return Object.hasOwn(WHITE_SPACE, part) ? <span class={WHITE_SPACE[part]}>{part}</span> : part;
+}
+
+/** Rings the token, and stands on whichever side of it has more room. */
+function Tip({ lines, place }: { lines: readonly string[]; place: DOMRect }) {
+  const { left, top, right, bottom, width, height } = place;
+  const across = left < innerWidth / 2 ? { left: `${left}px` } : { right: `${innerWidth - right}px` };
+  const down = top < innerHeight * 0.7 ? { top: `${bottom + 4}px` } : { bottom: `${innerHeight - top + 4}px` };
+  return (
+    <>
+      <div
+        class="token-ring"
+        style={{ left: `${left}px`, top: `${top}px`, width: `${width}px`, height: `${height}px` }}
+      />
+      <div class="token-tip" style={{ ...across, ...down }}>
+        {lines.map((line, index) => (
+          <div key={index} class={index === lines.length - 1 ? "muted" : ""}>
+            <Sentence text={line} />
+          </div>
+        ))}
+      </div>
+    </>
+  );
+}
