@@ -7,23 +7,22 @@ import array
 import io
 import itertools
 import math
-import re
 import stat
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import IO
 
 from weightlint.formats.checkpoint import Storage, Tensor
+from weightlint.formats.dtypes import ITEM_SIZES
 from weightlint.records import WeightlintError
 from weightlint.runtime import files
 from weightlint.wording import quoted
 
 CHUNK_BYTES = 4 * 2**20
 #: One more read costs about as much as copying this many bytes.
-_WORTH_A_SEEK = 32 * 2**10
+_WORTH_A_SEEK = 16 * 2**10
 _OPEN_FILES = 8
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ARRAY_CODES = {2: "H", 4: "I", 8: "Q"}
@@ -65,11 +64,9 @@ def _check(stamps: files.Stamps) -> None:
             raise FileChanged(path)
 
 
-@cache
 def item_size(dtype: str) -> int:
     """The bytes in one element of a dense tensor."""
-    bits = re.search(r"\d+", dtype)
-    return max(int(bits[0]) // 8, 1) if bits else 1
+    return ITEM_SIZES.get(dtype, 1)
 
 
 def strides_of(tensor: Tensor) -> tuple[int, ...]:
@@ -154,7 +151,7 @@ class Reader:
         if tensor.offset < 0 or min(tensor.strides or [0]) < 0 or (tensor.offset + span) * width > tensor.storage.size:
             raise NoData("it reaches past the end of its data")
         content = memoryview(bytearray(size)) if into is None else into[:size]
-        if _is_row_major(tensor):
+        if is_row_major(tensor):
             self._fill(content, tensor.storage, tensor.offset * width)
         else:
             self._gather(content, tensor, tensor.storage)
@@ -244,7 +241,7 @@ def _span(tensor: Tensor) -> int:
     return 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.strides, strict=True))
 
 
-def _is_row_major(tensor: Tensor) -> bool:
+def is_row_major(tensor: Tensor) -> bool:
     expected = 1
     for size, stride in zip(reversed(tensor.shape), reversed(tensor.strides or ()), strict=False):
         if size > 1 and stride != expected:

@@ -1,0 +1,46 @@
+"""`weightlint diff`."""
+
+import argparse
+import shlex
+
+from weightlint.api.difference import Comparison, by_size, comparison
+from weightlint.cli import output
+from weightlint.records import has_error
+from weightlint.values.text import figure, percent
+from weightlint.wording import printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("a", metavar="A", help="the earlier weight file, shard index or model folder")
+    parser.add_argument("b", metavar="B", help="the later one")
+    parser.add_argument("--rule", action="append", default=[], help="rename A's keys first, as `fit` does; repeatable")
+    parser.add_argument("--filter", metavar="GLOB", help="compare only the tensors whose names match")
+    output.add_limit_flag(parser)
+    output.add_json_flag(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    with output.progress_bar():
+        compared = comparison(options.a, options.b, options.rule, options.filter)
+    if options.json:
+        output.print_json(compared.difference)
+    else:
+        _print(compared, options.limit)
+    return compared.difference.differs or has_error(compared.difference.findings)
+
+
+def _print(compared: Comparison, limit: int) -> None:
+    found = compared.difference
+    print(output.styled(found.summary, "bold"))
+    if found.suggested_rules:
+        flags = " ".join(f"--rule {shlex.quote(rule)}" for rule in found.suggested_rules)
+        print(printable(f"More names match with {flags}"))
+    if found.changed:
+        print()
+        rows = [[change.name, figure(change.max_abs), percent(change.relative)] for change in by_size(found.changed)]
+        output.print_table(rows, ("changed", "largest", "relative"), right=(1, 2), limit=limit)
+    for title, names in ("reshaped", found.reshaped), ("added", found.added), ("removed", found.removed):
+        if names:
+            print()
+            output.print_table([[name, compared.side_by_side(name)] for name in names], (title, ""), limit=limit)
+    output.print_findings(found.findings)

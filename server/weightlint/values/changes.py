@@ -1,0 +1,126 @@
+"""How far the values of two tensors of one shape lie apart, whatever their dtypes and layouts."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from weightlint.formats import data
+from weightlint.formats.checkpoint import Tensor
+from weightlint.formats.dtypes import ITEM_SIZES
+from weightlint.values import narrow, numbers
+from weightlint.values.numbers import Array
+from weightlint.values.sweep import Subject, sweep
+
+
+class Distance(NamedTuple):
+    #: The largest difference, and the norms of the difference and of the old values, where both sides are finite.
+    largest: float = 0.0
+    norm: float = 0.0
+    old_norm: float = 0.0
+    #: Elements that differ and are NaN or infinite on a side.
+    non_finite: int = 0
+    #: Bytes differ that cannot be read as numbers.
+    opaque: bool = False
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.largest or self.non_finite or self.opaque)
+
+
+def compare(pairs: Collection[Subject]) -> dict[Subject, Distance | data.NoData]:
+    """Most pairs are identical or differ from their first bytes, so a pass over bytes alone comes first."""
+    twins = {pair: tuple(map(_as_bytes, pair)) for pair in pairs if pair[0].dtype == pair[1].dtype}
+    swept = sweep("Comparing bytes", [pair for pair in twins.values() if pair[0].shape == pair[1].shape], _same_bytes)
+    sameness = {pair: all(same) for pair, twin in twins.items() if isinstance(same := swept.get(twin), list)}
+    found: dict[Subject, Distance | data.NoData] = {pair: Distance() for pair, same in sameness.items() if same}
+    for pair, pieces in sweep("Comparing values", [pair for pair in pairs if pair not in found], _distance).items():
+        if isinstance(pieces, list):
+            found[pair] = _merged(pieces)
+        else:
+            found[pair] = Distance(opaque=True) if pair in sameness else pieces
+    return found
+
+
+def _as_bytes(tensor: Tensor) -> Tensor:
+    """A type that torch lacks, such as a GGUF block, has all that it means in its bytes. torch's keep scales apart."""
+    if tensor.dtype in ITEM_SIZES or tensor.storage is None:
+        return tensor
+    return Tensor("uint8", (tensor.storage.size,), tensor.storage)
+
+
+def _same_bytes(reader: data.Reader, old: Tensor, new: Tensor) -> bool:
+    if old.elements > numbers.BLOCK:
+        # A first look spares a changed tensor a whole block's read.
+        corner = next(data.boxes(old.shape, 1024))
+        if not _same_bytes(reader, data.view(old, corner), data.view(new, corner)):
+            return False
+    return all(_equal(*pair) for pair in numbers.blocks(reader, old, new))
+
+
+def _equal(old: memoryview, new: memoryview) -> bool:
+    if len(old) < 2**14 or len(old) % 8:
+        return old.tobytes() == new.tobytes()
+    return bool((np.frombuffer(old, np.uint64) == np.frombuffer(new, np.uint64)).all())
+
+
+def _distance(reader: data.Reader, old: Tensor, new: Tensor) -> Distance:
+    for tensor in old, new:
+        if "complex" not in tensor.dtype:
+            numbers.require_numbers(tensor)
+    if old.dtype != new.dtype and numbers.PACKED in (old.dtype, new.dtype):
+        raise data.NoData("only one side packs two values in each element")
+    quick = narrow.suits(old.dtype, old.elements) and narrow.suits(new.dtype, new.elements)
+    rooms = np.empty((2, min(old.elements, numbers.BLOCK)), np.float32)
+    parts = []
+    for left, right in numbers.blocks(reader, old, new):
+        found = None
+        if quick:
+            before = narrow.widened(left, old.dtype, rooms[0], shuffle=old.dtype == new.dtype)
+            after = narrow.widened(right, new.dtype, rooms[1], shuffle=old.dtype == new.dtype)
+            found = _in_float32(before, np.subtract(after, before, out=rooms[1, : after.size]))
+        parts.append(found or _in_float64(_decode(left, old.dtype), _decode(right, new.dtype)))
+    return _merged(parts)
+
+
+def _decode(content: memoryview, dtype: str) -> Array:
+    if dtype == "complex32":
+        return numbers.decode(content, "float16").astype(np.float32).view(np.complex64)
+    return np.frombuffer(content, dtype) if "complex" in dtype else numbers.decode(content, dtype)
+
+
+def _in_float32(old: Array, change: Array) -> Distance | None:
+    """None where it would not be as right as float64."""
+    largest, old_norm = float(max(change.max(), -change.min())), narrow.norm(old)
+    if narrow.is_tame(largest or 1) and narrow.is_tame(old_norm):
+        return Distance(abs(largest), narrow.norm(change), old_norm)
+    return None
+
+
+def _in_float64(before: Array, after: Array) -> Distance:
+    if np.result_type(*(side.dtype if side.dtype.kind in "iu" else float for side in (before, after))).kind in "iu":
+        # Integers past 2**53 that differ may be one float. Unsigned subtraction wraps to the right distance.
+        gaps = np.maximum(before, after).astype(np.uint64) - np.minimum(before, after).astype(np.uint64)
+        return Distance(*_extent(gaps.astype(np.float64)), _extent(np.abs(before.astype(np.float64)))[1])
+    wide = np.complex128 if "c" in (before.dtype.kind, after.dtype.kind) else np.float64
+    old, new = before.astype(wide), after.astype(wide)
+    non_finite = 0
+    if not (finite := np.isfinite(old) & np.isfinite(new)).all():
+        non_finite = int(np.count_nonzero(~(finite | (old == new) | (np.isnan(old) & np.isnan(new)))))
+        old, new = old[finite], new[finite]
+    return Distance(*_extent(np.abs(new - old)), _extent(np.abs(old))[1], non_finite)
+
+
+def _extent(sizes: Array) -> tuple[float, float]:
+    """The largest, and the norm. Overwrites `sizes`, scaled so that their squares stay in range."""
+    largest = float(sizes.max(initial=0))
+    if not 0 < largest < math.inf:
+        return largest, largest
+    sizes /= largest
+    return largest, largest * math.sqrt(np.einsum("i,i", sizes, sizes))
+
+
+def _merged(parts: Sequence[Distance]) -> Distance:
+    largest, norms, old_norms, non_finite, _ = zip(*parts, strict=True)
+    return Distance(max(largest), math.hypot(*norms), math.hypot(*old_norms), sum(non_finite))

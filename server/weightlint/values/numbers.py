@@ -1,0 +1,99 @@
+"""Tensors as numpy arrays, a block at a time."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from weightlint.formats import data
+from weightlint.formats.checkpoint import Tensor
+
+Array = NDArray[Any]
+
+#: The most elements worked on at once. More leave the processor's cache; fewer make threads queue for the GIL.
+BLOCK = 2**19
+#: Two values to a byte, the first in the low half.
+PACKED = "float4_e2m1fn_x2"
+
+_NOT_DENSE = {
+    "sparse": "sparse",
+    "quantized": "quantised",
+    "meta": "saved from the meta device, without values",
+    "opaque": "not stored as plain numbers",
+}
+
+
+@cache
+def numpy_dtype(dtype: str) -> np.dtype[Any] | None:
+    """None unless the dtype holds real numbers."""
+    if dtype == PACKED:
+        return np.dtype(ml_dtypes.float4_e2m1fn)
+    if dtype == "bool" or dtype.startswith(("bfloat", "float", "int", "uint")):
+        kind: type[np.generic] | None = getattr(ml_dtypes, dtype, None) or getattr(np, dtype, None)
+        return None if kind is None else np.dtype(kind)
+    return None
+
+
+def require_numbers(tensor: Tensor) -> None:
+    """Raises NoData, with the reason, for a tensor whose elements are not real numbers."""
+    if tensor.layout != "dense":
+        raise data.NoData(_NOT_DENSE[tensor.layout])
+    if numpy_dtype(tensor.dtype) is None:
+        raise data.NoData("complex" if "complex" in tensor.dtype else f"stored as {tensor.dtype}")
+
+
+def decode(content: memoryview | bytes, dtype: str) -> Array:
+    """Flat, and with no copy except for packed values."""
+    if dtype == PACKED:
+        pairs = np.frombuffer(content, np.uint8)
+        content = np.stack([pairs & 15, pairs >> 4], axis=1).tobytes()
+    return np.frombuffer(content, numpy_dtype(dtype))
+
+
+def load(reader: data.Reader, tensor: Tensor, dtype: DTypeLike = np.float64) -> Array:
+    """A whole tensor, so a small one."""
+    require_numbers(tensor)
+    if tensor.dtype == PACKED:
+        raise data.NoData("two values are packed in each element")
+    with np.errstate(invalid="ignore"):
+        return decode(reader.read(tensor), tensor.dtype).astype(dtype, copy=False).reshape(tensor.shape)
+
+
+def blocks(reader: data.Reader, *tensors: Tensor) -> Iterator[list[memoryview]]:
+    """The bytes of the same elements from tensors of one shape. Each block overwrites the last."""
+    widths = [data.item_size(tensor.dtype) for tensor in tensors]
+    elements, size = tensors[0].elements, 2 * BLOCK // max(2, *widths)
+    if elements <= size:
+        yield [reader.read(tensor) for tensor in tensors]
+        return
+    if not all(map(data.is_row_major, tensors)):
+        # Gathering pays for the gaps too, so it is done seldom and in bulk.
+        for box in data.boxes(tensors[0].shape, data.CHUNK_BYTES // max(widths)):
+            chunks = [reader.read(data.view(tensor, box)) for tensor in tensors]
+            for at in range(0, len(chunks[0]) // widths[0], size):
+                yield [chunk[at * width : (at + size) * width] for chunk, width in zip(chunks, widths, strict=True)]
+        return
+    buffers = [np.empty(size * width, np.uint8).data for width in widths]
+    for at in range(0, elements, size):
+        shape = (min(size, elements - at),)
+        runs = (Tensor(tensor.dtype, shape, tensor.storage, tensor.offset + at) for tensor in tensors)
+        yield list(map(reader.read, runs, buffers))
+
+
+def in_storage_order(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """For work that ignores order: the axes as the first tensor lies on disk, less those that only repeat."""
+    if tensors[0].elements == 0 or all(map(data.is_row_major, tensors)):
+        return tensors
+    strides = list(map(data.strides_of, tensors))
+    axes = [axis for axis in range(len(tensors[0].shape)) if any(own[axis] for own in strides)]
+    axes.sort(key=lambda axis: -strides[0][axis])
+    return tuple(permuted(tensor, axes) for tensor in tensors)
+
+
+def permuted(tensor: Tensor, axes: list[int]) -> Tensor:
+    """An axis that is left out stays at its first position."""
+    strides = data.strides_of(tensor)
+    return tensor._replace(shape=tuple(tensor.shape[at] for at in axes), strides=tuple(strides[at] for at in axes))

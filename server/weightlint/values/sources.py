@@ -1,0 +1,27 @@
+"""The checkpoint whose values a user asks for."""
+
+import os
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from weightlint import formats
+from weightlint.formats.checkpoint import Checkpoint, Tensor
+from weightlint.records import Finding, UsageError
+from weightlint.runtime import files
+from weightlint.wording import quoted
+
+
+def read(path: files.AnyPath) -> Checkpoint:
+    if os.fspath(path).startswith(formats.HUB_SCHEME):
+        raise UsageError(f"Values are read from local files only. Download {quoted(os.fspath(path))} first.")
+    files.existing(path)
+    return formats.bundled(formats.read(os.path.expanduser(path)))
+
+
+def faults(checkpoint: Checkpoint) -> list[Finding]:
+    """Notes on how a file loads have no bearing on its values."""
+    return [finding for finding in checkpoint.findings if finding.severity != "info"]
+
+
+def matching(tensors: Mapping[str, Tensor], glob: str | None) -> Mapping[str, Tensor]:
+    return {name: tensor for name, tensor in tensors.items() if fnmatchcase(name, glob)} if glob else tensors
