@@ -1,3 +1,84 @@
+import { useState } from "preact/hooks";
+import {
+  Await,
+  Banner,
+  Button,
+  Findings,
+  host,
+  request,
+  Sentence,
+  Tabs,
+  TextInput,
+  Tree,
+  useKept,
+  useRequest,
+} from "../shared";
+import { LayerGrids } from "../values/LayerGrids";
+
 export function DiffPanel({ a, b }: { a: string; b: string }) {
-  return <h1>{[a, b]}</h1>;
+  const [tab, setTab] = useKept("diff tab", "");
+  const [rules, setRules] = useKept<string[]>("diff rules", []);
+  const params = { uri: a, other: b, rules };
+  const answer = useRequest("diff/overview", params);
+  return (
+    <>
+      <div class="toolbar">
+        <h1>{answer.value?.title ?? "Comparing weights"}</h1>
+        <Button
+          icon="arrow-swap"
+          title="Compare the other way round"
+          onClick={() => host("command", "weightlint.compare", undefined, [b, a])}
+        />
+      </div>
+      {(rules.length > 0 || answer.value?.unmatched) && <Rules key={rules.join()} rules={rules} onChange={setRules} />}
+      <Await answer={answer}>
+        {({ summary, suggested_rules, findings, grids, marks }) => (
+          <>
+            <p role="status">
+              <Sentence text={summary} />
+            </p>
+            <Findings findings={findings} />
+            {suggested_rules.length > 0 && (
+              <Banner severity="info">
+                <span>
+                  More names match with <code>{suggested_rules.join(" ")}</code>
+                </span>
+                <Button primary onClick={() => setRules(suggested_rules)}>
+                  Apply
+                </Button>
+              </Banner>
+            )}
+            <Tabs
+              label="Comparison"
+              value={tab}
+              onChange={setTab}
+              tabs={{
+                Layers: grids.sections.length > 0 && <LayerGrids grids={grids} scale="Relative change" marks={marks} />,
+                Tensors: (
+                  <Tree
+                    label="Tensors"
+                    load={(query, options) => request("diff/tree", { ...params, query }, options)}
+                    inputs={params}
+                  />
+                ),
+              }}
+            />
+          </>
+        )}
+      </Await>
+    </>
+  );
+}
+
+/** Applied on request, since each change of rules may read both files again. */
+function Rules({ rules, onChange }: { rules: string[]; onChange(rules: string[]): void }) {
+  const [text, setText] = useState(rules.join(" "));
+  const typed = text.split(/\s+(?=\w+:)/).flatMap((rule) => rule.trim() || []);
+  return (
+    // biome-ignore lint/a11y: Enter in the text box does what the button does.
+    <div class="toolbar" onKeyDown={({ key }) => key === "Enter" && onChange(typed)}>
+      <TextInput label="Rules" placeholder="Rules for the first file: strip:module." value={text} onChange={setText} />
+      <Button onClick={() => onChange(typed)}>Use rules</Button>
+    </div>
+  );
 }

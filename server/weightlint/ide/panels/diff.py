@@ -1,0 +1,135 @@
+"""The panel that compares two checkpoints."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from weightlint.api.difference import Change, comparison
+from weightlint.ide.layer_grids import Entry, LayerGrids, layer_grids
+from weightlint.ide.panels import request
+from weightlint.ide.tree import Column, Tree
+from weightlint.ide.views import Cell, Tone, TreePage, TreeQuery
+from weightlint.records import Finding
+from weightlint.runtime.cache import cached
+from weightlint.values import layers
+from weightlint.values.text import figure, percent
+from weightlint.wording import printable
+
+
+class _Look(NamedTuple):
+    mark: str
+    tone: Tone | None
+    #: Which of several tensors a cell shows, where they have no relative change to go by.
+    size: float = 0
+
+
+_LOOKS = {
+    "identical": _Look("·", "muted", -2),
+    "not compared": _Look("?", "muted", -1),
+    "changed": _Look("≠", None),
+    "added": _Look("+", "warning"),
+    "removed": _Look("−", "warning"),
+    "reshaped": _Look("↔", "warning"),
+    "NaN or infinity": _Look("✕", "error", math.inf),
+}
+
+
+@dataclass(frozen=True)
+class DiffOverview:
+    title: str
+    summary: str
+    #: Whether each side has names that the other lacks, so that rules might help.
+    unmatched: bool
+    suggested_rules: Sequence[str]
+    findings: Sequence[Finding]
+    grids: LayerGrids
+    #: What each mark in the grids means.
+    marks: str
+
+
+@request
+def overview(uri: Path, other: Path, rules: list[str]) -> DiffOverview:
+    compared = _compared(uri, other, tuple(rules))
+    difference, states = compared.comparison.difference, compared.states
+    entries = [
+        compared.entry(name, title, label, str(layer))
+        for title, stack in layers.stacks(states).items()
+        for label, module in stack.items()
+        for layer, names in module.items()
+        for name in names
+    ]
+    outside = (name for name in states if layers.place(name).layer is None)
+    entries += [compared.entry(name, "Outside the layers" * bool(entries), name, "") for name in outside]
+    shown = {entry.cell.text for entry in entries}
+    marks = "\u2003".join(f"{look.mark} {state}" for state, look in _LOOKS.items() if look.mark in shown)
+    return DiffOverview(
+        _title(uri, other),
+        difference.summary,
+        bool(difference.added and difference.removed),
+        difference.suggested_rules,
+        difference.findings,
+        layer_grids(entries, percent),
+        marks,
+    )
+
+
+@request
+def tree(uri: Path, other: Path, rules: list[str], query: TreeQuery) -> TreePage:
+    compared = _compared(uri, other, tuple(rules))
+    states = compared.states
+
+    def tally(names: Sequence[str]) -> str:
+        return ", ".join(f"{count:,} {state}" for state, count in Counter(map(states.get, names)).items())
+
+    def measure(title: str, size: Callable[[Change], float | None], spelt: Callable[[float | None], str]) -> Column:
+        def order(name: str) -> float | None:
+            return size(compared.changes[name]) if name in compared.changes else None
+
+        def largest(names: Sequence[str]) -> str:
+            sizes = [found for found in map(order, names) if found is not None]
+            return spelt(max(sizes)) if sizes else ""
+
+        return Column(title, 9, lambda name: largest([name]), largest, order, numeric=True)
+
+    columns = [
+        Column("Status", 26, states.__getitem__, tally, states.get),
+        measure("Relative", lambda change: change.relative, percent),
+        measure("Largest", lambda change: change.max_abs, figure),
+        Column("Type and shape", 30, compared.comparison.side_by_side),
+    ]
+    return compared.tree.page(query, columns, lambda name: _LOOKS[states[name]].tone)
+
+
+def _title(a: Path, b: Path) -> str:
+    """With as many folders as it takes to tell the two apart."""
+    depth = next((depth for depth in range(1, len(a.parts)) if a.parts[-depth:] != b.parts[-depth:]), 1)
+    return " → ".join(printable("/".join(path.parts[-depth:])) for path in (a, b))
+
+
+class _Compared:
+    def __init__(self, a: Path, b: Path, rules: Sequence[str]) -> None:
+        self.comparison = comparison(a, b, rules, remember=True)
+        found, old, new = self.comparison
+        self.changes = {change.name: change for change in found.changed}
+        self.states = dict.fromkeys([*new, *old], "identical")
+        self.states |= {change.name: "NaN or infinity" if change.non_finite else "changed" for change in found.changed}
+        self.states |= {entry.name: "not compared" for entry in found.unread}
+        for state, names in ("added", found.added), ("removed", found.removed), ("reshaped", found.reshaped):
+            self.states |= dict.fromkeys(names, state)
+        self.tree = Tree({name: (state, self.comparison.side_by_side(name)) for name, state in self.states.items()})
+
+    def entry(self, name: str, stack: str, module: str, layer: str) -> Entry:
+        state, change = self.states[name], self.changes.get(name)
+        mark, tone, size = _LOOKS[state]
+        if state == "changed" and change and change.relative:
+            size, mark = change.relative, "" if change.relative < math.inf else mark
+            state = f"changed by {percent(size)}, at most {figure(change.max_abs)}" if not mark else "no longer zero"
+        return Entry(stack, module, layer, size, Cell(mark, tone=tone, tip=f"{name}: {state}", key=name))
+
+
+@cached(size=2)
+def _compared(a: Path, b: Path, rules: tuple[str, ...]) -> _Compared:
+    return _Compared(a, b, rules)

@@ -1,0 +1,186 @@
+"""A whole file's values: statistics in the key tree, spread by layer, and an adapter's effect."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from weightlint import adapters
+from weightlint.adapters.layout import places
+from weightlint.api import statistics
+from weightlint.formats import data
+from weightlint.ide import views
+from weightlint.ide.layer_grids import Entry, LayerGrids, layer_grids
+from weightlint.ide.panels import request
+from weightlint.ide.panels.weights import key_page
+from weightlint.ide.tree import Column
+from weightlint.ide.views import Cell, Plot, Sample, Tone, TreePage, TreeQuery
+from weightlint.records import Finding
+from weightlint.runtime.cache import cached
+from weightlint.values import effect as effects
+from weightlint.values import layers, sources, text
+from weightlint.values.moments import Moments, merged
+from weightlint.values.survey import Survey, survey_of
+from weightlint.values.text import figure
+from weightlint.values.training import untrained
+from weightlint.wording import counted, listed, printable, quoted
+
+#: A plot has as many colours.
+_MAX_LINES = 7
+_MAX_PLOTS = 6
+_MAX_POINTS = 200
+
+
+@dataclass(frozen=True)
+class SurveyStep:
+    percentage: float
+    message: str
+
+
+@dataclass(frozen=True)
+class ValuesOverview:
+    sentences: Sequence[str]
+    findings: Sequence[Finding]
+    plots: Sequence[Plot]
+
+
+@request
+def advance(uri: str | Path) -> SurveyStep:
+    """Reads one more batch of tensors. The other requests show what has been read so far."""
+    with data.unchanging():
+        survey = survey_of(os.fspath(uri))
+        survey.advance()
+    tensors = survey.checkpoint.tensors.values()
+    done = sum(tensor in survey.measured for tensor in tensors)
+    return SurveyStep(100 * survey.share_done, f"Read {done:,} of {counted(len(tensors), 'tensor')}")
+
+
+@request
+def tree(uri: str | Path, query: TreeQuery) -> TreePage:
+    survey = survey_of(os.fspath(uri))
+    pooled: dict[tuple[str, int], Moments | None] = {}
+
+    def together(names: Sequence[str]) -> Moments | None:
+        if (key := (names[0], len(names))) not in pooled:
+            known = list(filter(None, map(survey.moments, names)))
+            pooled[key] = merged(known) if known else None
+        return pooled[key]
+
+    def column(title: str, size: Callable[[Moments], float], spelt: Callable[[float], str] = figure) -> Column:
+        def total(names: Sequence[str]) -> str:
+            if found := together(names):
+                return spelt(size(found))
+            return "–" if survey.checkpoint.tensors.get(names[0]) in survey.measured else ""
+
+        def order(name: str) -> float | None:
+            found = survey.moments(name)
+            return size(found) if found and not math.isnan(size(found)) else None
+
+        return Column(title, 9, lambda name: total([name]), total, order, numeric=True)
+
+    def tone(name: str) -> Tone | None:
+        return "error" if (found := survey.moments(name)) and found.finite < found.total else None
+
+    columns = [
+        column("Min", lambda found: found.min),
+        column("Max", lambda found: found.max),
+        column("Mean", lambda found: found.mean),
+        column("Std", lambda found: found.std),
+        column("Zeros", lambda found: found.zeros / (found.total or 1), text.percent),
+        column("NaN, inf", lambda found: found.nan + found.inf, "{:,}".format),
+    ]
+    return key_page(uri, query, columns, tone)
+
+
+@request
+def overview(uri: str | Path) -> ValuesOverview:
+    survey = survey_of(os.fspath(uri))
+    read = {name: tensor for name, tensor in survey.checkpoint.tensors.items() if tensor in survey.measured}
+    tensors = statistics.described(read, survey.measured)
+    stacks = layers.stacks(name for name in read if survey.moments(name))
+    outliers = survey.outliers(stacks.values())
+    sentences = statistics.summary(tensors)
+    if outliers:
+        odd = (f"{quoted(name)} (×{ratio:.2g})" for name, ratio in outliers.items())
+        sentences.append(f"Far from the spread of the same module in other layers: {listed(odd)}.")
+    plots = [plot for title, stack in stacks.items() if (plot := _spread_by_layer(survey, title, stack, outliers))]
+    plots.sort(key=lambda plot: not any(point.tone for series in plot.series for point in series.points))
+    if not plots and (samples := [_sample(survey, name, "", {}) for name in read if survey.moments(name)]):
+        title = "Standard deviation of " + (
+            f"the first {_MAX_POINTS} tensors" if samples[_MAX_POINTS:] else "each tensor"
+        )
+        plots = [views.bars(title, samples[:_MAX_POINTS], log=True)]
+    return ValuesOverview(sentences, statistics.non_finite(tensors, survey.checkpoint.path), plots[:_MAX_PLOTS])
+
+
+def _spread_by_layer(survey: Survey, title: str, stack: layers.Stack, outliers: Mapping[str, float]) -> Plot | None:
+    """A line for each module that stands out, then for the largest. Of a layer's experts, the oddest is drawn."""
+
+    def oddness(sample: Sample) -> tuple[bool, bool]:
+        return math.isnan(sample.value), sample.tone is not None
+
+    def interest(label: str) -> tuple[tuple[bool, bool], int]:
+        return max(map(oddness, lines[label])), survey.checkpoint.tensors[lines[label][0].key or ""].elements
+
+    lines = {
+        printable(label): [
+            max((_sample(survey, name, str(layer), outliers) for name in names), key=oddness)
+            for layer, names in module.items()
+        ]
+        for label, module in stack.items()
+        if 1 < len(module) <= _MAX_POINTS
+    }
+    kept = sorted(lines, key=interest, reverse=True)[:_MAX_LINES]
+    heading = f"Standard deviation by layer{f' of {printable(title)}' if title else ''}"
+    if len(kept) < len(lines):
+        heading += f" ({len(kept)} of {len(lines)} modules: any that stand out, then the largest)"
+    return views.lines(heading, {label: lines[label] for label in lines if label in kept}, log=True) if kept else None
+
+
+def _sample(survey: Survey, name: str, label: str, outliers: Mapping[str, float]) -> Sample:
+    found = survey.moments(name)
+    spread = found.std if found and found.finite == found.total > 0 else math.nan if found and found.total else 0
+    return Sample(label, spread, name, "warning" if name in outliers else None)
+
+
+@dataclass(frozen=True)
+class EffectView:
+    summary: str
+    findings: Sequence[Finding]
+    grids: LayerGrids
+    #: The singular values of the chosen module, or else of the one with the largest update.
+    spectrum: Plot | None
+
+
+@request
+def effect(uri: str | Path, module: str | None = None) -> EffectView:
+    measured, entries, findings = _effect(os.fspath(uri))
+    drawable = [found for found in measured if any(found.singular_values)]
+    chosen = max(drawable, key=lambda found: (found.name == module, effects.by_size(found)), default=None)
+    grids = layer_grids(entries, figure)
+    return EffectView(effects.summary(measured), findings, grids, _spectrum(chosen) if chosen else None)
+
+
+@cached(size=2)
+def _effect(path: str) -> tuple[Sequence[effects.ModuleEffect], list[Entry], list[Finding]]:
+    with data.unchanging():
+        checkpoint = sources.read(path)
+        measured, findings = effects.effects(checkpoint), untrained(checkpoint, math.inf)
+    entries = []
+    for place, found in zip(places(adapters.modules(checkpoint)), measured, strict=True):
+        if found.norm is not None:
+            size = effects.by_size(found)
+            tip = f"{found.name}: norm {figure(found.norm)}, rank used {effects.rank_text(found)}"
+            mark = "✕" if size == math.inf else "" if found.used_rank is None else str(found.used_rank)
+            cell = Cell(mark, tone="error" if size == math.inf else None if size else "muted", tip=tip, key=found.name)
+            entries.append(Entry(place.stack, place.layer, place.block, size, cell))
+    return measured, entries, findings
+
+
+def _spectrum(module: effects.ModuleEffect) -> Plot:
+    samples = [
+        Sample(str(number), value, f"Singular value {number}", "muted" if number > (module.used_rank or 0) else None)
+        for number, value in enumerate(module.singular_values, 1)
+    ]
+    return views.bars(f"Singular values of {printable(module.name)} ({effects.rank_text(module)} used)", samples)
