@@ -141,3 +141,12 @@ def test_the_model_under_the_cursor_is_found_in_its_own_file(editor, name, line,
     write(editor.roots[0] / "use.py", "from net import Net as Model\nModel()\n")
     params = {"uri": editor.uri(name), "line": line, "word": word, "roots": []}
     assert editor.request("weightlint/code/definition", params) == {"uri": editor.uri("net.py"), "name": "Net"}
+
+
+def test_a_call_of_a_helper_shows_what_it_loads_or_why_it_fails(editor):
+    write(editor.roots[0] / "store.py", 'import torch\n\n\ndef read(path):\n    return torch.load(path)["model"]\n')
+    uri = editor.open("caller.py", 'from store import read\n\na = read("runs/last.pt")\nb = read("runs/ddp.pt")\n')
+    good, bad = editor.hints(uri)
+    assert (good["label"], bad["label"]) == ("4 tensors · fp32", "⚠ unknown-key in store.py")
+    at_call = editor.actions(uri, {"start": bad["position"], "end": bad["position"]})
+    assert list(at_call[-1]["edit"]["changes"]) == [uri]

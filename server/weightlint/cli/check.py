@@ -35,7 +35,7 @@ def _summary(report: CheckReport) -> str:
     checked = report.checked
     kinds = {"weight file": checked.weight_files, "tokenizer": checked.tokenizers, "script": checked.scripts}
     seen = listed(counted(number, noun) for noun, number in kinds.items() if number)
-    totals = Counter(finding.severity for finding in report.findings)
+    totals = Counter[str](finding.severity for finding in report.findings)
     nouns = {"error": "error", "warning": "warning", "info": "remark"}
     found = listed(counted(totals[severity], noun) for severity, noun in nouns.items() if severity in totals)
     if not seen:

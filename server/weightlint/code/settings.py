@@ -1,10 +1,11 @@
 """`[tool.weightlint]` in the nearest `pyproject.toml` that has it."""
 
+import fnmatch
 import os
 import sys
 from dataclasses import dataclass
-from fnmatch import fnmatch
-from pathlib import Path, PurePosixPath
+from itertools import accumulate
+from pathlib import Path
 
 from weightlint.records import UsageError
 from weightlint.runtime import files
@@ -16,24 +17,19 @@ _KEYS = ("ignore", "exclude", "roots")
 
 @dataclass(frozen=True)
 class Settings:
-    #: The folder of the `pyproject.toml`; None where there is none.
-    home: Path | None = None
+    #: The folder of the `pyproject.toml`.
+    home: Path = Path()
     ignore: frozenset[str] = frozenset()
     exclude: tuple[str, ...] = ()
     roots: tuple[Path, ...] = ()
 
     def excludes(self, path: files.AnyPath) -> bool:
         """As in `.gitignore`, a pattern with a slash starts at `home`, and any other matches at any depth."""
-        if not (self.exclude and self.home and (whole := Path(os.path.abspath(path))).is_relative_to(self.home)):
+        if not self.exclude or not (whole := os.path.abspath(path)).startswith(home := os.path.join(self.home, "")):
             return False
-        inside = PurePosixPath(whole.relative_to(self.home).as_posix())
-        return any(
-            fnmatch(str(part), pattern.removeprefix("./").lstrip("/"))
-            if "/" in pattern
-            else fnmatch(part.name, pattern)
-            for part in (inside, *inside.parents[:-1])
-            for pattern in self.exclude
-        )
+        names = whole.removeprefix(home).split(os.sep)
+        routes = [f"/{route}" for route in accumulate(names, "{}/{}".format)]
+        return any(fnmatch.filter(routes if "/" in pattern else names, pattern) for pattern in self.exclude)
 
 
 @cached(256)
@@ -50,9 +46,14 @@ def settings_for(folder: Path) -> Settings:
     return Settings(
         home=folder,
         ignore=frozenset(table.get("ignore", ())),
-        exclude=tuple(pattern.replace("\\", "/").rstrip("/") for pattern in table.get("exclude", ())),
+        exclude=tuple(map(_pattern, table.get("exclude", ()))),
         roots=tuple(Path(os.path.abspath(folder / os.path.expanduser(root))) for root in table.get("roots", ())),
     )
+
+
+def _pattern(written: str) -> str:
+    pattern = written.replace("\\", "/").rstrip("/")
+    return "/" + pattern.removeprefix("./").lstrip("/") if "/" in pattern else pattern
 
 
 def _table(file: Path) -> dict[str, list[str]] | None:

@@ -30,7 +30,7 @@ def included(top: Path) -> Iterator[Folder]:
     """The walk, less what the project's settings exclude."""
     settings = settings_for(Path(os.path.abspath(top)))
     for folder in walk(top, settings.excludes):
-        names = (name for name in folder.names if not settings.excludes(folder.path / name))
+        names = (name for name in folder.names if not settings.excludes(os.path.join(folder.path, name)))
         yield folder._replace(names=list(names)) if settings.exclude else folder
 
 

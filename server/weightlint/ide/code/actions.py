@@ -30,7 +30,9 @@ class Action(NamedTuple):
 def actions(scene: Scene, start: int, end: int) -> tuple[list[Action], dict[str, str]]:
     """With the texts of the closed files that they mention."""
     analyses = scene.analyses()
-    problems = [each for each in shown_problems(analyses) if scene.touches(each.span, start, end)]
+    problems = [
+        each for each in shown_problems(analyses) if (at := scene.anchor(each)) and scene.touches(at, start, end)
+    ]
     found = [Action(fix, problem, at == 0) for problem in problems for at, fix in enumerate(problem.fixes)]
     loads = [load for each in analyses for load in each.loads if scene.touches(load.statement, start, end)]
     found += map(Action, _bindings(scene, loads))
@@ -46,7 +48,7 @@ def actions(scene: Scene, start: int, end: int) -> tuple[list[Action], dict[str,
 
 
 def _ignoring(scene: Scene, problem: Problem) -> Fix | None:
-    line = _line_at(scene.text, problem.span.start)
+    line = _line_at(scene.text, (scene.anchor(problem) or problem.span).start)
     if ignored := _IGNORED.search(scene.text, *line.span()):
         offset, text = ignored.end(), f", {problem.code}"
     elif line[0].rstrip().endswith("\\"):  # No comment may follow a backslash.

@@ -2,15 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from weightlint.code.results import Analysis, Span
-from weightlint.formats.checkpoint import Branch
 from weightlint.ide.code.candidates import candidates
-from weightlint.ide.code.hover import describe
-from weightlint.ide.code.scene import Scene
+from weightlint.ide.code.scene import CONFIG_SUFFIXES, Scene
+from weightlint.ide.code.summaries import describe
 from weightlint.ide.code.unfinished import string_at
 from weightlint.wording import counted, file_size, printable
 
@@ -42,52 +41,43 @@ class Completion(NamedTuple):
 
 def complete(scene: Scene, offset: int) -> Completion | None:
     text = scene.text
-    if not scene.path.endswith((".yaml", ".yml", ".json")):
-        if not (string := string_at(text, offset)):
-            return None
+    written: Callable[[str], str] = str
+    if scene.path.endswith(CONFIG_SUFFIXES):
+        words = _CONFIG_VALUE.finditer(text, text.rfind("\n", 0, offset) + 1)
+        start, end = next(word for word in words if word.end() >= offset).span()
+    elif string := string_at(text, offset):
         start, end, written, scene = string.start, string.end, string.written, scene.with_text(string.finished)
     else:
-        word = next(
-            word for word in _CONFIG_VALUE.finditer(text, text.rfind("\n", 0, offset) + 1) if word.end() >= offset
-        )
-        start, end, written = word.start(), word.end(), str
-    items = {item.name: item for analysis in scene.analyses() for item in _items(scene, analysis, start, end)}
-    if not items:
         return None
-    # A list that is sent whole is filtered by the client as the user types.
-    typed = text[start:offset].lower() if len(items) > _MAX_ITEMS else ""
-    shown = islice((item for item in items.values() if typed in item.name.lower()), _MAX_ITEMS)
-    return Completion(start, end, [(item, written(item.name)) for item in shown], len(items) > _MAX_ITEMS)
+    typed = text[start:offset].lower()
+    items = {item.name: item for found in scene.analyses() for item in _items(scene, found, start, end, typed)}
+    shown = [(item, written(item.name)) for item in islice(items.values(), _MAX_ITEMS)]
+    return Completion(start, end, shown, len(items) > _MAX_ITEMS) if shown else None
 
 
-def _items(scene: Scene, analysis: Analysis, start: int, end: int) -> Iterator[Item]:
+def _items(scene: Scene, analysis: Analysis, start: int, end: int, typed: str) -> Iterator[Item]:
     def is_here(span: Span) -> bool:
         """The string itself, give or take its quotes and prefix, and no larger expression."""
         return scene.touches(span, start, end) and span.start >= start - 2 and span.end <= end + 2
 
     for span, branch in analysis.key_choices:
         if is_here(span):
-            yield from _keys(branch)
+            keys = _narrowed([key for key in branch.children if isinstance(key, str)], typed)
+            yield from (Item(key, describe(branch.children[key]), "key") for key in keys)
     for span, names in analysis.module_choices:
         if is_here(span):
-            yield from _modules(names)
+            # The last part of a name is what people write: it selects that module in every layer.
+            endings = Counter(ending for name in names if not (ending := name.rpartition(".")[2]).isdigit())
+            for name in (*endings, *_narrowed([name for name in names if "." in name], typed)):
+                yield Item(name, counted(endings.get(name, 1), "module"), "module")
     for load in analysis.loads:
         if is_here(load.argument):
-            for each in candidates(load, scene.editor.project(scene.path).roots):
-                yield (
-                    Item(each.name, "", "folder")
-                    if each.size is None
-                    else Item(each.name, file_size(each.size), "file")
-                )
+            for _, name, size in candidates(load, scene.editor.project(scene.path).roots):
+                yield Item(name, "", "folder") if size is None else Item(name, file_size(size), "file")
 
 
-def _keys(branch: Branch) -> Iterator[Item]:
-    return (Item(key, describe(child), "key") for key, child in branch.children.items() if isinstance(key, str))
-
-
-def _modules(names: tuple[str, ...]) -> Iterator[Item]:
-    """The last part of a name is what people write; it selects that module in every layer."""
-    for ending, count in Counter(name.rpartition(".")[2] for name in names).items():
-        if not ending.isdigit():
-            yield Item(ending, counted(count, "module"), "module")
-    yield from (Item(name, counted(1, "module"), "module") for name in names if "." in name)
+def _narrowed(names: list[str], typed: str) -> Iterable[str]:
+    """A short list goes whole, for the client to filter as the user types."""
+    if len(names) <= _MAX_ITEMS:
+        return names
+    return islice((name for name in names if typed in name.lower()), _MAX_ITEMS + 1)

@@ -1,16 +1,17 @@
 """Inlay hints: what a load gives, and how much of a model it fills."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from weightlint import formats
 from weightlint.code.results import Analysis, Span
-from weightlint.formats.checkpoint import Tensor
-from weightlint.ide.code.scene import Scene
+from weightlint.ide.code.scene import Scene, shown_problems
+from weightlint.ide.code.summaries import tensor_summary, tensors_in
 from weightlint.runtime.cache import cached
-from weightlint.wording import counted, printable, short_dtype
+from weightlint.wording import counted, printable
 
 #: A helper function has one answer for each caller.
 _MAX_ANSWERS = 2
@@ -23,28 +24,37 @@ class Hint(NamedTuple):
 
 
 def hints(scene: Scene, start: int, end: int, loads: bool, state_dicts: bool) -> list[Hint]:
+    analyses = scene.analyses()
+    found = chain(
+        *(_loads(scene, analysis) for analysis in analyses if loads),
+        *(_counts(analysis) for analysis in analyses if state_dicts),
+        _faults_elsewhere(scene, analyses) if loads else (),
+    )
     answers: defaultdict[int, dict[str, str]] = defaultdict(dict)
-    for analysis in scene.analyses():
-        for span, label, tooltip in [*(_loads(analysis) if loads else ()), *(_counts(analysis) if state_dicts else ())]:
-            if scene.touches(span, start, end):
-                answers[span.end].setdefault(label, tooltip)
-    return [Hint(offset, _joined(list(found)), "\n".join(found.values())) for offset, found in sorted(answers.items())]
+    for span, label, tooltip in found:
+        if scene.touches(span, start, end):
+            answers[span.end].setdefault(label, tooltip)
+    return [Hint(offset, _joined(list(said)), "\n".join(said.values())) for offset, said in sorted(answers.items())]
 
 
-def tensor_summary(tensors: Iterable[Tensor]) -> str:
-    """`291 tensors · bf16`. A dtype with under a hundredth of the elements, such as a step counter's, is left out."""
-    count, elements = 0, Counter[str]()
-    for tensor in tensors:
-        count += 1
-        elements[tensor.dtype] += tensor.elements
-    dtypes = [short_dtype(name) for name, size in elements.most_common(3) if 100 * size >= elements.total()]
-    return " · ".join(filter(None, [counted(count, "tensor"), ", ".join(dtypes)]))
+def _loads(scene: Scene, analysis: Analysis) -> Iterator[tuple[Span, str, str]]:
+    """Most code loads through a helper, so `name = helper(...)` counts as a load too."""
+    sites = [(load.span, load.path) for load in analysis.loads if load.path]
+    text, ends = scene.text, {span.end for span, _ in sites if span.path == scene.path}
+    for span, path, node in analysis.subtrees:
+        is_call = span.path == scene.path and span.end not in ends and text[span.end - 1 : span.end] == ")"
+        if is_call and text.endswith("= ", 0, span.start) and (tensors := list(tensors_in(node))):
+            yield span, tensor_summary(tensors), printable(path)
+    for span, path in sites:
+        if summary := _file_summary(path):
+            yield span, summary, printable(path)
 
 
-def _loads(analysis: Analysis) -> Iterator[tuple[Span, str, str]]:
-    for load in analysis.loads:
-        if load.path and (summary := _file_summary(load.path)):
-            yield load.span, summary, printable(load.path)
+def _faults_elsewhere(scene: Scene, analyses: list[Analysis]) -> Iterator[tuple[Span, str, str]]:
+    """The diagnostic stands in the helper's file, which the user may not have open."""
+    for problem in shown_problems(analyses):
+        if problem.severity != "info" and problem.span.path != scene.path and (span := scene.anchor(problem)):
+            yield span, f"⚠ {problem.code} in {printable(Path(problem.span.path).name)}", problem.message
 
 
 def _counts(analysis: Analysis) -> Iterator[tuple[Span, str, str]]:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from weightlint.code import notebook, workspace
+from weightlint.code import workspace
 from weightlint.code.project import Project
 from weightlint.code.results import Analysis, Problem, Span
-from weightlint.runtime import files
 from weightlint.runtime.cache import cached
+
+CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".jinja")
 
 
 class Editor(NamedTuple):
@@ -20,9 +21,7 @@ class Editor(NamedTuple):
         return Project(workspace.roots_for(Path(path).parent, self.folders), dict(self.buffers))
 
     def text(self, path: str) -> str:
-        if (text := dict(self.buffers).get(path)) is not None:
-            return text
-        return notebook.source(files.read_text(path)) if path.endswith(".ipynb") else files.read_text(path)
+        return Project((), dict(self.buffers)).text(path) or ""
 
     def texts(self, spans: Iterable[Span]) -> dict[str, str]:
         """Those of the closed files among the spans, without which no offset becomes a line."""
@@ -50,6 +49,11 @@ class Scene(NamedTuple):
 
     def touches(self, span: Span, start: int, end: int) -> bool:
         return span.path == self.path and span.start <= end and start <= span.end
+
+    def anchor(self, problem: Problem) -> Span | None:
+        """Where a problem shows in this document: at its own place, or at the outermost call that leads to it."""
+        spans = (problem.span, *(span for span, _ in reversed(problem.related)))
+        return next((span for span in spans if span.path == self.path), None)
 
 
 def analysis(entry: str, editor: Editor, details: bool = False) -> Analysis:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weightlint.code import workspace
+from weightlint.code.project import Project, find_module
 from weightlint.ide.panels import request
 from weightlint.records import UsageError
 from weightlint.runtime import files
@@ -39,11 +40,6 @@ def definition(uri: Path, line: int, word: str, roots: list[Path]) -> Definition
 def _imported(statement: ast.ImportFrom, word: str, script: Path, roots: list[Path]) -> Definition | None:
     """In its own file, since importing the script that uses it might start a training run."""
     name = next((alias.name for alias in statement.names if (alias.asname or alias.name) == word), None)
-    bases = script.parents[statement.level - 1 : statement.level] or (
-        script.parent,
-        *workspace.roots_for(script.parent, roots),
-    )
-    modules = (base.joinpath(*(statement.module or "").split(".")) for base in bases)
-    places = (place for module in modules for place in (module / "__init__.py", Path(f"{module}.py")))
-    home = next(filter(files.is_file, places), None)
-    return Definition(home, name) if home and name else None
+    folders = Project(workspace.roots_for(script.parent, roots)).import_folders(str(script))
+    home = find_module(statement.module or "", statement.level, str(script), folders)
+    return Definition(Path(home), name) if name and home and files.is_file(home) else None

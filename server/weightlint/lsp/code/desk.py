@@ -12,12 +12,11 @@ from pygls.workspace import TextDocument
 from weightlint import codes
 from weightlint.code import notebook
 from weightlint.code.results import Problem, Span
-from weightlint.ide.code.scene import Editor
+from weightlint.ide.code.scene import CONFIG_SUFFIXES, Editor
 from weightlint.ide.uris import local_path
 from weightlint.lsp.server import Server
 
 _DESCRIPTIONS = (".json", ".jinja")
-_CONFIGS = (".yaml", ".yml", *_DESCRIPTIONS)
 _SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
     "warning": types.DiagnosticSeverity.Warning,
@@ -92,7 +91,7 @@ class Desk:
         for document in workspace.text_documents.values():
             if (path := self._path(document.uri)) and not workspace.get_notebook_document(cell_uri=document.uri):
                 is_script = document.language_id == "python" or path.endswith(".py")
-                if is_script or path.endswith(_CONFIGS):
+                if is_script or path.endswith(CONFIG_SUFFIXES):
                     yield path, Buffer((_page(document),), notebook.Joined(document.source, (0,)), is_script)
 
     def _path(self, uri: str) -> str | None:

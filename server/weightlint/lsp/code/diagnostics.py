@@ -92,7 +92,8 @@ class Diagnostics:
         while True:
             start = time.monotonic()
             reviews = [*self._folders.values(), *self._scripts.values(), *self._descriptions.values()]
-            if Desk(self._server).buffers and await asyncio.to_thread(expire, reviews):
+            changed = await asyncio.to_thread(expire, reviews if self._published else ())
+            if changed:
                 self._wake()
                 self.refresh_hints()
             await asyncio.sleep(max(_POLL_SECONDS, (time.monotonic() - start) / _POLL_SHARE))
