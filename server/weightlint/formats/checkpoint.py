@@ -84,3 +84,7 @@ class Checkpoint:
     loads_once_allowed: bool = True
     #: The devices that the storages were saved from.
     devices: frozenset[str] = frozenset()
+    #: A diffusers pipeline's components, by folder name. `root` has a branch for each.
+    parts: Mapping[str, "Checkpoint"] = field(default_factory=dict)
+    #: What loads beside an adapter, by file name. Its findings are among these; its tensors only in `bundled`.
+    companions: Mapping[str, "Checkpoint"] = field(default_factory=dict)

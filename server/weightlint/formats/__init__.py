@@ -1,0 +1,30 @@
+"""Bytes to a checkpoint's tree of tensors. Nothing here runs a file's code or imports torch or numpy."""
+
+import os
+
+from weightlint.formats.checkpoint import Checkpoint
+from weightlint.formats.folder import is_model_folder, read_model
+from weightlint.formats.names import HUB_SCHEME, WEIGHT_SUFFIXES, is_shard_index
+from weightlint.formats.tree import bundled, flatten
+from weightlint.runtime import files
+from weightlint.runtime.cache import cached
+
+__all__ = ["HUB_SCHEME", "WEIGHT_SUFFIXES", "bundled", "flatten", "is_model_folder", "is_shard_index", "read"]
+
+
+def read(path: files.AnyPath) -> Checkpoint:
+    """A weight file, shard index, model folder or `hf://` address. What is wrong with a file is in `findings`.
+
+    Only an address that cannot be reached raises, with a WeightlintError.
+    """
+    spelt = os.fspath(path)
+    if spelt.startswith(HUB_SCHEME):
+        from weightlint.formats.remote import read_remote
+
+        return read_remote(spelt)
+    return _read_local(spelt)
+
+
+@cached(size=16)
+def _read_local(path: str) -> Checkpoint:
+    return read_model(path, files)

@@ -1,0 +1,144 @@
+"""A model folder as one thing: the weights that a loader would pick, with the configs that describe them."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from weightlint.formats import names
+from weightlint.formats.checkpoint import Checkpoint, Node
+from weightlint.formats.shards import combined, read_index, read_json, read_numbered
+from weightlint.formats.source import Disk, Fault
+from weightlint.formats.weight_file import read_file, refused
+from weightlint.runtime import files
+from weightlint.wording import listed, quoted
+
+_PIPELINE_INDEX = "model_index.json"
+_CONFIG, _ADAPTER_CONFIG = "config.json", "adapter_config.json"
+_ADAPTER_STEM = names.STEMS[0]
+
+
+def is_model_folder(path: files.AnyPath) -> bool:
+    """Whether it is one model, and not merely a folder with weight files in it. Only names are looked at."""
+    entries = files.entries(path)
+    if _PIPELINE_INDEX in entries:
+        return True
+    if (main := _main_weights(entries)) is None:
+        return False
+    return _CONFIG in entries or _ADAPTER_CONFIG in entries or names.is_shard_index(main) or _is_the_only(main, entries)
+
+
+def read_model(path: str, disk: Disk) -> Checkpoint:
+    if not disk.is_dir(path):
+        return _with_configs(read_index(path, disk) if names.is_shard_index(path) else read_file(path, disk), disk)
+    entries = disk.entries(path)
+    return _read_pipeline(path, disk) if _PIPELINE_INDEX in entries else _read_folder(path, entries, disk)
+
+
+def _weight_files(entries: list[str]) -> list[str]:
+    """Of numbered shards, only the first that is there."""
+    found: dict[str, str] = {}
+    for name in entries:
+        is_weights = name.lower().endswith(names.WEIGHT_SUFFIXES) or names.is_shard_index(name)
+        if is_weights and not name.lower().startswith((".", names.UNFROZEN_WEIGHTS, *names.TRAINING_STEMS)):
+            found.setdefault(names.NUMBERED_SHARD.sub("-N", name), name)
+    return list(found.values())
+
+
+def _is_the_only(main: str, entries: list[str]) -> bool:
+    """A `save_pretrained` name, with no other model beside it."""
+    return _is_standard(main) and {names.stem(name) for name in _weight_files(entries)} == {names.stem(main)}
+
+
+def _is_standard(name: str) -> bool:
+    return names.stem(name) in names.STEMS and name.lower().endswith((".safetensors", ".bin", ".json"))
+
+
+def _main_weights(entries: list[str]) -> str | None:
+    """As `from_pretrained` chooses: no variant before `.fp16`, safetensors before a pickle, one file before shards."""
+
+    def preference(name: str) -> tuple[bool, ...]:
+        words = set(names.NUMBERED_SHARD.sub("", name).lower().split(".")[1:])
+        return (
+            names.stem(name) != _ADAPTER_STEM,
+            names.NUMBERED_SHARD.search(name) is not None,
+            names.stem(name) == "consolidated",
+            not words <= {"safetensors", "bin", "index", "json"},
+            "safetensors" not in words,
+            names.is_shard_index(name),
+            "fp16" not in words,
+        )
+
+    weights = _weight_files(entries)
+    if standard := list(filter(_is_standard, weights)):
+        return min(standard, key=preference)
+    others = list(filter(names.is_shard_index, weights)) or weights
+    return others[0] if len(others) == 1 else None
+
+
+def _read_folder(path: str, entries: list[str], disk: Disk) -> Checkpoint:
+    if (main := _main_weights(entries)) is None:
+        return _with_configs(refused(path, _no_model(entries)), disk, folder=path)
+    checkpoint = _with_configs(_read_weights(os.path.join(path, main), disk), disk, folder=path)
+    beside = [names.UNFROZEN_WEIGHTS] if names.UNFROZEN_WEIGHTS in entries else []
+    if names.stem(main) == _ADAPTER_STEM:
+        base = _main_weights([name for name in entries if _is_standard(name) and names.stem(name) != _ADAPTER_STEM])
+        beside += [base] if base else []
+    companions = {name: _read_weights(os.path.join(path, name), disk) for name in beside}
+    findings = checkpoint.findings + tuple(finding for other in companions.values() for finding in other.findings)
+    return replace(checkpoint, path=path, companions=companions, findings=findings)
+
+
+def _read_weights(path: str, disk: Disk) -> Checkpoint:
+    if names.is_shard_index(path):
+        return read_index(path, disk)
+    if not names.NUMBERED_SHARD.search(os.path.basename(path)):
+        return read_file(path, disk)
+    whole = read_numbered(path, disk)
+    if not _is_standard(path):
+        return whole
+    cause = "is a shard whose `.index.json` is missing, and `from_pretrained` needs that. Download the index too."
+    return replace(whole, findings=(*whole.findings, Fault("missing-shard", cause).finding(path)))
+
+
+def _no_model(entries: list[str]) -> Fault:
+    if weights := _weight_files(entries):
+        return Fault("not-a-model", f"is not one model: it holds {listed(map(quoted, weights))}. Name one of them.")
+    remedy = "Download the weights too." if _CONFIG in entries else "Name a weight file, or the folder that holds it."
+    return Fault("not-a-model", f"is a folder with no safetensors, torch or GGUF weights in it. {remedy}")
+
+
+def _read_pipeline(path: str, disk: Disk) -> Checkpoint:
+    try:
+        index = read_json(index_path := os.path.join(path, _PIPELINE_INDEX), disk)
+    except Fault as fault:
+        return Checkpoint(path, None, findings=(fault.finding(index_path),))
+    parts = {}
+    for name in disk.entries(path):
+        if isinstance(component := index.get(name), list) and any(component):
+            entries = disk.entries(folder := os.path.join(path, name))
+            if _CONFIG in entries or _weight_files(entries):  # A scheduler or tokenizer has neither.
+                parts[name] = _read_folder(folder, entries, disk)
+    if not parts:
+        return replace(refused(path, _no_model([_CONFIG])), config=index)
+    kinds = {part.format for part in parts.values() if part.format}
+    roots: dict[str | int, Node] = {name: part.root for name, part in parts.items() if part.root}
+    whole = combined(path, kinds.pop() if len(kinds) == 1 else "sharded", roots, list(parts.values()))
+    return replace(whole, config=index, parts=parts)
+
+
+def _with_configs(checkpoint: Checkpoint, disk: Disk, folder: str | None = None) -> Checkpoint:
+    """A config that lies beside some other file, such as an optimizer's, says nothing of that file."""
+    described = folder is not None or names.stem(checkpoint.path) in names.STEMS
+    findings = list(checkpoint.findings)
+
+    def config(name: str) -> dict[str, Any] | None:
+        path = os.path.join(os.path.dirname(checkpoint.path) if folder is None else folder, name)
+        try:
+            return read_json(path, disk) if described and disk.is_file(path) else None
+        except Fault as fault:
+            if folder is not None:
+                findings.append(fault.finding(path))
+            return None
+
+    model, adapter = config(_CONFIG), config(_ADAPTER_CONFIG)
+    return replace(checkpoint, config=model, adapter_config=adapter, findings=tuple(findings))

@@ -1,0 +1,32 @@
+"""How much of anything a file may hold. Each limit is far above what real models need."""
+
+from typing import NamedTuple
+
+from weightlint.formats.source import Fault
+
+
+class Limit(NamedTuple):
+    most: int
+    unit: str
+
+    def check(self, amount: int) -> None:
+        if amount > self.most:
+            raise self.exceeded()
+
+    def exceeded(self) -> Fault:
+        return Fault(
+            "limit-exceeded",
+            f"has more than {self.most:,} {self.unit}, which is past weightlint's limit. "
+            "No known model does: it is damaged, or made to exhaust whatever reads it. Do not load it.",
+        )
+
+
+JSON_BYTES = Limit(100_000_000, "bytes of JSON")
+PICKLE_BYTES = Limit(2**30, "bytes of pickle")
+OPCODES = Limit(20_000_000, "pickle opcodes")
+NESTING = Limit(500, "levels of nesting")
+NAMES = Limit(5_000_000, "names once shared references are followed")
+NAME_CHARACTERS = Limit(250_000_000, "characters in its names")
+ZIP_DIRECTORY_BYTES = Limit(100_000_000, "bytes of zip directory")
+GGUF_ENTRIES = Limit(1_000_000, "tensors or metadata entries")
+GGUF_ARRAY_ITEMS = Limit(50_000_000, "items in its metadata arrays")

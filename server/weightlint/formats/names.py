@@ -1,0 +1,31 @@
+"""What the libraries call their files."""
+
+import os
+import re
+
+HUB_SCHEME = "hf://"
+SAFETENSORS_SUFFIXES = (".safetensors", ".sft")
+TORCH_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt")
+GGUF_SUFFIXES = (".gguf",)
+#: In lower case, for `name.lower().endswith(...)`.
+WEIGHT_SUFFIXES = (*SAFETENSORS_SUFFIXES, *TORCH_SUFFIXES, *GGUF_SUFFIXES)
+
+#: What `save_pretrained` calls the weights, in the order in which loaders look for them.
+STEMS = ("adapter_model", "model", "pytorch_model", "diffusion_pytorch_model", "pytorch_lora_weights", "consolidated")
+#: What a trainer leaves beside the weights.
+TRAINING_STEMS = ("training_args", "optimizer", "scheduler", "scaler", "rng_state", "random_states")
+#: Submodules that were trained in full beside an adapter: a dict from a submodule's name to its state dict.
+UNFROZEN_WEIGHTS = "unfrozen_weights.pth"
+
+NUMBERED_SHARD = re.compile(r"-(?P<number>\d{5})-of-(?P<count>\d{5,6})(?=\.)")
+_INDEX = re.compile(r"\.(safetensors|bin)(\.\w+)?\.index(\.\w+)?\.json$", re.IGNORECASE)
+
+
+def is_shard_index(name: str) -> bool:
+    """`model.safetensors.index.json`, also with a variant such as `.fp16`."""
+    return _INDEX.search(name) is not None
+
+
+def stem(path: str) -> str:
+    """`model` for `model.fp16.safetensors` and `model-00001-of-00002.safetensors`."""
+    return NUMBERED_SHARD.sub("", os.path.basename(path)).partition(".")[0].lower()

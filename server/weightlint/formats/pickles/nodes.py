@@ -1,0 +1,182 @@
+"""A pickle's records as a checkpoint's tree."""
+
+import re
+import struct
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Literal, NamedTuple
+
+from weightlint.formats import limits
+from weightlint.formats.checkpoint import Branch, Node, Plain, Storage, Tensor
+from weightlint.formats.dtypes import ITEM_SIZES, are_sizes
+from weightlint.formats.pickles.objects import Global, Instance, Stored, View, as_bytes, describe
+from weightlint.wording import counted, shape_text
+
+#: A longer list of mere numbers or strings, such as a loss history, is one leaf.
+_LONG_LIST = 10_000
+_SCALARS = frozenset((bool, int, float, str, bytes, type(None)))
+_NUMPY_KINDS = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
+_STRUCT_CODES = {"float16": "e", "float32": "f", "float64": "d", "bool": "?"}
+_STRUCT_CODES |= {f"int{8 << power}": code for power, code in enumerate("bhiq")}
+_STRUCT_CODES |= {f"uint{8 << power}": code for power, code in enumerate("BHIQ")}
+_CYCLE = Plain("reference", "refers back to a container that holds it")
+
+#: For a TorchScript class: the names of its parameters and buffers.
+Declared = Callable[[Global], Collection[str] | None]
+
+
+class _Container(NamedTuple):
+    kind: Literal["dict", "list", "object", "module"]
+    type_name: str
+    items: Iterable[tuple[str | int, Any]]
+
+
+class _Measured(NamedTuple):
+    """A branch with what it would take to list it, since shared references multiply that."""
+
+    node: Node
+    names: int = 1
+    characters: int = 0
+    height: int = 0
+
+
+class TreeBuilder:
+    def __init__(self, storages: Mapping[str | None, Storage], declared: Declared = lambda _: None) -> None:
+        self._storages, self._declared = storages, declared
+        #: By `id`; the pickle's value keeps every container alive.
+        self._done: dict[int, _Measured] = {}
+        self._visited = 0
+
+    def build(self, value: Any) -> Node:
+        return self._convert(value, 0).node
+
+    def _convert(self, value: Any, depth: int) -> _Measured:
+        if done := self._done.get(id(value)):
+            return done
+        opened = self._open(value)
+        if not isinstance(opened, _Container):
+            return _Measured(opened)
+        limits.NESTING.check(depth + 1)
+        self._done[id(value)] = _Measured(_CYCLE)
+        children: dict[str | int, Node] = {}
+        names = characters = height = 0
+        for key, item in opened.items:
+            length = len(key) + 1 if type(key) is str else 4
+            if type(item) is View:
+                children[key], names, characters = self._tensor(item), names + 1, characters + length
+                continue
+            child = self._convert(item, depth + 1)
+            names, characters = names + child.names, characters + child.characters + child.names * length
+            height = max(height, child.height)
+            limits.NAMES.check(names)
+            limits.NAME_CHARACTERS.check(characters)
+            if opened.kind != "module" or isinstance(child.node, Tensor):
+                children[key] = child.node
+            elif isinstance(child.node, Branch):
+                children.update((f"{key}.{name}", tensor) for name, tensor in child.node.children.items())
+        self._visited += len(children)
+        limits.NAMES.check(max(names, self._visited))
+        limits.NAME_CHARACTERS.check(characters)
+        limits.NESTING.check(height + 1)
+        done = _Measured(Branch(opened.kind, opened.type_name, children), max(names, 1), characters, height + 1)
+        self._done[id(value)] = done
+        return done
+
+    def _tensor(self, view: View) -> Tensor:
+        dtype, shape, stored, offset, strides, layout = view
+        storage = self._storages.get(stored.key) if stored else None
+        if stored and stored.key is None:
+            layout = "opaque"
+        return Tensor(dtype, shape, storage, offset, strides, layout)
+
+    def _open(self, value: Any) -> _Container | Node:
+        if isinstance(value, View):
+            return self._tensor(value)
+        if isinstance(value, Stored):
+            return Plain("Storage", f"{counted(value.size // ITEM_SIZES[value.dtype], 'element')} of {value.dtype}")
+        if isinstance(value, Global):
+            return Plain("dtype" if value.name in ITEM_SIZES else "global", str(value))
+        if isinstance(value, dict):
+            return _Container("dict", type(value).__name__, value.items())
+        if isinstance(value, list | tuple):
+            if len(value) > _LONG_LIST and _SCALARS.issuperset(map(type, value)):
+                leaf = Plain(type(value).__name__, f"{counted(len(value), 'value')}: {describe(value)}")
+                self._done[id(value)] = _Measured(leaf)
+                return leaf
+            return _Container("list", type(value).__name__, enumerate(value))
+        return self._open_instance(value) if isinstance(value, Instance) else _scalar(value)
+
+    def _open_instance(self, value: Instance) -> _Container | Node:
+        name, attributes, package = value.type_name, value.attributes, value.maker.module.partition(".")[0]
+        if isinstance(attributes.get("_modules"), dict) and isinstance(attributes.get("_parameters"), dict):
+            return _Container("module", name, _module_items(attributes))
+        if package == "__torch__" and attributes:
+            return _Container("module", name, _scripted_items(attributes, self._declared(value.maker)))
+        if package == "omegaconf" and ("_content" in attributes or "_val" in attributes):
+            content = attributes.get("_content", attributes.get("_val"))
+            if isinstance(content, dict):
+                return _Container("object", name, content.items())
+            return _Container("list", name, enumerate(content)) if type(content) is list else _scalar(content)
+        if package == "numpy" and (leaf := _numpy(value)):
+            return leaf
+        if package == "pathlib" and all(type(part) is str for part in value.arguments[:64]):
+            return Plain(name, describe("/".join(value.arguments[:64]).replace("//", "/")))
+        if value.entries or name in ("defaultdict", "Counter"):
+            given = value.arguments[0] if value.arguments and isinstance(value.arguments[0], dict) else {}
+            return _Container("dict", name, (value.entries or given).items())
+        if value.items and name != "set":
+            return _Container("list", name, enumerate(value.items))
+        if attributes:
+            return _Container("object", name, attributes.items())
+        held = value.arguments if value.state is None else value.state if type(value.state) is tuple else (value.state,)
+        if name != "getattr" and any(isinstance(item, View | dict) for item in held[:64]):
+            return _Container("list", name, enumerate(held))  # A named tuple, or a state of its own making.
+        return Plain("bytes" if name == "encode" else name, describe(value))
+
+
+def _module_items(attributes: Mapping[str | int, Any]) -> Iterable[tuple[str | int, Any]]:
+    """What `state_dict()` goes through."""
+    passing = attributes.get("_non_persistent_buffers_set")
+    names = passing.items or next(iter(passing.arguments), ()) if isinstance(passing, Instance) else ()
+    skipped = {name for name in names if type(name) is str} if isinstance(names, list | tuple) else set()
+    for group in ("_parameters", "_buffers", "_modules"):
+        members = attributes.get(group)
+        if isinstance(members, dict):
+            yield from (item for item in members.items() if group != "_buffers" or item[0] not in skipped)
+
+
+def _scripted_items(
+    attributes: Mapping[str | int, Any], declared: Collection[str] | None
+) -> Iterable[tuple[str | int, Any]]:
+    for name, member in attributes.items():
+        is_module = isinstance(member, Instance) and member.maker.module.startswith("__torch__")
+        if is_module or (type(member) is View and (declared is None or name in declared)):
+            yield name, member
+
+
+def _scalar(value: Any) -> Plain:
+    """`value` is kept where JSON and a comparison can take it."""
+    usable = type(value) in (bool, float, str) or (type(value) is int and value.bit_length() < 128)
+    return Plain("None" if value is None else type(value).__name__, describe(value), value if usable else None)
+
+
+def _numpy(value: Instance) -> Plain | None:
+    try:
+        if value.type_name == "scalar":
+            dtype, data = value.arguments
+            order = ">" if dtype.state[1] == ">" else "<"
+            (number,) = struct.unpack(order + _STRUCT_CODES[_numpy_dtype(dtype)], as_bytes(data))
+            return Plain(f"numpy.{_numpy_dtype(dtype)}", repr(number), number)
+        dtype, shape = value.arguments[1:3] if value.type_name == "_frombuffer" else (value.state[2], value.state[1])
+        if are_sizes(shape):
+            return Plain("numpy.ndarray", f"{_numpy_dtype(dtype)} {shape_text(shape)}")
+    except (TypeError, ValueError, LookupError, AttributeError, struct.error):
+        pass
+    return None
+
+
+def _numpy_dtype(dtype: Instance) -> str:
+    """`float32` for `f4`."""
+    code = dtype.arguments[0]
+    if sized := re.fullmatch(r"([fiuc])(\d\d?)", code):
+        return f"{_NUMPY_KINDS[sized[1]]}{8 * int(sized[2])}"
+    return {"b": "bool", "O": "object", "U": "str", "S": "bytes"}.get(code[:1], "void")

@@ -1,0 +1,100 @@
+"""A model in several files, as one tree."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from weightlint.formats import limits
+from weightlint.formats.checkpoint import Branch, Checkpoint, Format, Node
+from weightlint.formats.names import NUMBERED_SHARD
+from weightlint.formats.source import Disk, Fault, Source, corrupt, unreadable
+from weightlint.formats.tree import flatten
+from weightlint.formats.weight_file import check_is_no_placeholder, read_file, refused
+from weightlint.records import has_error
+from weightlint.runtime import progress
+from weightlint.wording import listed, quoted
+
+
+def read_json(path: str, disk: Disk) -> dict[str, Any]:
+    """A JSON object, or a Fault."""
+    try:
+        with disk.open_binary(path) as file:
+            source = Source(path, file)
+            limits.JSON_BYTES.check(source.size)
+            text = source.read(0, source.size)
+    except (OSError, ValueError) as error:
+        raise unreadable(error) from None
+    check_is_no_placeholder(text[:1024], len(text))
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise limits.NESTING.exceeded() from None
+    except ValueError as error:
+        raise Fault("corrupt", f"is not valid JSON ({error}). Mend it, or download it again.") from None
+    if not isinstance(value, dict):
+        raise corrupt("it is not a JSON object")
+    return value
+
+
+def read_index(path: str, disk: Disk) -> Checkpoint:
+    """The shards that the index names, and no others."""
+    try:
+        index = read_json(path, disk)
+        homes = index.get("weight_map")
+        if not isinstance(homes, dict) or not all(isinstance(home, str) for home in homes.values()):
+            raise corrupt("it has no `weight_map` from tensor names to file names")
+    except Fault as fault:
+        return refused(path, fault)
+    shards, whole = _read_shards(path, sorted(set(homes.values())), disk)
+    sound = {name for name, shard in shards.items() if not has_error(shard.findings)}
+    if lost := [key for key, home in homes.items() if home in sound and key not in whole.tensors]:
+        fact = f"promises {listed(map(quoted, lost))}, which no shard holds."
+        stale = Fault("corrupt", f"{fact} The index and the shards are from different saves: fetch them again.")
+        whole = replace(whole, findings=(*whole.findings, stale.finding(path)))
+    stated = index.get("metadata")
+    totals = {key: str(value) for key, value in stated.items()} if isinstance(stated, dict) else {}
+    return replace(whole, metadata={**whole.metadata, **totals})
+
+
+def read_numbered(path: str, disk: Disk) -> Checkpoint:
+    """A split GGUF, or shards that lost their index: all that the name of one, `-00001-of-00003`, implies."""
+    name = os.path.basename(path)
+    count = next(NUMBERED_SHARD.finditer(name))["count"]
+    names = [NUMBERED_SHARD.sub(f"-{number + 1:05}-of-{count}", name) for number in range(int(count))]
+    return _read_shards(path, names or [name], disk)[1]
+
+
+def _read_shards(path: str, names: Sequence[str], disk: Disk) -> tuple[dict[str, Checkpoint], Checkpoint]:
+    shards = {}
+    for done, name in enumerate(names):
+        progress.report("Reading shards", done, len(names))
+        if disk.is_file(shard := os.path.join(os.path.dirname(path), name)):
+            shards[name] = read_file(shard, disk)
+    children: dict[str | int, Node] = {}
+    for read in shards.values():
+        children.update(read.root.children if isinstance(read.root, Branch) else {})
+    whole = combined(path, "sharded", children, list(shards.values()))
+    if absent := [quoted(name) for name in names if name not in shards]:
+        fact = f"lacks {len(absent):,} of its {len(names):,} shards: {listed(absent)}."
+        missing = Fault("missing-shard", f"{fact} The download or copy did not finish. Run it again to fetch the rest.")
+        whole = replace(whole, findings=(missing.finding(path), *whole.findings))
+    metadata = {key: value for shard in reversed(shards.values()) for key, value in shard.metadata.items()}
+    return shards, replace(whole, metadata=metadata)
+
+
+def combined(path: str, kind: Format, children: Mapping[str | int, Node], pieces: Sequence[Checkpoint]) -> Checkpoint:
+    root = Branch("dict", "dict", children)
+    return Checkpoint(
+        path,
+        kind,
+        root,
+        flatten(root),
+        findings=tuple(finding for piece in pieces for finding in piece.findings),
+        files=tuple(file for piece in pieces for file in piece.files),
+        size=sum(piece.size for piece in pieces),
+        refused_globals=tuple(dict.fromkeys(name for piece in pieces for name in piece.refused_globals)),
+        loads_once_allowed=all(piece.loads_once_allowed for piece in pieces),
+        devices=frozenset(device for piece in pieces for device in piece.devices),
+    )
