@@ -1,0 +1,128 @@
+"""`weightlint tokenize`, and data sets."""
+
+import json
+import random
+
+import numpy
+import pytest
+
+from support.command import weightlint
+from support.inputs import published, shared
+from weightlint import tokenize
+from weightlint.records import UsageError
+from weightlint.tokenizer.engine import MAX_CHARACTERS
+
+CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes"}]
+#: A marker, the role and a line end, the content, a marker and a line end.
+CHAT_TOKENS = (1 + 5 + 2 + 2) + (1 + 10 + 3 + 2)
+
+
+def test_the_accepted_spellings_agree():
+    folder, text = shared("tokenizers/minimind"), ("--text", "MiniMind 是什么？", "--json")
+    short = weightlint("tokenize", "--tokenizer_path", folder, "--open_thinking", *text).json
+    assert short == weightlint("tokenize", folder / "tokenizer.json", "--var", "open_thinking=true", *text).json
+    assert len(short["chat"]["ids"]) == 21
+    assert {marker["text"]: marker["ids"] for marker in short["markers"]}["<think>"] == [25]
+
+
+def test_a_hub_id_in_the_local_cache():
+    published("openai-community/gpt2")
+    assert weightlint("tokenize", "openai-community/gpt2", "--text", "Hello", "--json").json["text"]["ids"] == [15496]
+
+
+def test_text_output_cannot_steer_the_terminal(make):
+    done = weightlint("tokenize", make(), "--text", "a\x1b[2J\u202e")
+    assert done.status == 0 and "Text  8 tokens, 6 characters" in done.out
+    assert "\x1b" not in done.out and "\u202e" not in done.out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_messages_as_editors_save_them(make, tmp_path, encoding):
+    (tmp_path / "m.json").write_text(json.dumps(CHAT, indent=1), encoding=encoding, newline="\r\n")
+    done = weightlint(
+        "tokenize", make(), "--messages", tmp_path / "m.json", "--var", "add_generation_prompt=false", "--json"
+    )
+    assert len(done.json["chat"]["ids"]) == CHAT_TOKENS
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("[{", "is not valid JSON"),
+        ("[]", "one or more"),
+        ("null", "one or more"),
+        ('{"role": "user"}', "must be a list"),
+        ('["hi"]', "Message 1 must be an object"),
+        ('[{"role": "user", "content": ""}, {"content": "x"}]', "Message 2 has no `role`"),
+        ('[{"role": "user", "text": "x"}]', "Message 1 has no `content`"),
+    ],
+)
+def test_malformed_messages_are_named(make, tmp_path, content, cause):
+    (tmp_path / "m.json").write_text(content)
+    done = weightlint("tokenize", make(), "--messages", tmp_path / "m.json")
+    assert done.status == 2 and cause in done.err
+
+
+def test_a_template_that_rejects_the_messages(make):
+    folder = make(template="{% if mood %}\n{{ raise_exception('No moods') }}{% endif %}")
+    done = weightlint("tokenize", folder, "--var", "mood=good", "--json")
+    [finding] = done.json["findings"]
+    assert (done.status, done.json["chat"], finding["line"]) == (1, None, 2) and "No moods" in finding["message"]
+
+
+def test_a_folder_that_is_no_tokenizer_or_not_there(make, tmp_path):
+    make("tokenizer_2")
+    done = weightlint("tokenize", ".", "--json", cwd=tmp_path)
+    assert done.status == 1 and "Try `tokenizer_2`" in done.json["findings"][0]["message"]
+    assert weightlint("tokenize", tmp_path / "absent").status == 2
+
+
+@pytest.mark.parametrize(("size", "last", "cause"), [(MAX_CHARACTERS, "a", "the limit is"), (1, "\ud800", "surrogate")])
+def test_a_text_that_cannot_be_encoded(make, size, last, cause):
+    with pytest.raises(UsageError, match=cause):
+        tokenize(make(), "a" * size + last)
+
+
+def test_a_data_set_of_every_kind_of_row(make, tmp_path):
+    guard = "{% if messages[0].role == 'system' %}{{ raise_exception('No system') }}{% endif %}"
+    folder = make()
+    (folder / "chat_template.jinja").write_text(guard + (folder / "chat_template.jinja").read_text())
+    rows = [
+        {"text": "a\u2028b"},
+        {"messages": CHAT},
+        {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes"}]},
+        {"conversations": json.dumps(CHAT)},
+        {"messages": [{"role": "system", "content": ""}]},
+        {"prompt": "a"},
+    ]
+    lines = [json.dumps(row, ensure_ascii=False) for row in rows] + ["", "{oops", '{"text": "\\ud800"}']
+    (tmp_path / "d.jsonl").write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
+    arguments = ("tokenize", folder, "--dataset", "d.jsonl", "--max-length", 5)
+    done = weightlint(*arguments, "--json", cwd=tmp_path)
+    report = done.json["dataset"]
+    assert (done.status, report["rows"], report["tokens"]) == (1, 4, 5 + 3 * CHAT_TOKENS)
+    assert report["too_long"] == [{"line": line, "tokens": CHAT_TOKENS} for line in (2, 3, 4)]
+    assert [[row["line"] for row in report[kind]] for kind in ("rejected", "malformed")] == [[5], [6, 8, 9]]
+    assert "d.jsonl:5  The chat template rejects this row" in weightlint(*arguments, cwd=tmp_path).out
+
+
+def test_percentiles_and_histogram_over_many_batches(make, tmp_path):
+    draw = random.Random(0)
+    lengths = [int(draw.lognormvariate(5, 0.7)) for _ in range(4001)]
+    (tmp_path / "d.jsonl").write_text("".join(json.dumps({"text": "a" * length}) + "\n" for length in lengths))
+    report = tokenize(make(model_max_length=512), dataset=tmp_path / "d.jsonl").dataset
+    expected = numpy.percentile(lengths, [0, 50, 90, 95, 99, 100], method="inverted_cdf")
+    assert list(report.percentiles.values()) == expected.tolist()
+    assert [each.rows for each in report.histogram] == [
+        sum(each.start <= n < each.end for n in lengths) for each in report.histogram
+    ]
+    assert sum(each.rows for each in report.histogram) == len(lengths)
+    assert [row.line for row in report.too_long] == [line for line, length in enumerate(lengths, 1) if length > 512]
+
+
+def test_a_row_on_which_the_template_runs_away_ends_the_scan(make, tmp_path):
+    folder = make(template="{{ 'x' * (10**12 if messages[0].content == 'big' else 1) }}")
+    rows = [{"messages": [{"role": "user", "content": content}]} for content in ("a", "big", "a")]
+    (tmp_path / "d.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    result = tokenize(folder, dataset=tmp_path / "d.jsonl")
+    assert (result.dataset.rows, [(each.code, each.line) for each in result.findings]) == (1, [("template-error", 2)])
