@@ -3,6 +3,7 @@
 import os
 from typing import BinaryIO, Protocol
 
+from weightlint.formats.names import HUB_SCHEME, display_name
 from weightlint.records import Finding, Severity
 from weightlint.wording import file_size, quoted
 
@@ -26,8 +27,8 @@ class Fault(Exception):
         self.code, self.predicate = code, predicate
 
     def finding(self, path: str) -> Finding:
-        name = os.path.basename(os.path.abspath(path))
-        return Finding(self.code, _SEVERITIES.get(self.code, "error"), f"{quoted(name)} {self.predicate}", path)
+        message = f"{quoted(display_name(path))} {self.predicate}"
+        return Finding(self.code, _SEVERITIES.get(self.code, "error"), message, path)
 
 
 def corrupt(fact: str) -> Fault:
@@ -57,7 +58,7 @@ class Source:
     def __init__(self, path: str, file: BinaryIO) -> None:
         self.path, self.file = path, file
         #: Stays right if the working directory changes before a tensor's bytes are read.
-        self.location = path if "://" in path else os.path.join(os.getcwd(), path)
+        self.location = path if path.startswith(HUB_SCHEME) else os.path.join(os.getcwd(), path)
         self.size = file.seek(0, os.SEEK_END)
         self.faults: dict[str, Fault] = {}
 

@@ -137,9 +137,7 @@ class Reading:
             self._blame("changes", target)
         for attributes in state if type(state) is tuple and len(state) == 2 else (state,):
             for hook in _HOOKS if isinstance(attributes, dict) else ():
-                if type(replacement := attributes.get(hook)) is Global:
-                    self.call(replacement, ())
-                elif isinstance(replacement, Instance) and hook.startswith("__"):
+                if type(replacement := attributes.get(hook)) is Global or (isinstance(replacement, Instance) and hook.startswith("__")):
                     self.call(replacement, ())
 
     def fill(self, target: Any) -> Instance:

@@ -40,10 +40,7 @@ _HARMLESS = {
 }
 #: Merely naming one of these is enough, since any object that the pickle builds might be made to call it.
 _DANGEROUS_MODULES = frozenset(
-    "os posix nt sys subprocess posixsubprocess winapi commands popen2 pty shutil socket socketserver ssl http urllib "
-    "ftplib smtplib telnetlib xmlrpc webbrowser asyncio multiprocessing ctypes runpy importlib imp pkgutil zipimport "
-    "code codeop marshal pickle shelve pdb bdb profile cProfile trace timeit doctest pydoc site venv ensurepip "
-    "pip setuptools distutils requests httpx aiohttp urllib3 paramiko pexpect psutil IPython".split()
+    ["os", "posix", "nt", "sys", "subprocess", "posixsubprocess", "winapi", "commands", "popen2", "pty", "shutil", "socket", "socketserver", "ssl", "http", "urllib", "ftplib", "smtplib", "telnetlib", "xmlrpc", "webbrowser", "asyncio", "multiprocessing", "ctypes", "runpy", "importlib", "imp", "pkgutil", "zipimport", "code", "codeop", "marshal", "pickle", "shelve", "pdb", "bdb", "profile", "cProfile", "trace", "timeit", "doctest", "pydoc", "site", "venv", "ensurepip", "pip", "setuptools", "distutils", "requests", "httpx", "aiohttp", "urllib3", "paramiko", "pexpect", "psutil", "IPython"]
 )
 #: Standard modules without submodules, so that `code.model` is a project's own.
 _ALSO_PROJECT_NAMES = ("code", "profile", "trace", "site", "commands", "types", "parser", "statistics", "token")

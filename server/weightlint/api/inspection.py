@@ -1,0 +1,202 @@
+"""`inspect`: what a weight file, shard index or model folder holds."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import NamedTuple
+
+from weightlint import adapters, formats
+from weightlint.adapters import Adapter
+from weightlint.formats.architecture import Architecture, architecture
+from weightlint.formats.checkpoint import Branch, Checkpoint, Format, Node, Plain, Tensor
+from weightlint.formats.names import display_name
+from weightlint.formats.shares import Share, Tally
+from weightlint.formats.training import Training, training
+from weightlint.records import Finding
+from weightlint.runtime import files
+from weightlint.runtime.cache import cached
+from weightlint.tokenizer import is_tokenizer_folder
+from weightlint.wording import abbreviated, counted, file_size, listed, shape_text, short_dtype
+
+_MOST_KEYS = 50
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    #: The earlier name of the same tensor.
+    tied_to: str | None = None
+
+
+@dataclass(frozen=True)
+class TopLevelKey:
+    name: str
+    #: Its value, or what it holds: `3`, `dict of 39 tensors`.
+    text: str
+
+
+@dataclass(frozen=True)
+class Inspection:
+    path: str
+    #: `Model`, `LoRA adapter`, `Training checkpoint` and the like.
+    kind: str
+    format: Format | None
+    tensor_count: int
+    #: The elements of all tensors. One with several names counts once.
+    parameter_count: int
+    #: The later names of such tensors.
+    tied_count: int
+    #: The bytes of the weight files.
+    size: int
+    files: tuple[str, ...]
+    #: Both have the largest first.
+    dtypes: list[Share]
+    parts: list[Share]
+    #: The first 50, unless the file is a plain state dict.
+    top_level: list[TopLevelKey]
+    architecture: Architecture | None
+    training: Training | None
+    adapter: Adapter | None
+    has_tokenizer: bool
+    metadata: Mapping[str, str]
+    findings: tuple[Finding, ...]
+    tensors: list[TensorInfo] | None = None
+
+
+def inspect(path: files.AnyPath, filter: str | None = None) -> Inspection:
+    """`filter` is a glob that the listed tensors' names must match; the counts cover all of them."""
+    summary, tensors, tied = _survey(os.fspath(path))
+    listing = [
+        TensorInfo(name, tensor.dtype, tensor.shape, tied.get(name))
+        for name, tensor in tensors.items()
+        if filter is None or fnmatchcase(name, filter)
+    ]
+    return replace(summary, tensors=listing)
+
+
+def summarize(path: files.AnyPath) -> Inspection:
+    """Without `tensors`."""
+    return _survey(os.fspath(path)).summary
+
+
+class _Survey(NamedTuple):
+    summary: Inspection
+    tensors: Mapping[str, Tensor]
+    tied: Mapping[str, str]
+
+
+def _survey(path: str) -> _Survey:
+    if path.startswith(formats.HUB_SCHEME):
+        return _take_survey(path)
+    files.existing(path)
+    return _kept_survey(os.path.expanduser(path))
+
+
+def _take_survey(path: str) -> _Survey:
+    checkpoint = formats.bundled(main := formats.read(path))
+    tally = Tally(checkpoint.tensors)
+    return _Survey(_summary(checkpoint, main, tally), checkpoint.tensors, tally.tied)
+
+
+_kept_survey = cached(16)(_take_survey)
+
+
+def _summary(checkpoint: Checkpoint, main: Checkpoint, tally: Tally) -> Inspection:
+    adapter = adapters.detect(main)
+    findings = (*checkpoint.findings, *adapters.findings(main))
+    dtypes, progress = tally.by_dtype(), training(checkpoint, tally)
+    parts = tally.by_part(checkpoint)
+    return Inspection(
+        path=checkpoint.path,
+        kind=adapters.kind(adapter) if adapter else _kind(checkpoint, progress),
+        format=checkpoint.format,
+        tensor_count=len(checkpoint.tensors),
+        parameter_count=sum(share.parameter_count for share in dtypes),
+        tied_count=len(tally.tied),
+        size=checkpoint.size,
+        files=checkpoint.files,
+        dtypes=dtypes,
+        parts=parts,
+        top_level=_top_level(checkpoint),
+        architecture=None if adapter else architecture(checkpoint),
+        training=progress,
+        adapter=adapter,
+        has_tokenizer=is_tokenizer_folder(checkpoint.path),
+        metadata=checkpoint.metadata,
+        findings=findings,
+    )
+
+
+def _kind(checkpoint: Checkpoint, progress: Training | None) -> str:
+    root = checkpoint.root
+    kinds = (
+        ("Unreadable", root is None),
+        ("Diffusers pipeline", checkpoint.parts),
+        ("Training checkpoint", progress),
+        ("TorchScript model", checkpoint.format == "torchscript"),
+        ("Pickled model", isinstance(root, Branch) and root.kind == "module"),
+        ("Model", checkpoint.config or checkpoint.format == "gguf"),
+        ("Tensor", isinstance(root, Tensor)),
+        ("Saved object", not checkpoint.tensors and checkpoint.format != "safetensors"),
+    )
+    return next((kind for kind, applies in kinds if applies), "Weights")
+
+
+def _top_level(checkpoint: Checkpoint) -> list[TopLevelKey]:
+    root = checkpoint.root
+    if not isinstance(root, Branch) or checkpoint.parts or checkpoint.companions:
+        return []
+    if all(isinstance(child, Tensor) for child in root.children.values()):
+        return []
+    return [TopLevelKey(str(key), _held(child)) for key, child in islice(root.children.items(), _MOST_KEYS)]
+
+
+def _held(node: Node) -> str:
+    if isinstance(node, Plain):
+        return node.text
+    if isinstance(node, Tensor):
+        return f"{short_dtype(node.dtype)} {shape_text(node.shape)}"
+    if count := len(formats.flatten(node)):
+        return f"{node.type_name} of {counted(count, 'tensor')}"
+    return f"{node.type_name} of {counted(len(node.children), 'item')}"
+
+
+def headline(summary: Inspection) -> str:
+    """`272 tensors · 134.5M parameters · bf16 · 269.1 MB`."""
+    shards = f" in {len(summary.files):,} files" if len(summary.files) > 1 else ""
+    size = file_size(summary.size) + shards
+    if not summary.tensor_count:
+        return f"It holds no tensors · {size}" if summary.format else size * bool(summary.files)
+    parameters = f"{abbreviated(summary.parameter_count)} parameter{'s' * (summary.parameter_count != 1)}"
+    dtypes = listed(short_dtype(share.name) for share in summary.dtypes)
+    return " · ".join([counted(summary.tensor_count, "tensor"), parameters, dtypes, size])
+
+
+def facts(summary: Inspection) -> Iterator[tuple[str, str]]:
+    """A label and a line for each thing worth saying after the headline. The lines hold text from the file."""
+    if summary.adapter:
+        yield "Adapter", adapters.describe(summary.adapter)
+    if summary.architecture:
+        yield "Architecture", str(summary.architecture)
+    if summary.training:
+        yield "Training", str(summary.training)
+    if summary.tied_count:
+        yield "Tied", f"{counted(summary.tied_count, 'name')} for a tensor that has another, counted once"
+    if len(summary.files) > 1 and summary.format != "sharded" and not summary.architecture:
+        yield "Files", listed(map(display_name, summary.files))
+    if summary.has_tokenizer:
+        yield "Tokenizer", "in the same folder"
+
+
+def share_text(shares: Sequence[Share], limit: int = 4) -> str:
+    """`model.layers 79%, model.embed_tokens 21%`."""
+    total = sum(share.parameter_count for share in shares) or 1
+    return listed((f"{share.name} {percent(share.parameter_count / total)}" for share in shares), limit)
+
+
+def percent(part: float) -> str:
+    return "<1%" if 0 < part < 0.005 else ">99%" if 0.995 <= part < 1 else f"{part:.0%}"

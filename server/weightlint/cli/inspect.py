@@ -1,0 +1,91 @@
+"""`weightlint inspect`."""
+
+import argparse
+from collections.abc import Collection, Mapping, Sequence
+
+from weightlint import adapters
+from weightlint.api.inspection import Inspection, TensorInfo, facts, headline, inspect, percent
+from weightlint.cli import output
+from weightlint.formats.shares import Share
+from weightlint.records import UsageError, has_error
+from weightlint.wording import abbreviated, counted, file_size, quoted, shape_text
+
+_VALUE_WIDTH = 90
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", metavar="PATH", help="a weight file, index or folder, or hf://OWNER/NAME")
+    parser.add_argument("--path", dest="named_path", metavar="PATH", help=argparse.SUPPRESS)
+    parser.add_argument("--filter", metavar="GLOB", help="list only the tensors whose names match, such as '*.bias'")
+    output.add_limit_flag(parser)
+    output.add_json_flag(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    if (options.path is None) == (options.named_path is None):
+        raise UsageError("Name one weight file, shard index or model folder: weightlint inspect PATH")
+    with output.progress_bar():
+        report = inspect(options.named_path or options.path or "", options.filter)
+    if options.json:
+        output.print_json(report)
+    else:
+        _print_report(report, options.filter, options.limit)
+    return int(has_error(report.findings))
+
+
+def _print_report(report: Inspection, pattern: str | None, limit: int) -> None:
+    if report.format:
+        print(output.styled(report.path, "bold"), output.styled(f"{report.kind}, {report.format}", "dim"), sep="  ")
+        print(headline(report))
+        if pattern is None:
+            _print_summary(report, limit)
+        _print_tensors(report.tensors or [], pattern, limit)
+        print(end="\n" * bool(report.findings))
+    output.print_findings(report.findings)
+
+
+def _print_summary(report: Inspection, limit: int) -> None:
+    _section(list(facts(report)))
+    for title, shares in (
+        ("Dtype", report.dtypes),
+        ("Part", () if report.adapter and not report.files[1:] else report.parts),
+    ):
+        if len(shares) > 1:
+            rows = [_share_row(share, report.parameter_count) for share in shares]
+            _section(rows, (title, "Tensors", "Parameters", "", "Size"), right=(1, 2, 3, 4))
+    _section(_entries({key.name: key.text for key in report.top_level}), ("Key", "Holds"), limit=limit)
+    _section(_entries(report.metadata), ("Metadata", ""), limit=limit)
+
+
+def _share_row(share: Share, total: int) -> list[str]:
+    part = percent(share.parameter_count / (total or 1))
+    return [share.name, f"{share.tensor_count:,}", abbreviated(share.parameter_count), part, file_size(share.size)]
+
+
+def _entries(values: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Terminal output gets pasted into bug reports, so captions and local paths stay out of it."""
+    return [
+        (_shortened(key), "(private; --json shows it)" if adapters.is_sensitive(key, value) else _shortened(value))
+        for key, value in values.items()
+    ]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _VALUE_WIDTH else f"{text[: _VALUE_WIDTH - 1]}…"
+
+
+def _print_tensors(tensors: list[TensorInfo], pattern: str | None, limit: int) -> None:
+    if pattern is not None:
+        hint = "" if tensors or "*" in pattern else f" A glob matches the whole name: try {quoted(f'*{pattern}*')}."
+        print(f"\n{counted(len(tensors), 'tensor matches', 'tensors match')} {quoted(pattern)}.{hint}")
+    shown = tensors[: limit or None]
+    rows = [[t.name, t.dtype, shape_text(t.shape), f"= {t.tied_to}" if t.tied_to else ""] for t in shown]
+    _section(rows + [[]] * (len(tensors) - len(shown)), ("Tensor", "Dtype", "Shape", ""), limit=limit)
+
+
+def _section(
+    rows: Sequence[Sequence[str]], header: Sequence[str] = (), right: Collection[int] = (), limit: int = 0
+) -> None:
+    if rows:
+        print()
+        output.print_table(rows, header, right, limit)

@@ -1,0 +1,80 @@
+"""How far training had come when a checkpoint was saved, and how much of the file is the optimizer's."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from weightlint.formats.checkpoint import Branch, Checkpoint, Node, Plain
+from weightlint.formats.shards import read_json
+from weightlint.formats.shares import Tally
+from weightlint.formats.source import Fault
+from weightlint.runtime import files
+from weightlint.wording import file_size
+
+_EPOCH_KEYS = ("epoch", "current_epoch", "cur_epoch", "last_epoch", "start_epoch")
+_STEP_KEYS = ("global_step", "global_steps", "step", "steps", "iteration", "iter", "iter_num", "num_updates")
+#: Where mmengine, fairseq and others keep those counters.
+_COUNTER_HOMES = ("meta", "extra_state", "trainer_state", "train_state", "state")
+_OPTIMIZER_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class Training:
+    epoch: float | None
+    step: float | None
+    #: The bytes of the optimizer's state, and their part of the file, from 0 to 1.
+    optimizer_size: int
+    optimizer_share: float
+
+    def __str__(self) -> str:
+        counters = {"epoch": self.epoch, "step": self.step}
+        phrases = [f"{noun} {round(value, 2):,.12g}" for noun, value in counters.items() if value is not None]
+        if self.optimizer_size:
+            phrases.append(f"optimizer state {file_size(self.optimizer_size)}, {self.optimizer_share:.0%} of the file")
+        return " · ".join(phrases)
+
+
+def training(checkpoint: Checkpoint, tally: Tally) -> Training | None:
+    counters = _counters(checkpoint.root) or _trainer_state(checkpoint.path)
+    epoch, step = (next(filter(_is_count, map(counters.get, keys)), None) for keys in (_EPOCH_KEYS, _STEP_KEYS))
+    prefixes = tuple(islice(_optimizers(checkpoint.root, "", _OPTIMIZER_DEPTH), 100))
+    size = tally.share("", (name for name in checkpoint.tensors if name.startswith(prefixes))).size if prefixes else 0
+    if epoch is None and step is None and not size:
+        return None
+    return Training(epoch, step, size, min(size / checkpoint.size, 1.0))
+
+
+def _is_count(value: object) -> bool:
+    return (
+        isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**63 and math.isfinite(value)
+    )
+
+
+def _counters(root: Node | None) -> Mapping[Any, Any]:
+    if not isinstance(root, Branch):
+        return {}
+    homes = [home for key in _COUNTER_HOMES if isinstance(home := root.children.get(key), Branch)]
+    found = ((key, home.children.get(key)) for home in (*homes, root) for key in _EPOCH_KEYS + _STEP_KEYS)
+    return {key: node.value for key, node in found if isinstance(node, Plain)}
+
+
+def _trainer_state(folder: str) -> Mapping[str, Any]:
+    """What transformers' Trainer writes into a `checkpoint-500` folder."""
+    try:
+        return read_json(os.path.join(folder, "trainer_state.json"), files) if files.is_dir(folder) else {}
+    except Fault:
+        return {}
+
+
+def _optimizers(node: Node | None, prefix: str, depth: int) -> Iterator[str]:
+    """By the keys of `Optimizer.state_dict()`, whatever it is saved under; else by a telling name."""
+    if not isinstance(node, Branch):
+        return
+    if ("state" in node.children and "param_groups" in node.children) or prefix.lower().startswith("optim"):
+        yield prefix
+    elif depth:
+        for key, child in islice(node.children.items(), 100):
+            yield from _optimizers(child, f"{prefix}{key}.", depth - 1)
