@@ -35,6 +35,15 @@ CONFIG_LABELS = {
     "use_rslora": "rsLoRA",
 }
 
+#: How a claim of the base model begins, by family.
+_CLAIMS = {
+    "sd1": ("sd_v1", "stable-diffusion-v1"),
+    "sd2": ("sd_v2", "stable-diffusion-v2"),
+    "sdxl": ("sdxl", "stable-diffusion-xl"),
+    "sd3": ("sd3", "stable-diffusion-3", "stable-diffusion-v3"),
+    "flux1": ("flux1", "flux-1"),
+}
+
 #: Captions, folder and people's names, and pictures.
 _SENSITIVE = {
     *("ss_tag_frequency", "ss_datasets", "ss_dataset_dirs", "ss_reg_dataset_dirs", "ss_training_comment"),
@@ -46,6 +55,11 @@ _LOCAL_PATH = re.compile(r"""(?:^|["'=\s])(?:~?/[^/\s]+/|~/|[A-Za-z]:[\\/]|\\\\\
 def is_sensitive(key: str, value: str) -> bool:
     """Such an entry is folded away in a panel, and stays out of hovers and logs."""
     return key in _SENSITIVE or _LOCAL_PATH.search(value) is not None
+
+
+def claimed_family(key: str, value: str) -> str | None:
+    names_base = key in ("ss_base_model_version", "modelspec.architecture")
+    return next((family for family, starts in _CLAIMS.items() if names_base and value.lower().startswith(starts)), None)
 
 
 def tag_counts(metadata: Mapping[str, str]) -> Counter[str]:

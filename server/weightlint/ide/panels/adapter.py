@@ -1,0 +1,163 @@
+"""The adapter tab of the weights panel."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from weightlint import adapters, formats
+from weightlint.adapters import Adapter, Module, layout, metadata
+from weightlint.adapters.detection import bases, spread
+from weightlint.api import respelling
+from weightlint.formats.checkpoint import Checkpoint
+from weightlint.ide.panels import request
+from weightlint.ide.views import Cell, Grid, shade
+from weightlint.matching.spelling import Tool
+from weightlint.records import Finding, WeightlintError
+from weightlint.wording import counted, file_size, quoted
+
+#: More layers to a block than this are experts, and share a row. No grid has more than twice as many rows or columns.
+_ROWS = 64
+_GRIDS = 16
+_TAGS = 50
+_VALUE_LENGTH = 2000
+
+
+@dataclass(frozen=True)
+class RankGrid:
+    title: str
+    grid: Grid
+
+
+@dataclass(frozen=True)
+class AdapterView:
+    grids: Sequence[RankGrid]
+    legend: Sequence[Cell]
+    #: Labels with values: what is worth showing, and what is to stay folded away.
+    training: Sequence[tuple[str, str]]
+    sensitive: Sequence[tuple[str, str]]
+    has_tags: bool
+    #: What it can be respelt for, each with a suggested file.
+    respellings: Mapping[str, Path]
+
+
+@dataclass(frozen=True)
+class Tags:
+    commonest: Sequence[tuple[str, int]]
+    #: For a prompt.
+    text: str
+
+
+@dataclass(frozen=True)
+class Respelt:
+    message: str
+    findings: Sequence[Finding]
+
+
+@request
+def view(uri: str | Path) -> AdapterView:
+    checkpoint = formats.read(uri)
+    adapter = adapters.detect(checkpoint)
+    if adapter is None:
+        raise WeightlintError("This file is no adapter.")
+    last = max(len(adapter.ranks) - 1, 1)
+    colours = {rank: shade(place / last if adapter.ranks[1:] else 0.3) for place, rank in enumerate(adapter.ranks)}
+    shown = sorted({*adapter.ranks[:: last // 8 + 1], *adapter.ranks[-1:]})
+    facts = list(_facts(checkpoint, adapter))
+    return AdapterView(
+        _grids(adapters.modules(checkpoint), colours),
+        [Cell(f"rank {rank}", colours[rank]) for rank in shown],
+        [(label, value) for label, value, sensitive in facts if not sensitive],
+        [(label, value) for label, value, sensitive in facts if sensitive],
+        bool(metadata.tag_counts(checkpoint.metadata)),
+        _suggestions(uri) if isinstance(uri, Path) and adapter.algorithm == "lora" else {},
+    )
+
+
+@request
+def tags(uri: str | Path) -> Tags:
+    commonest = metadata.tag_counts(formats.read(uri).metadata).most_common(_TAGS)
+    return Tags(commonest, ", ".join(tag for tag, _ in commonest))
+
+
+@request
+def respell(uri: Path, out: Path, to: Tool, base: Path | None = None) -> Respelt:
+    written = respelling.respell(uri, out, to, base)
+    size = f"{counted(written.tensor_count, 'tensor')}, {file_size(written.size)}"
+    return Respelt(f"Wrote {quoted(out.name)} ({size}).", written.findings)
+
+
+def _suggestions(path: Path) -> dict[str, Path]:
+    """Outside a peft folder, whose files all have one name."""
+    named = path.parent if path.stem == "adapter_model" else path
+    stem = named.stem if named.suffix.lower() in formats.WEIGHT_SUFFIXES else named.name
+    return {tool: named.parent / f"{stem}-{tool}.safetensors" for tool in respelling.TOOLS}
+
+
+def _grids(modules: Sequence[Module], colours: Mapping[int, str]) -> list[RankGrid]:
+    stacks: dict[str, list[tuple[layout.Place, Module]]] = {}
+    for place, module in zip(layout.places(modules), modules, strict=True):
+        stacks.setdefault(place.stack, []).append((place, module))
+    ordered = sorted(stacks, key=lambda stack: (stacks[stack][0][1].component, not stacks[stack][0][0].block, stack))
+    return [_grid(stack, stacks[stack], colours) for stack in ordered[:_GRIDS]]
+
+
+def _grid(stack: str, placed: Sequence[tuple[layout.Place, Module]], colours: Mapping[int, str]) -> RankGrid:
+    crowded = len({place.layer for place, _ in placed}) > _ROWS
+    cells: dict[tuple[str, str], list[Module]] = {}
+    for place, module in placed:
+        cells.setdefault((re.sub(r"\d+", "N", place.layer) if crowded else place.layer, place.block), []).append(module)
+    rows, columns = (sorted(set(names), key=layout.natural)[: 2 * _ROWS] for names in zip(*cells, strict=True))
+    table = [[cells.get((row, column), []) for column in columns] for row in rows]
+    count, shown = counted(len(placed), "module"), sum(len(cell) for row in table for cell in row)
+    return RankGrid(
+        f"{stack or 'Outside the blocks'} · {count if shown == len(placed) else f'{shown:,} of {count}'}",
+        Grid(rows, columns, [[_cell(cell, colours) if cell else None for cell in row] for row in table]),
+    )
+
+
+def _cell(modules: Sequence[Module], colours: Mapping[int, str]) -> Cell:
+    module = max(modules, key=lambda module: module.rank or 0)
+    out_size, in_size, kernel, _ = module.sizes
+    facts = [
+        module.name + (f" and {len(modules) - 1:,} more" if modules[1:] else ""),
+        module.rank is not None and f"rank {module.rank}",
+        module.alpha is not None and f"alpha {spread([module.alpha])} · scale {spread([module.scale])}",
+        in_size and out_size and f"{in_size} → {out_size}",
+        kernel and "×".join(map(str, kernel)),
+    ]
+    tip = " · ".join(fact for fact in facts if isinstance(fact, str))
+    if module.rank is None:
+        return Cell("•", shade(0.3), tip=tip)
+    return Cell(str(module.rank), colours.get(module.rank), None if module.rank else "muted", tip)
+
+
+def _facts(checkpoint: Checkpoint, adapter: Adapter) -> Iterator[tuple[str, str, bool]]:
+    """Label, value, and whether it is sensitive."""
+    config = checkpoint.adapter_config or {}
+    for field, label in metadata.CONFIG_LABELS.items():
+        if found := config.get(field):
+            value = ", ".join(sorted(map(str, found))) if isinstance(found, list) else str(found)
+            yield label, _shortened(value), adapters.is_sensitive(field, value)
+    for key in [*metadata.LABELS, *sorted(checkpoint.metadata.keys() - metadata.LABELS.keys())]:
+        value = checkpoint.metadata.get(key, "None")
+        sensitive = adapters.is_sensitive(key, value)
+        if value not in ("", "None") and (sensitive or key in metadata.LABELS):
+            yield metadata.LABELS.get(key, key), _shortened(value) + _contradiction(key, value, adapter), sensitive
+
+
+def _shortened(value: str) -> str:
+    return value if len(value) <= _VALUE_LENGTH else f"{value[:_VALUE_LENGTH]}…"
+
+
+def _contradiction(key: str, claim: str, adapter: Adapter) -> str:
+    """Metadata outlives a merge or a resize, so where the tensors disagree both are shown."""
+    numbers: Mapping[str, Sequence[float]] = {"ss_network_dim": adapter.ranks, "ss_network_alpha": adapter.alphas}
+    if (actual := numbers.get(key)) and claim.removesuffix(".0") not in map(str, actual):
+        return f" (the tensors have {spread(actual)})"
+    claimed = metadata.claimed_family(key, claim)
+    return (
+        f" (the shapes fit {bases(adapter)})"
+        if claimed and adapter.families and claimed not in adapter.families
+        else ""
+    )
