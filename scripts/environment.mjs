@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+export const VSIX = join(ROOT, "weightlint.vsix");
 const WINDOWS = process.platform === "win32";
 export const PYTHON = join(ROOT, ".venv", WINDOWS ? "Scripts/python.exe" : "bin/python");
 
@@ -55,4 +56,11 @@ export function installPythonPackages({ forTests = false } = {}) {
     ["pyproject.toml", "requirements-dev.txt"],
     () => run(PYTHON, ["-m", "pip", "install", "--disable-pip-version-check", ...wanted]),
   );
+}
+
+/** VS Code, Neovim and Chromium. Where they cannot be had, the tests that need them say so. */
+export function installEditorTools() {
+  if (process.platform === "linux" && succeeds("micromamba", ["--version"], { stdio: "ignore" })) {
+    succeeds("bash", ["tests/vscode/install.sh"]);
+  }
 }

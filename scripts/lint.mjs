@@ -1,8 +1,5 @@
-// `npm run lint`: Biome, and tsc against the server's present requests.
-import { installNodePackages, installPythonPackages, PYTHON, run } from "./environment.mjs";
+// `npm run lint`
+import { installNodePackages, run } from "./environment.mjs";
 
 installNodePackages();
-installPythonPackages();
-run(PYTHON, ["scripts/generate_protocol.py"]);
-run("npx", ["tsc"]);
-run("npx", ["biome", "ci"]);
+run("npx", ["biome", "ci", "--error-on-warnings"]);

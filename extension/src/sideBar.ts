@@ -1,3 +1,118 @@
+// The workspace's models, adapters and tokenizers, each unfolding into its keys.
+import * as vscode from "vscode";
+import type { Failure } from "../messages";
+import type { Entry, Row } from "../protocol";
+import { actions } from "./actions";
 import type { App } from "./app";
+import { type Group, workspaceModels } from "./targets";
+import { Watcher } from "./watcher";
 
-export function registerSideBar(_app: App) {}
+const GROUPS: Record<Group, { title: string; icon: string; command: string }> = {
+  models: { title: "Models", icon: "database", command: "weightlint.inspect" },
+  adapters: { title: "Adapters", icon: "plug", command: "weightlint.inspect" },
+  tokenizers: { title: "Tokenizers", icon: "symbol-string", command: "weightlint.openTokenizer" },
+};
+/** Rows are decorated under a scheme of their own, or the Explorer's badges and ours would mix. */
+const SCHEME = "weightlint-problem";
+const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
+
+interface Item extends vscode.TreeItem {
+  uri?: string;
+  key?: string;
+  children?(): Item[] | Promise<Item[]>;
+}
+
+export function registerSideBar(app: App) {
+  const changed = new vscode.EventEmitter<void>();
+  const refresh = () => changed.fire();
+  let listed: Entry[] = [];
+
+  const groups = async (): Promise<Item[]> => {
+    const { models, truncated } = await workspaceModels(app);
+    listed = models;
+    const value = models.filter(({ severity }) => severity === "error").length;
+    view.badge = { value, tooltip: `${value} with errors` };
+    view.message = truncated ? "This workspace is too large to list in full." : undefined;
+    return Object.entries(GROUPS).flatMap(([id, { title }]) => {
+      const items = models.filter(({ group }) => group === id).map((entry) => modelItem(app, entry));
+      return items.length ? [{ id, label: title, collapsibleState: Expanded, children: () => items }] : [];
+    });
+  };
+  const view = vscode.window.createTreeView<Item>("weightlint.models", {
+    canSelectMany: true,
+    treeDataProvider: {
+      onDidChangeTreeData: changed.event,
+      getTreeItem: (item) => item,
+      getChildren: (item) => Promise.resolve(item ? item.children?.() : groups()).catch(failureItems),
+    },
+  });
+
+  const watcher = new Watcher(refresh);
+  // Training writes logs all day, so only these count: weights, their configs, folders, and what is listed already.
+  const matters = (uri: vscode.Uri) =>
+    /\.(safetensors|sft|pth?|bin|ckpt|gguf|json|jinja)$|\/[^/.]+$/i.test(uri.path) ||
+    listed.some((entry) => vscode.Uri.parse(entry.uri).path.startsWith(uri.path));
+  watcher.watch("**", (uri) => !uri.path.includes("/.git/") && matters(uri));
+
+  app.command("refreshModels", refresh);
+  app.command("copyKey", ({ key = "" }: Item) => actions(app).copy(key));
+  app.own(
+    view,
+    watcher,
+    app.server.onDidStart(refresh),
+    vscode.workspace.onDidChangeWorkspaceFolders(refresh),
+    vscode.window.registerFileDecorationProvider({
+      provideFileDecoration: ({ scheme, path }) =>
+        scheme === SCHEME ? { badge: "!", color: problemColour(path) } : null,
+    }),
+  );
+}
+
+function problemColour(severity: string) {
+  return new vscode.ThemeColor(`list.${severity}Foreground`);
+}
+
+function modelItem(app: App, { uri, label, description, tooltip, group, severity }: Entry): Item {
+  const { icon, command } = GROUPS[group];
+  return {
+    id: `${group} ${uri}`,
+    uri,
+    label,
+    description,
+    tooltip,
+    contextValue: group,
+    iconPath: severity ? new vscode.ThemeIcon(severity, problemColour(severity)) : new vscode.ThemeIcon(icon),
+    resourceUri: severity ? vscode.Uri.from({ scheme: SCHEME, path: severity }) : undefined,
+    command: { title: "Open", command, arguments: [uri] },
+    collapsibleState: Collapsed,
+    children: async () =>
+      group === "tokenizers"
+        ? (await app.server.request("weights/special_tokens", { uri })).rows.map(rowItem)
+        : keyItems(app, uri, []),
+  };
+}
+
+async function keyItems(app: App, uri: string, ids: string[]): Promise<Item[]> {
+  const { rows, note } = await app.server.request("weights/branch", { uri, ids });
+  const more = { label: note, command: { title: "Open", command: "weightlint.inspect", arguments: [uri] } };
+  return [
+    ...rows.map((row) => ({ ...rowItem(row), children: () => keyItems(app, uri, [...ids, row.id]) })),
+    ...(note ? [more] : []),
+  ];
+}
+
+function rowItem({ key, label, repeats, cells, open }: Row): Item {
+  return {
+    key,
+    label: repeats ? `${label} ${repeats}` : label,
+    description: cells.filter(Boolean).join(" · "),
+    tooltip: key,
+    contextValue: "key",
+    collapsibleState: open === undefined ? None : Collapsed,
+  };
+}
+
+function failureItems({ message, remedy }: Failure): Item[] {
+  const command = remedy && { ...remedy, arguments: [remedy.argument] };
+  return [{ label: message, tooltip: message, iconPath: new vscode.ThemeIcon("error"), command }];
+}

@@ -4,12 +4,11 @@ import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach } from "vitest";
-import { PYTHON, ROOT } from "../../scripts/environment.mjs";
+import { PYTHON, ROOT, VSIX } from "../../scripts/environment.mjs";
 import { TOOLS, Workbench } from "./workbench.mjs";
 
 export { until } from "./workbench.mjs";
 
-const VSIX = process.env.WEIGHTLINT_VSIX ?? join(ROOT, "weightlint.vsix");
 const HAS_TOOLS = ["code-server", "chromium"].every((tool) => existsSync(join(TOOLS, tool)));
 
 /** Runs Python source in `folder`, on the project's interpreter. */
@@ -29,7 +28,12 @@ export function useEditor({ prepare, settings, trusted } = {}) {
     execFileSync(PYTHON, [join(ROOT, "examples", "make_workspace.py"), editor.folder]);
     await prepare?.(editor.folder);
     const chosen = { "weightlint.python": PYTHON, ...settings };
-    editor.code = await Workbench.start({ folder: editor.folder, vsix: VSIX, settings: chosen, trusted });
+    editor.code = await Workbench.start({
+      folder: editor.folder,
+      vsix: process.env.WEIGHTLINT_VSIX ?? VSIX,
+      settings: chosen,
+      trusted,
+    });
   });
   beforeEach(({ skip }) => {
     const reason = "needs the editor tools that tests/vscode/install.sh installs";

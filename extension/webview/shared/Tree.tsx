@@ -87,7 +87,7 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
     action();
   };
 
-  const gridTemplateColumns = `minmax(24ch, 1fr) ${headings.map(({ width }) => `${width + 2}ch`).join(" ")}`;
+  const gridTemplateColumns = `minmax(24ch, 72ch) ${headings.map(({ width }) => `${width + 2}ch`).join(" ")}`;
   const first = Math.max(top - 20, start);
   return (
     <div class="tree stack fill">
@@ -200,7 +200,7 @@ function Label({ row }: { row: Row }) {
     <span role="gridcell" class="label" title={row.key} style={{ paddingLeft: `${row.depth * 12}px` }}>
       <Icon name={row.open === undefined ? leafIcon : row.open ? "chevron-down" : "chevron-right"} />
       <span>{row.label}</span>
-      {row.repeats && <span class="badge">{row.repeats}</span>}
+      {row.repeats && <span class={row.open === undefined ? "muted" : "badge"}>{row.repeats}</span>}
     </span>
   );
 }

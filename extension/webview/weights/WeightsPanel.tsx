@@ -1,3 +1,73 @@
+import { AdapterTab } from "../adapter/AdapterTab";
+import { Await, Button, Facts, Findings, host, Tabs, useKept, useRequest } from "../shared";
+import { ValuesTab } from "../values";
+import { KeysTab } from "./KeysTab";
+
 export function WeightsPanel({ uri }: { uri: string }) {
-  return <h1>{uri}</h1>;
+  const answer = useRequest("weights/overview", { uri });
+  const [tab, setTab] = useKept("tab", "Keys");
+  const [tensor, setTensor] = useKept<string | undefined>("tensor", undefined);
+  const run = (command: string) => () => host("command", `weightlint.${command}`, uri);
+  const showTensor = (name: string) => {
+    setTensor(name);
+    setTab("Keys");
+  };
+  return (
+    <Await answer={answer}>
+      {(file) => {
+        const hasValues = file.has_tensors && uri.startsWith("file:");
+        const tabs = {
+          Keys: <KeysTab uri={uri} hasValues={hasValues} tensor={tensor} onSelect={setTensor} />,
+          Adapter: file.is_adapter && <AdapterTab uri={uri} />,
+          Values: hasValues && <ValuesTab uri={uri} isAdapter={file.is_adapter} onSelect={showTensor} />,
+          Metadata: file.metadata.length + file.sensitive_metadata.length > 0 && (
+            <Metadata open={file.metadata} folded={file.sensitive_metadata} />
+          ),
+        };
+        return (
+          <>
+            <header class="toolbar">
+              <h1>{file.name}</h1>
+              <span class="badge">{file.kind}</span>
+              <Button icon="copy" title="Copy summary" onClick={() => host("copy", file.text)} />
+              {file.has_tensors && <Button icon="plug" title="Will it load into…" onClick={run("fit")} />}
+              {hasValues && <Button icon="diff" title="Compare with…" onClick={run("compare")} />}
+              {file.has_tokenizer && (
+                <Button icon="symbol-string" title="Open tokenizer" onClick={run("openTokenizer")} />
+              )}
+            </header>
+            <Findings findings={file.findings} />
+            {file.is_text && (
+              <p>
+                <Button primary onClick={run("reopenAsText")}>
+                  Reopen as Text
+                </Button>
+              </p>
+            )}
+            {file.readable && (
+              <>
+                <p>{file.headline}</p>
+                {file.facts.length > 0 && <Facts facts={file.facts} />}
+                <Tabs label="Views of the file" value={tab} onChange={setTab} tabs={tabs} />
+              </>
+            )}
+          </>
+        );
+      }}
+    </Await>
+  );
+}
+
+function Metadata({ open, folded }: Record<"open" | "folded", [string, string][]>) {
+  return (
+    <>
+      <Facts facts={open} />
+      {folded.length > 0 && (
+        <details>
+          <summary>Entries that may be private</summary>
+          <Facts facts={folded} />
+        </details>
+      )}
+    </>
+  );
 }

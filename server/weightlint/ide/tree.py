@@ -2,7 +2,6 @@
 
 import fnmatch
 import re
-from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,6 +60,14 @@ class Tree:
         note = f"{len(keys):,} of {counted(len(self._keys), 'key')}" if query.filter.strip() else ""
         return TreePage(headings, rows, start, len(shown), note)
 
+    def below(self, ids: Sequence[str], columns: Sequence[Column], count: int) -> TreePage:
+        """The first rows directly under the group that a chain of ids leads to."""
+        nodes = self._root(TreeQuery()).children
+        for wanted in ids:
+            nodes = next((node.children for node in nodes if node.id == wanted), [])
+        note = f"{len(nodes) - count:,} more…" if len(nodes) > count else ""
+        return TreePage([], [node.row(len(ids), False, columns, None) for node in nodes[:count]], 0, len(nodes), note)
+
     def _root(self, query: TreeQuery) -> "_Node":
         if not self._last or self._last[0] != (query.filter, query.fold):
             keys = list(self._keys)
@@ -111,6 +118,7 @@ class _Node:
         tones = set(map(tone, self.keys)) if tone else set()
         if len(tones) > 1:
             tones -= {"muted", "good"}  # These hold for a group only if they do for all of it.
+        repeats = len(self.starts) if leaf else self.repeats
         return Row(
             self.id,
             key=self.starts[0] if leaf else self.starts[0][:-1],
@@ -118,7 +126,7 @@ class _Node:
             depth=depth,
             cells=[printable(cell(column)) for column in columns],
             open=None if leaf else is_open,
-            repeats=f"×{self.repeats:,}" if self.repeats > 1 else None,
+            repeats=f"×{repeats:,}" if repeats > 1 else None,
             tone=next((grave for grave in reversed(get_args(Tone)) if grave in tones), None),
         )
 
@@ -186,11 +194,13 @@ def _visible(root: _Node, query: TreeQuery) -> Iterator[tuple[_Node, int, bool]]
 
 
 def _first_open(root: _Node, room: int) -> set[_Node]:
+    """The groups with the most keys come first."""
     opened = set()
-    waiting = deque(root.children)
+    waiting = list(root.children)
     rows = len(waiting)
     while waiting and rows < room:
-        node = waiting.popleft()
+        node = max(waiting, key=lambda node: len(node.starts) * len(node.endings or ()))
+        waiting.remove(node)
         if rows == 1 or rows + len(node.children) <= room:
             opened.add(node)
             waiting += node.children

@@ -48,6 +48,8 @@ class Row:
     open: bool | None = None
     #: How many blocks the row stands for, such as `×32`.
     repeats: str | None = None
+    #: Set where there is nothing more to show on choosing the leaf, as for a number in a checkpoint.
+    inert: bool | None = None
     tone: Tone | None = None
 
 

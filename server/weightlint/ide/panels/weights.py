@@ -1,12 +1,85 @@
 """The weights editor and the side bar's keys."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from weightlint import adapters, tokenizer
+from weightlint.api.inspection import Inspection, facts, headline, share_text, summarize
+from weightlint.formats.names import display_name
 from weightlint.ide.keys import keys_of
 from weightlint.ide.panels import request
 from weightlint.ide.tree import Column
-from weightlint.ide.views import Tone, TreePage, TreeQuery
+from weightlint.ide.views import Row, Tone, TreePage, TreeQuery
+from weightlint.records import Finding
+from weightlint.runtime import files
+from weightlint.wording import printable
+
+#: What is past these is left out of the panel. `inspect --json` has it all.
+_MOST_METADATA = 2000
+_LONGEST_VALUE = 20_000
+
+
+@dataclass(frozen=True)
+class WeightsOverview:
+    name: str
+    kind: str
+    headline: str
+    facts: list[tuple[str, str]]
+    findings: Sequence[Finding]
+    metadata: list[tuple[str, str]]
+    #: Such as the trainer's folders, which a shared screen should not show unasked.
+    sensitive_metadata: list[tuple[str, str]]
+    readable: bool
+    has_tensors: bool
+    is_adapter: bool
+    has_tokenizer: bool
+    #: Such as one of Python's own `.pth` files.
+    is_text: bool
+    #: For the clipboard.
+    text: str
+
+
+@request
+def inspect(uri: str | Path) -> Inspection:
+    return summarize(uri)
+
+
+@request
+def overview(uri: str | Path) -> WeightsOverview:
+    summary = summarize(uri)
+    name = printable(display_name(summary.path))
+    shares = {"Parts": summary.parts, "Types": summary.dtypes}
+    stated = [*facts(summary), *((label, share_text(among)) for label, among in shares.items() if len(among) > 1)]
+    stated = [(label, printable(line)) for label, line in stated]
+    metadata = [
+        (printable(key), value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}…")
+        for key, value in list(summary.metadata.items())[:_MOST_METADATA]
+    ]
+    lines = [f"{name}: {summary.kind}", headline(summary), *map(": ".join, stated)]
+    return WeightsOverview(
+        name,
+        summary.kind,
+        headline(summary),
+        stated,
+        summary.findings,
+        metadata=[entry for entry in metadata if not adapters.is_sensitive(entry[0])],
+        sensitive_metadata=[entry for entry in metadata if adapters.is_sensitive(entry[0])],
+        readable=summary.format is not None,
+        has_tensors=summary.tensor_count > 0,
+        is_adapter=summary.adapter is not None,
+        has_tokenizer=summary.has_tokenizer,
+        is_text=summary.format is None and _is_text(summary.path),
+        text="\n".join([*filter(None, lines), *(f"{found.severity}: {found.message}" for found in summary.findings)]),
+    )
+
+
+def _is_text(path: str) -> bool:
+    try:
+        with files.open_binary(path) as file:
+            return b"\0" not in file.read(1024)
+    except OSError:
+        return False
 
 
 @request
@@ -14,9 +87,27 @@ def tree(uri: str | Path, query: TreeQuery) -> TreePage:
     return key_page(uri, query)
 
 
+@request
+def branch(uri: Path, ids: Sequence[str]) -> TreePage:
+    """One level, for the side bar, which draws every row that it is given."""
+    keys = keys_of(uri)
+    return keys.tree.below(ids, keys.columns, count=500)
+
+
+@request
+def special_tokens(uri: Path) -> TreePage:
+    """What a tokenizer unfolds into in the side bar."""
+    rows = [
+        Row(role, special.token, role, 0, [printable(special.token), "" if special.id is None else f"id {special.id}"])
+        for role, special in tokenizer.overview(uri).special_tokens.items()
+    ]
+    return TreePage([], rows, 0, len(rows))
+
+
 def key_page(
     uri: str | Path, query: TreeQuery, more: Sequence[Column] = (), tone: Callable[[str], Tone | None] | None = None
 ) -> TreePage:
     """A page of the key tree with `more` columns, which are also asked about keys that hold no tensor."""
     keys = keys_of(uri)
-    return keys.tree.page(query, [*keys.columns, *more], tone)
+    page = keys.tree.page(query, [*keys.columns, *more], tone)
+    return replace(page, rows=[row if row.key in keys.tensors else replace(row, inert=True) for row in page.rows])

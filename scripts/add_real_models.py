@@ -1,0 +1,44 @@
+"""Adds what the screenshots show to an example workspace: SmolLM2, a LoRA trained on it, and MiniMind's tokenizer."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import torch
+from huggingface_hub import snapshot_download
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MINIMIND = Path(__file__).resolve().parents[2] / "shared" / "tokenizers" / "minimind"
+STEPS = 6
+
+
+def train_lora(base: Path, data: Path, out: Path) -> None:
+    torch.manual_seed(0)
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    config = LoraConfig(
+        r=8, lora_alpha=16, target_modules="all-linear", rank_pattern={"q_proj": 16, "v_proj": 16, "down_proj": 4}
+    )
+    model = get_peft_model(AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32), config)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-4)
+    for line in data.read_text(encoding="utf-8").splitlines()[:STEPS]:
+        batch = tokenizer.apply_chat_template(json.loads(line)["messages"], return_dict=True, return_tensors="pt")
+        model(**batch, labels=batch["input_ids"]).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    model.peft_config["default"].base_model_name_or_path = MODEL
+    model.save_pretrained(out, save_embedding_layers=False)
+
+
+def main(workspace: Path) -> None:
+    base = workspace / MODEL.partition("/")[2]
+    snapshot = snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
+    shutil.copytree(snapshot, base, dirs_exist_ok=True)
+    shutil.copytree(MINIMIND, workspace / "minimind", ignore=shutil.ignore_patterns("expected*"), dirs_exist_ok=True)
+    train_lora(base, workspace / "data.jsonl", workspace / "lora")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,38 @@
+// `npm run screenshots [-- SCENE...]`: takes docs/images/ in real VS Code, with a file in scenes/ for each area.
+import { existsSync, readdirSync } from "node:fs";
+import { basename, join } from "node:path";
+import {
+  installEditorTools,
+  installNodePackages,
+  installPythonPackages,
+  PYTHON,
+  ROOT,
+  run,
+  VSIX,
+} from "./environment.mjs";
+
+const WORKSPACE = join(ROOT, ".screenshots_cache", "fine-tune");
+const named = process.argv.slice(2);
+const scenes = named.length
+  ? named
+  : readdirSync(join(ROOT, "scripts", "scenes")).map((file) => basename(file, ".mjs"));
+
+installNodePackages();
+installPythonPackages({ forTests: true });
+installEditorTools();
+const { buildVsix } = await import("./vsix.mjs");
+const { Workbench } = await import("../tests/vscode/workbench.mjs");
+await buildVsix(VSIX);
+run(PYTHON, ["examples/make_workspace.py", WORKSPACE]);
+if (!existsSync(join(WORKSPACE, "lora"))) run(PYTHON, ["scripts/add_real_models.py", WORKSPACE]);
+
+for (const scene of scenes) {
+  const { default: play } = await import(`./scenes/${scene}.mjs`);
+  const code = await Workbench.start({ folder: WORKSPACE, vsix: VSIX, settings: { "weightlint.python": PYTHON } });
+  try {
+    await code.page.setViewportSize({ width: 1200, height: 720 });
+    await play(code, (name) => code.screenshot(join(ROOT, "docs", "images", `${name}.png`)));
+  } finally {
+    await code.stop();
+  }
+}
