@@ -164,15 +164,15 @@ def _values_sentence(moved: Sequence[str], same: Sequence[str], noun: str) -> st
     if not moved:
         return f"{every} {'are' if same[1:] else 'is'} identical."
     if not same:
-        sentence = f"{every} changed."
-    elif which := layers.describe(moved, names):
-        others = f"the other {counted(len(same), noun)} are" if same[1:] else f"{quoted(same[0])} is"
-        sentence = f"{'Only ' * (len(moved) <= len(same))}{which} changed; {others} identical."
-    elif which := layers.describe(same, names):
-        sentence = f"All but {which} changed: {len(moved):,} of {counted(len(names), noun)}."
-    else:
-        sentence = f"{len(moved):,} of {counted(len(names), noun)} changed; the others are identical."
-    return sentence[0].upper() + sentence[1:]
+        return f"{every} changed."
+    count = f"{len(moved):,} of {counted(len(names), noun)}"
+    which, others = layers.describe(moved, names), layers.describe(same, names)
+    if others and len(same) < len(moved) and (not which or len(others) < len(which)):
+        return f"All but {others} changed: {count}."
+    if which:
+        rest = f"the other {counted(len(same), noun)} are" if same[1:] else f"{quoted(same[0])} is"
+        return f"Only {which} changed; {rest} identical."
+    return f"{count} changed; the others are identical."
 
 
 def _keys_sentence(groups: Mapping[str, Sequence[str]]) -> str:

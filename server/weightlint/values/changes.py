@@ -53,8 +53,8 @@ def _as_bytes(tensor: Tensor) -> Tensor:
 def _same_bytes(reader: data.Reader, old: Tensor, new: Tensor) -> bool:
     if old.elements > numbers.BLOCK:
         # A first look spares a changed tensor a whole block's read.
-        corner = next(data.boxes(old.shape, 1024))
-        if not _same_bytes(reader, data.view(old, corner), data.view(new, corner)):
+        corner = next(data.boxes(old.shape, 256))
+        if not _equal(reader.read(data.view(old, corner)), reader.read(data.view(new, corner))):
             return False
     return all(_equal(*pair) for pair in numbers.blocks(reader, old, new))
 
@@ -67,7 +67,7 @@ def _equal(old: memoryview, new: memoryview) -> bool:
 
 def _distance(reader: data.Reader, old: Tensor, new: Tensor) -> Distance:
     for tensor in old, new:
-        if "complex" not in tensor.dtype:
+        if "complex" not in tensor.dtype or tensor.layout != "dense":
             numbers.require_numbers(tensor)
     if old.dtype != new.dtype and numbers.PACKED in (old.dtype, new.dtype):
         raise data.NoData("only one side packs two values in each element")
@@ -86,8 +86,8 @@ def _distance(reader: data.Reader, old: Tensor, new: Tensor) -> Distance:
 
 def _decode(content: memoryview, dtype: str) -> Array:
     if dtype == "complex32":
-        return numbers.decode(content, "float16").astype(np.float32).view(np.complex64)
-    return np.frombuffer(content, dtype) if "complex" in dtype else numbers.decode(content, dtype)
+        return numbers.decode(content, "float16").view(np.complex64)
+    return numbers.decode(content, dtype)
 
 
 def _in_float32(old: Array, change: Array) -> Distance | None:

@@ -65,28 +65,28 @@ def describe(chosen: Collection[str], names: Collection[str]) -> str | None:
     places = {name: place(name) for name in names}
     inside = {name: found for name, found in places.items() if found.layer is not None}
     outside = [name.removesuffix(".weight") for name in chosen if name not in inside]
-    phrases = [phrase] if (phrase := _in_layers(wanted & inside.keys(), inside)) else []
-    if phrase is None or len(outside) > _MAX_WORDS:
+    phrases = _in_layers(wanted & inside.keys(), inside)
+    if phrases is None or len(outside) > _MAX_WORDS:
         return None
-    return listed([*phrases, *map(quoted, outside)], _MAX_WORDS)
+    return listed([*map(quoted, outside), *phrases], 2 * _MAX_WORDS)
 
 
-def _in_layers(wanted: set[str], places: dict[str, Place]) -> str | None:
+def _in_layers(wanted: set[str], places: dict[str, Place]) -> list[str] | None:
     if not wanted:
-        return ""
+        return []
     layers = {places[name][:2] for name in wanted}
+    in_layers = {name for name, found in places.items() if found[:2] in layers}
+    where = _layer_runs(layers, named=len({found.stack for found in places.values()}) > 1)
+    if where and in_layers == wanted:
+        return [where]
     for word_of in _module_word, _last_word:
         words = dict.fromkeys(word_of(found.module) for name, found in places.items() if name in wanted)
-        in_layers = {name for name, found in places.items() if found[:2] in layers}
-        with_words = {name for name, found in places.items() if word_of(found.module) in words}
-        what = listed(map(quoted, words), _MAX_WORDS) if len(words) <= _MAX_WORDS else None
-        where = _layer_runs(layers, named=len({found.stack for found in places.values()}) > 1)
-        if what and with_words == wanted:
-            return what
-        if where and in_layers == wanted:
-            return where
-        if what and where and with_words & in_layers == wanted:
-            return f"{what} in {where}"
+        if len(words) <= _MAX_WORDS:
+            with_words = {name for name, found in places.items() if word_of(found.module) in words}
+            if with_words == wanted:
+                return list(map(quoted, words))
+            if where and with_words & in_layers == wanted:
+                return [f"{listed(map(quoted, words), _MAX_WORDS)} in {where}"]
     return None
 
 
@@ -107,6 +107,6 @@ def _layer_runs(layers: set[tuple[str, int | None]], named: bool) -> str | None:
     runs = [[layer for _, layer in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
     if len(titles) > 1 or len(runs) > _MAX_WORDS:
         return None
-    spans = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    text = f"layer{'s' * (len(numbers) > 1)} {listed(spans, _MAX_WORDS)}"
+    spans = [span for run in runs for span in ([f"{run[0]} to {run[-1]}"] if run[2:] else map(str, run))]
+    text = f"layer{'s' * (len(numbers) > 1)} {listed(spans, len(spans))}"
     return f"{text} of {quoted(titles.pop())}" if named else text

@@ -4,7 +4,6 @@ It holds any narrower value exactly, and rounds a difference by at most 6e-8. On
 """
 
 import math
-from functools import cache
 
 import numpy as np
 
@@ -30,32 +29,18 @@ def is_tame(size: float) -> bool:
 
 
 def widened(content: memoryview, dtype: str, room: Array, *, shuffle: bool) -> Array:
-    """The values as float32, in `room` unless they are that already. Blocks of one dtype and size shuffle alike."""
-    values = numbers.decode(content, dtype)
-    wide = room[: values.size]
-    if dtype == "float32":
-        return values
-    if dtype == "bfloat16" and shuffle and values.size % 2 == 0:
-        # A bfloat16 is the top half of a float32.
-        pairs, halves = values.view(np.uint32), wide.view(np.uint32).reshape(2, -1)
+    """The values as float32, perhaps in `room`. Blocks of one dtype and size shuffle alike."""
+    if dtype == "bfloat16" and shuffle and len(content) % 4 == 0:
+        # Two at a time, with no change of width, is twice as quick.
+        pairs = np.frombuffer(content, np.uint32)
+        halves = room[: 2 * pairs.size].view(np.uint32).reshape(2, -1)
         np.left_shift(pairs, 16, out=halves[0])
         np.bitwise_and(pairs, 0xFFFF0000, out=halves[1])
-    elif dtype.startswith(("float16", "float8")):
-        # numpy converts these one at a time, which is slower than looking them up.
-        _meanings(dtype).take(values.view(f"u{values.itemsize}"), out=wide, mode="wrap")
-    else:
-        wide[:] = values
-    return wide
+        return room[: 2 * pairs.size]
+    return numbers.decode(content, dtype, room).astype(np.float32, copy=False)
 
 
 def norm(values: Array) -> float:
     whole = values.size - values.size % _RUN
     runs, rest = values[:whole].reshape(-1, 1, _RUN), values[whole:]
     return math.sqrt((runs @ runs.swapaxes(1, 2)).sum(dtype=np.float64) + (float(rest @ rest) if rest.size else 0))
-
-
-@cache
-def _meanings(dtype: str) -> Array:
-    """The value of each bit pattern."""
-    width = data.item_size(dtype)
-    return numbers.decode(np.arange(256**width, dtype=f"u{width}").tobytes(), dtype).astype(np.float32)

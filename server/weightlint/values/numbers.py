@@ -1,10 +1,10 @@
 """Tensors as numpy arrays, a block at a time."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -18,6 +18,7 @@ BLOCK = 2**19
 #: Two values to a byte, the first in the low half.
 PACKED = "float4_e2m1fn_x2"
 
+_REAL = re.compile(r"bool|u?int(8|16|32|64)|b?float.*")
 _NOT_DENSE = {
     "sparse": "sparse",
     "quantized": "quantised",
@@ -26,31 +27,38 @@ _NOT_DENSE = {
 }
 
 
-@cache
-def numpy_dtype(dtype: str) -> np.dtype[Any] | None:
-    """None unless the dtype holds real numbers."""
-    if dtype == PACKED:
-        return np.dtype(ml_dtypes.float4_e2m1fn)
-    if dtype == "bool" or dtype.startswith(("bfloat", "float", "int", "uint")):
-        kind: type[np.generic] | None = getattr(ml_dtypes, dtype, None) or getattr(np, dtype, None)
-        return None if kind is None else np.dtype(kind)
-    return None
-
-
 def require_numbers(tensor: Tensor) -> None:
     """Raises NoData, with the reason, for a tensor whose elements are not real numbers."""
     if tensor.layout != "dense":
         raise data.NoData(_NOT_DENSE[tensor.layout])
-    if numpy_dtype(tensor.dtype) is None:
+    if not _REAL.fullmatch(tensor.dtype):
         raise data.NoData("complex" if "complex" in tensor.dtype else f"stored as {tensor.dtype}")
 
 
-def decode(content: memoryview | bytes, dtype: str) -> Array:
-    """Flat, and with no copy except for packed values."""
+def decode(content: memoryview, dtype: str, room: Array | None = None) -> Array:
+    """Flat. Floats narrower than float32 become that, in `room` if there is one; all else is not copied."""
+    if not dtype.startswith(("bfloat16", "float16", "float8", "float4")):
+        return np.frombuffer(content, dtype)
+    patterns = np.frombuffer(content, f"u{data.item_size(dtype)}")
     if dtype == PACKED:
-        pairs = np.frombuffer(content, np.uint8)
-        content = np.stack([pairs & 15, pairs >> 4], axis=1).tobytes()
-    return np.frombuffer(content, numpy_dtype(dtype))
+        return _meanings(dtype)[np.stack([patterns & 15, patterns >> 4], axis=1).ravel()]
+    wide = np.empty(patterns.size, np.float32) if room is None else room[: patterns.size]
+    if dtype == "bfloat16":  # The top half of a float32.
+        np.left_shift(patterns, 16, out=wide.view(np.uint32), dtype=np.uint32)
+    else:  # Looking up takes a third of the time of converting.
+        _meanings(dtype).take(patterns, out=wide, mode="wrap")
+    return wide
+
+
+@cache
+def _meanings(dtype: str) -> Array:
+    """The value of each bit pattern."""
+    if dtype == "float16":
+        return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+    import ml_dtypes  # Only here: importing it takes longer than reading a gigabyte.
+
+    with np.errstate(invalid="ignore"):
+        return np.arange(2**8, dtype=np.uint8).view(getattr(ml_dtypes, dtype.removesuffix("_x2"))).astype(np.float32)
 
 
 def load(reader: data.Reader, tensor: Tensor, dtype: DTypeLike = np.float64) -> Array:

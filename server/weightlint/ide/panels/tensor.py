@@ -129,7 +129,7 @@ def _line(box: data.Box, last: int, row: int, run: int) -> data.Box:
 
 
 def _cells(reader: data.Reader, tensor: Tensor, line: data.Box, last: int) -> list[Cell]:
-    """A cell has enough digits to tell its value from the dtype's next; its tip has float64's."""
+    """A cell has enough digits to give back the stored value; its tip has float64's."""
     numbers.require_numbers(tensor)
     cells = []
     for at, value in zip(line[last], numbers.decode(reader.read(data.view(tensor, line)), tensor.dtype), strict=True):
