@@ -41,7 +41,8 @@ export function registerWeights(app: App) {
 /** Only a file can have an editor. A folder or a Hub model gets the same page in a panel. */
 async function inspect(app: App, uri: string) {
   const location = vscode.Uri.parse(uri);
-  const status = location.scheme === "file" && (await vscode.workspace.fs.stat(location).then(undefined, () => undefined));
+  const status =
+    location.scheme === "file" && (await vscode.workspace.fs.stat(location).then(undefined, () => undefined));
   if (status && status.type & vscode.FileType.File) {
     await vscode.commands.executeCommand("vscode.openWith", location, EDITORS[0]);
   } else {

@@ -20,7 +20,7 @@ export function python(folder, source) {
  * Starts one editor for the file's tests, on the example workspace, after `prepare(folder)` has added to it.
  * Inside a test, the result has the Workbench as `code`, and the workspace's path as `folder`.
  */
-export function useEditor({ prepare, settings, trusted } = {}) {
+export function useEditor({ prepare, settings, ...options } = {}) {
   const editor = {};
   beforeAll(async () => {
     if (!HAS_TOOLS) return;
@@ -32,7 +32,7 @@ export function useEditor({ prepare, settings, trusted } = {}) {
       folder: editor.folder,
       vsix: process.env.WEIGHTLINT_VSIX ?? VSIX,
       settings: chosen,
-      trusted,
+      ...options,
     });
   });
   beforeEach(({ skip }) => {

@@ -1,6 +1,6 @@
 import "./Tree.css";
 import type { ComponentChildren } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useRef, useState } from "preact/hooks";
 import type { Row, TreePage, TreeQuery } from "../../protocol";
 import { host, type Options, useJob, useKept } from "./bridge";
 import { Button, Icon, TextInput } from "./controls";
@@ -23,6 +23,7 @@ interface Props {
   placeholder?: string;
   /** For a plain list, which has nothing to fold. */
   flat?: boolean;
+  /** Gets the leaf that is clicked or entered. */
   onSelect?(row: Row): void;
   /** More controls for the toolbar. */
   children?: ComponentChildren;
@@ -41,8 +42,6 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
   const { headings = [], rows = [], start = 0, total = 0, note = "" } = answer.value ?? {};
   const current: Row | undefined = rows[cursor - start];
 
-  useLayoutEffect(() => void (current && onSelect?.(current)), [current?.id]);
-
   const rearrange = (change: Partial<TreeQuery>) => {
     setView({ ...view, opened: {}, open_all: undefined, ...change });
     setCursor(-1);
@@ -52,8 +51,8 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
     rearrange(
       view.sort !== sort ? { sort, descending: true } : view.descending ? { descending: false } : { sort: undefined },
     );
-  const toggle = (row: Row) =>
-    row.open !== undefined && setView({ ...view, opened: { ...view.opened, [row.id]: !row.open } });
+  const choose = (row: Row) =>
+    row.open === undefined ? onSelect?.(row) : setView({ ...view, opened: { ...view.opened, [row.id]: !row.open } });
 
   const press = (event: KeyboardEvent) => {
     const box = scroller.current;
@@ -75,10 +74,10 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
       PageUp: () => go(cursor - screen),
       Home: () => go(0),
       End: () => go(total),
-      ArrowRight: () => (current?.open === false ? toggle(current) : current?.open && go(cursor + 1)),
-      ArrowLeft: () => (current?.open ? toggle(current) : current?.depth && go(start + Math.max(parent(), 0))),
-      Enter: () => current && toggle(current),
-      " ": () => current && toggle(current),
+      ArrowRight: () => (current?.open === false ? choose(current) : current?.open && go(cursor + 1)),
+      ArrowLeft: () => (current?.open ? choose(current) : current?.depth && go(start + Math.max(parent(), 0))),
+      Enter: () => current && choose(current),
+      " ": () => current && choose(current),
       c: (event.ctrlKey || event.metaKey) && (() => current && host("copy", current.key)),
     }[event.key];
     if (!action) return;
@@ -170,7 +169,7 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
               aria-selected={first + at === cursor}
               onClick={() => {
                 setCursor(first + at);
-                toggle(row);
+                choose(row);
               }}
             >
               <Label row={row} />

@@ -1,4 +1,3 @@
-import "./KeysTab.css";
 import { Button, request, Tree, type TreeSource } from "../shared";
 import { TensorView, useStatisticsColumns } from "../values";
 
@@ -19,7 +18,7 @@ export function KeysTab({ uri, hasValues, tensor, onSelect }: Props) {
         label="Keys"
         load={statistics.load ?? keys}
         inputs={[uri, Boolean(statistics.load), statistics.inputs]}
-        onSelect={(row) => hasValues && row.open === undefined && onSelect(row.inert ? undefined : row.key)}
+        onSelect={(row) => hasValues && onSelect(row.inert ? undefined : row.key)}
       >
         {hasValues && statistics.control}
       </Tree>

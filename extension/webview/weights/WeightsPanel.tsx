@@ -1,3 +1,4 @@
+import "./weights.css";
 import { AdapterTab } from "../adapter/AdapterTab";
 import { Await, Button, Facts, Findings, host, Tabs, useKept, useRequest } from "../shared";
 import { ValuesTab } from "../values";
@@ -29,12 +30,12 @@ export function WeightsPanel({ uri }: { uri: string }) {
             <header class="toolbar">
               <h1>{file.name}</h1>
               <span class="badge">{file.kind}</span>
-              <Button icon="copy" title="Copy summary" onClick={() => host("copy", file.text)} />
-              {file.has_tensors && <Button icon="plug" title="Will it load into…" onClick={run("fit")} />}
-              {hasValues && <Button icon="diff" title="Compare with…" onClick={run("compare")} />}
-              {file.has_tokenizer && (
-                <Button icon="symbol-string" title="Open tokenizer" onClick={run("openTokenizer")} />
-              )}
+              <span class="toolbar commands">
+                {file.has_tokenizer && <Button onClick={run("openTokenizer")}>Tokenizer</Button>}
+                {file.has_tensors && <Button onClick={run("fit")}>Will It Load…</Button>}
+                {hasValues && <Button onClick={run("compare")}>Compare…</Button>}
+                <Button icon="copy" title="Copy summary" onClick={() => host("copy", file.text)} />
+              </span>
             </header>
             <Findings findings={file.findings} />
             {file.is_text && (

@@ -96,7 +96,7 @@ class _Node:
 
     @property
     def id(self) -> str:
-        return self.starts[0] if self.endings is None else f"{self.starts[0]}*"
+        return ("=" if self.endings is None else "/") + self.starts[0]
 
     @cached_property
     def keys(self) -> list[str]:

@@ -213,7 +213,7 @@ class _Axis:
         step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough)
         step = max(step, 1) if self.log else step
         marks = [index * step for index in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
-        return [Tick(self._place(mark), _figure(10 ** min(mark, 308) if self.log else mark)) for mark in marks]
+        return [Tick(self._place(mark), _brief(10 ** min(mark, 308) if self.log else mark)) for mark in marks]
 
     def _place(self, value: float) -> float:
         span = self.high / 2 - self.low / 2  # Halved, or float64's whole range would overflow.
@@ -226,3 +226,8 @@ def _thinned(ticks: Sequence[Tick]) -> Sequence[Tick]:
 
 def _figure(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _brief(value: float) -> str:
+    """Short enough for an axis."""
+    return f"{value / 1e6:.4g}M" if 1e6 <= abs(value) < 1e9 else f"{value:.3g}" if abs(value) >= 1e9 else _figure(value)
