@@ -114,6 +114,14 @@ GROUPS: dict[str, dict[str, Code]] = {
             "info",
             "Padding and EOS share an id. A collator that masks labels by the pad id then hides every EOS from the loss.",
             "For such training, choose another pad token or mask by the attention mask."),
+        "class-overrides-file": Code(
+            "info",
+            "The tokenizer's class builds its own rules, and encodes some text otherwise than `tokenizer.json` does.",
+            "To follow the file, as transformers 4 did, load it with `PreTrainedTokenizerFast`."),
+        "template-ignored": Code(
+            "info",
+            "Only processors read `chat_template.json`, so the tokenizer has no chat template.",
+            "Save the template as `chat_template.jinja`."),
     },
     "Code and configs": {
         "missing-file": Code(
@@ -148,6 +156,24 @@ GROUPS: dict[str, dict[str, Code]] = {
             "warning; info for GPU storages loaded with no `map_location`",
             "The load always puts tensors on a CUDA device, so it fails on a machine without one.",
             'Load to `"cpu"` and move the model afterwards.'),
+    },
+    "Fit and convert": {
+        "unused-rule": Code(
+            "warning",
+            "A rule matches no key.",
+            "Check its spelling and its place: each rule sees the keys as the one before it left them."),
+        "no-model": Code(
+            "info; error where there are no weights either",
+            "The target's model could not be built from its config, so the headers of its weights stood in for it.",
+            "Install torch and a transformers that knows the model, for ties and renamed keys to be judged too."),
+        "values-left-out": Code(
+            "info",
+            "The source has entries that are not tensors, such as `epoch`, and safetensors cannot hold them.",
+            "Keep the source if you need them."),
+        "assumed": Code(
+            "warning",
+            "A respelt adapter rests on something that its files do not say: its scale, or its base model.",
+            "Put `adapter_config.json` beside the file, or name the base with `--base`."),
     },
 }
 # fmt: on

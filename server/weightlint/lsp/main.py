@@ -3,11 +3,11 @@
 import logging
 from typing import BinaryIO
 
-from weightlint.lsp import panels
+from weightlint.lsp import code, hover, links, panels, tokens
 from weightlint.lsp.server import Server
 from weightlint.runtime.pool import Pool
 
-FEATURES = (panels,)
+FEATURES = (panels, hover, links, tokens, code)
 
 
 def serve(pool: Pool, incoming: BinaryIO, outgoing: BinaryIO) -> None:

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import attrs
 from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams
-from pygls.protocol import LanguageServerProtocol
+from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, LanguageServerProtocol
 
 from weightlint.records import MissingPackage, UsageError, WeightlintError
 
@@ -13,47 +12,30 @@ NAMESPACE = "weightlint/"
 _REQUEST_FAILED = -32803
 
 
-@attrs.define
-class _OwnNotification:
-    method: str
-    jsonrpc: str
-    params: Any = None
-
-
-@attrs.define
-class _OwnRequest:
-    id: int | str
-    method: str
-    jsonrpc: str
-    params: Any = None
-
-
 class Protocol(LanguageServerProtocol):
     #: Gives the handler of a `weightlint/` request that is no registered feature.
     route: Callable[[str], Callable[[Any], Any]]
 
     def structure_message(self, data: dict[str, Any]) -> Any:
-        method = data.get("method")
-        # pygls calls this on nested objects too, and a user's chat may quote a JSON-RPC message.
-        if "jsonrpc" not in data or not isinstance(method, str):
-            return super().structure_message(data) if data.get("id") in self._result_types else data
-        if method.startswith(NAMESPACE):
-            # pygls would make the params named tuples, and rename keys such as `class`.
-            envelope = {"method": method, "jsonrpc": data["jsonrpc"], "params": data.get("params")}
-            return _OwnRequest(data["id"], **envelope) if "id" in data else _OwnNotification(**envelope)
-        if self.get_message_type(method) is None:
-            return _OwnRequest(data["id"], method, self.VERSION) if "id" in data else data
-        try:
-            return super().structure_message(data)
-        except JsonRpcException:
-            if "id" in data:
-                error = JsonRpcInvalidParams(f"The params of {method} do not follow the protocol.")
-                self._send_response(data["id"], error=error.to_response_error())
-            return data
+        """Put off until `handle_message`: pygls calls this on nested objects too, and a chat may quote JSON-RPC."""
+        return data
 
     def handle_message(self, message: Any) -> None:
-        if not isinstance(message, dict):
-            super().handle_message(message)
+        method = str(message.get("method"))
+        if method.startswith(NAMESPACE):
+            # pygls would make the params named tuples, and rename keys such as `class`.
+            envelope = method, self.VERSION, message.get("params")
+            request = JsonRPCRequestMessage(message["id"], *envelope) if "id" in message else None
+            super().handle_message(request or JsonRPCNotification(*envelope))
+            return
+        try:
+            structured = super().structure_message({"params": None, **message})
+        except JsonRpcException:
+            if "id" in message and "method" in message:
+                error = JsonRpcInvalidParams(f"The params of {method} do not follow the protocol.")
+                self._send_response(message["id"], error=error.to_response_error())
+        else:
+            super().handle_message(structured)
 
     def _get_handler(self, feature_name: str) -> Callable[[Any], Any]:
         if feature_name.startswith(NAMESPACE) and feature_name not in self.fm.features:

@@ -12,6 +12,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.workspace import TextDocument
 
 from weightlint import __version__
+from weightlint.ide.paths import Place
 from weightlint.ide.uris import local_path
 from weightlint.lsp.positions import Positions
 from weightlint.lsp.protocol import Protocol
@@ -71,6 +72,9 @@ class Server(LanguageServer):
         notebook = self.workspace.get_notebook_document(cell_uri=document.uri)
         return local_path(notebook.uri if notebook else document.uri)
 
+    def place_of(self, document: TextDocument) -> Place:
+        return Place(self.path_of(document), self.roots)
+
     def positions(self, text: str) -> Positions:
         encoding = self.workspace.position_encoding or types.PositionEncodingKind.Utf16
         return _positions(text, types.PositionEncodingKind(encoding).value)
@@ -86,6 +90,11 @@ class Server(LanguageServer):
 
     def _take_settings(self, params: types.DidChangeConfigurationParams) -> None:
         self.settings = _mapping(_mapping(params.settings).get("weightlint")) or self.settings
+
+
+def language_of(document: TextDocument) -> str:
+    """By VS Code's names."""
+    return "shellscript" if document.language_id in ("sh", "bash", "zsh") else document.language_id or ""
 
 
 def _mapping(value: object) -> Mapping[str, Any]:

@@ -1,0 +1,20 @@
+"""Document links on the paths of models."""
+
+from functools import partial
+
+from lsprotocol import types
+
+from weightlint.ide import cards
+from weightlint.lsp.server import Server, language_of
+
+
+def register(server: Server) -> None:
+    @server.feature(types.TEXT_DOCUMENT_DOCUMENT_LINK)
+    async def document_links(params: types.DocumentLinkParams) -> list[types.DocumentLink]:
+        if not (document := server.document(params.text_document.uri)):
+            return []
+        text = document.source
+        job = partial(cards.links, text, language_of(document), server.place_of(document), server.command_links)
+        links = await server.pool.run(job, document.uri, "links")
+        positions = server.positions(text)
+        return [types.DocumentLink(positions.range(link.start, link.end), link.target, link.label) for link in links]
