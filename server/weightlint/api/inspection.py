@@ -14,7 +14,7 @@ from weightlint.formats.checkpoint import Branch, Checkpoint, Format, Node, Plai
 from weightlint.formats.names import display_name
 from weightlint.formats.shares import Share, Tally
 from weightlint.formats.training import Training, training
-from weightlint.records import Finding
+from weightlint.records import Finding, UsageError
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 from weightlint.tokenizer import is_tokenizer_folder
@@ -90,10 +90,14 @@ class _Survey(NamedTuple):
 
 
 def _survey(path: str) -> _Survey:
-    if path.startswith(formats.HUB_SCHEME):
-        return _take_survey(path)
-    files.existing(path)
-    return _kept_survey(os.path.expanduser(path))
+    if not path.startswith(formats.HUB_SCHEME):
+        files.existing(path)
+        return _kept_survey(os.path.expanduser(path))
+    survey = _take_survey(path)
+    for finding in survey.summary.findings:
+        if finding.code == "missing-file":
+            raise UsageError(finding.message)
+    return survey
 
 
 def _take_survey(path: str) -> _Survey:

@@ -7,6 +7,7 @@ from weightlint import adapters
 from weightlint.api.inspection import Inspection, TensorInfo, facts, headline, inspect, percent
 from weightlint.cli import output
 from weightlint.formats.shares import Share
+from weightlint.formats.weight_file import collection_paused
 from weightlint.records import UsageError, has_error
 from weightlint.wording import abbreviated, counted, file_size, quoted, shape_text
 
@@ -24,12 +25,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if (options.path is None) == (options.named_path is None):
         raise UsageError("Name one weight file, shard index or model folder: weightlint inspect PATH")
-    with output.progress_bar():
-        report = inspect(options.named_path or options.path or "", options.filter)
-    if options.json:
-        output.print_json(report)
-    else:
-        _print_report(report, options.filter, options.limit)
+    with collection_paused():
+        with output.progress_bar():
+            report = inspect(options.named_path or options.path or "", options.filter)
+        if options.json:
+            output.print_json(report)
+        else:
+            _print_report(report, options.filter, options.limit)
     return int(has_error(report.findings))
 
 

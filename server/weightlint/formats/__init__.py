@@ -13,10 +13,7 @@ __all__ = ["HUB_SCHEME", "WEIGHT_SUFFIXES", "bundled", "flatten", "is_model_fold
 
 
 def read(path: files.AnyPath) -> Checkpoint:
-    """A weight file, shard index, model folder or `hf://` address. What is wrong with a file is in `findings`.
-
-    Only an address that cannot be reached raises, with a WeightlintError.
-    """
+    """A weight file, shard index, model folder or `hf://` address. What is wrong with it is in `findings`."""
     spelt = os.fspath(path)
     if spelt.startswith(HUB_SCHEME):
         from weightlint.formats.remote import read_remote

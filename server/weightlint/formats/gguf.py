@@ -130,7 +130,8 @@ class _Header:
         if kind == _STRING:
             return self.string()
         if kind == _ARRAY:
-            return self._array(*self.numbers("IQ"), depth=depth + 1)
+            item_kind, count = self.numbers("IQ")
+            return self._array(item_kind, count, depth + 1)
         if kind not in _VALUE_CODES:
             raise corrupt(f"its metadata has a value of the unknown type {kind:,}")
         (number,) = self.numbers(_VALUE_CODES[kind])
@@ -139,7 +140,7 @@ class _Header:
     def _array(self, kind: int, count: int, depth: int) -> list[Any] | str:
         self._items += count
         limits.GGUF_ARRAY_ITEMS.check(self._items)
-        limits.NESTING.check(4 * depth)  # A level takes several of Python's frames.
+        limits.GGUF_NESTING.check(depth)
         if count <= _SHOWN_ITEMS:
             return [self.value(kind, depth) for _ in range(count)]
         if kind == _STRING:

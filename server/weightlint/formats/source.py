@@ -41,8 +41,9 @@ def truncated(fact: str) -> Fault:
 
 
 def lacking(size: int, needed: int, exact: bool = True) -> Fault:
-    missing = f"{file_size(needed - size)} of {file_size(needed)}"
-    return truncated(f"{missing} is missing" if exact else f"at least {missing} is missing")
+    if exact:
+        return truncated(f"it lacks {file_size(needed - size)} of its {file_size(needed)}")
+    return truncated(f"it lacks at least {file_size(needed - size)} after its first {file_size(size)}")
 
 
 def unreadable(error: OSError | ValueError) -> Fault:

@@ -17,12 +17,12 @@ _COUNT_BYTES = 8
 def read_torch_legacy(source: Source) -> Checkpoint:
     reading = Reading(source)
     source.file.seek(0)
-    first = _next_pickle(reading)
+    first = next_pickle(reading)
     if type(first) is not int or first != _MAGIC:
         return _bare_pickle(first, reading)
-    _version, _system, saved = (_next_pickle(reading) for _ in range(3))
+    _version, _system, saved = (next_pickle(reading) for _ in range(3))
     try:
-        keys = _next_pickle(reading)
+        keys = next_pickle(reading)
     except Fault as fault:
         source.report(fault)
         keys = list(reading.storages)
@@ -44,7 +44,7 @@ def read_unmarked(source: Source) -> Checkpoint | None:
     return checkpoint
 
 
-def _next_pickle(reading: Reading) -> Any:
+def next_pickle(reading: Reading) -> Any:
     try:
         return reading.load(reading.source.file, reading.source.size)
     except Ended:

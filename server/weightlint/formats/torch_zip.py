@@ -3,20 +3,21 @@
 import re
 from collections.abc import Iterator
 from functools import cache, partial
-from typing import Any
+from typing import Any, Literal
 
 from weightlint.formats import archive, limits
 from weightlint.formats.archive import Entry
 from weightlint.formats.checkpoint import Branch, Checkpoint, Storage
 from weightlint.formats.pickles.machine import Ended
 from weightlint.formats.pickles.nodes import TreeBuilder
-from weightlint.formats.pickles.objects import Global
 from weightlint.formats.pickles.reading import Reading
 from weightlint.formats.source import Fault, Source, corrupt, lacking, truncated
 from weightlint.wording import file_size, listed, quoted
 
 _PICKLE, _CONSTANTS = "data.pkl", "constants.pkl"
 _CODE_BYTES = 2**22
+_PACKINGS: tuple[Literal["zip-stored", "zip-deflated"], ...] = ("zip-stored", "zip-deflated")
+_NO_DIRECTORY = "the directory at the end of its zip is missing"
 
 
 def read_torch_zip(source: Source) -> Checkpoint:
@@ -31,18 +32,17 @@ def read_torch_zip(source: Source) -> Checkpoint:
     values: dict[str, Any] = {}
     for name, entry in _in_top_folder(archive.salvage(source, size_of) if whole is None else iter(whole)):
         if name in (_PICKLE, _CONSTANTS):
-            if name in entries:
-                source.report(corrupt(f"it has two entries called `{name}`, and readers differ on which they take"))
             values[name] = _load(entry, reading if name == _PICKLE else Reading(source), cut=whole is None)
+            if name in entries:
+                raise corrupt(f"it has two entries called `{name}`, and readers differ on which they take")
         entries[name] = entry
     if _PICKLE not in values:
         raise truncated("it ends before its list of tensors") if whole is None else _other_zip(whole)
 
     storages = _locate(reading, entries, source, cut=whole is None)
     scripted = _CONSTANTS in entries or any(name.startswith("code/") for name in entries)
-    root = TreeBuilder(storages, cache(partial(_declared, cache(partial(_classes, source, entries))))).build(
-        values[_PICKLE]
-    )
+    classes = cache(partial(_classes, source, entries))
+    root = TreeBuilder(storages, lambda kind: classes(kind.module).get(kind.name)).build(values[_PICKLE])
     if isinstance(root, Branch) and not root.children and values.get(_CONSTANTS):
         root = root._replace(children={"CONSTANTS": TreeBuilder({}).build(values[_CONSTANTS])})  # A frozen module.
     return reading.checkpoint("torchscript" if scripted else "torch-zip", root)
@@ -78,29 +78,22 @@ def _locate(reading: Reading, entries: dict[str, Entry], source: Source, cut: bo
     order = entries.get("byteorder")
     big_endian = order is not None and _content(source, order, 3) == b"big"
     storages: dict[str | None, Storage] = {}
-    last, absent = None, 0
+    reached, absent = source.size, 0
     for key, stored in reading.storages.items():
-        entry = entries.get(f"data/{key}".lower())
-        if entry is None:
+        if entry := entries.get(f"data/{key}".lower()):
+            if entry.size is not None and entry.size < stored.size:
+                source.report(corrupt(f"storage {quoted(key)} has {entry.size:,} of its {stored.size:,} bytes"))
+            storages[key] = Storage(source.location, entry.start, stored.size, _PACKINGS[entry.deflated], big_endian)
+            reached = max(reached, entry.start + stored.size)
+        else:
+            if not cut:
+                source.report(corrupt(f"its zip has no entry for storage {quoted(key)} ({file_size(stored.size)})"))
             # Past the end, where no bytes are found and tied tensors still have one place.
             storages[key] = Storage(source.location, source.size + absent, stored.size)
-            absent += stored.size or 1
-            if not cut:
-                source.report(
-                    corrupt(f"its zip has no entry for the {file_size(stored.size)} of storage {quoted(key)}")
-                )
-            continue
-        if entry.size is not None and entry.size < stored.size:
-            source.report(corrupt(f"storage {quoted(key)} has {entry.size:,} of its {stored.size:,} bytes"))
-        packing = "zip-deflated" if entry.deflated else "zip-stored"
-        storages[key] = Storage(source.location, entry.start, stored.size, packing, big_endian)
-        last = max(last or (0, 0), (entry.start, 0 if entry.deflated else stored.size))
+            absent += stored.size
     if cut and "corrupt" not in source.faults:
-        needed = max(sum(last or ()), source.size) + absent
-        exact = needed > source.size and not any(entry.deflated for entry in entries.values())
-        source.report(
-            lacking(source.size, needed, exact=False) if exact else truncated("the end of its zip is missing")
-        )
+        known = reached + absent > source.size and not any(entry.deflated for entry in entries.values())
+        source.report(lacking(source.size, reached + absent, exact=False) if known else truncated(_NO_DIRECTORY))
     return storages
 
 
@@ -118,8 +111,3 @@ def _classes(source: Source, entries: dict[str, Entry], module: str) -> dict[str
     code = _content(source, entry, _CODE_BYTES).decode(errors="replace") if entry else ""
     heads = re.findall(r"^class (\w+)\(Module\):\n((?:  __(?:parameters|buffers)__ = .*\n)+)", code, re.MULTILINE)
     return {name: set(re.findall(r'"([^"]*)"', lists)) for name, lists in heads}
-
-
-def _declared(classes: Any, kind: Global) -> set[str] | None:
-    found: set[str] | None = classes(kind.module).get(kind.name)
-    return found

@@ -1,7 +1,10 @@
 """One file: what it is by its first bytes, whatever its name says."""
 
+import gc
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from weightlint.formats import limits, names
@@ -13,6 +16,7 @@ from weightlint.wording import file_size, quoted
 _HEAD_BYTES = 1024
 _GGUF_MAGIC, _ZIP_MAGIC = b"GGUF", b"PK\x03\x04"
 _PICKLE_MAGICS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+_TAR_MAGICS, _TAR_MAGIC_AT = (b"ustar\x0000", b"ustar  \0"), 257
 _UNPACK = "Unpack it first."
 _ITS_OWN = "Open it with the library that wrote it."
 #: What else turns up under a weight file's name: first bytes, what that is, and the remedy.
@@ -44,7 +48,7 @@ def read_file(path: str, disk: Disk) -> Checkpoint:
         file = disk.open_binary(path)
     except (OSError, ValueError) as error:
         return refused(path, unreadable(error))
-    with file:
+    with file, collection_paused():
         source = Source(path, file)
         checkpoint = Checkpoint(path, None)
         try:
@@ -57,6 +61,18 @@ def read_file(path: str, disk: Disk) -> Checkpoint:
     findings = sorted((fault.finding(path) for fault in source.faults.values()), key=lambda f: f.severity != "error")
     tensors = flatten(checkpoint.root)
     return replace(checkpoint, tensors=tensors, findings=tuple(findings), files=(path,), size=source.size)
+
+
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """Listing makes many objects and little garbage. The collector would go through them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def refused(path: str, fault: Fault) -> Checkpoint:
@@ -75,6 +91,10 @@ def _read_by_content(source: Source) -> Checkpoint:
         from weightlint.formats.torch_zip import read_torch_zip
 
         return read_torch_zip(source)
+    if head.startswith(_TAR_MAGICS, _TAR_MAGIC_AT):
+        from weightlint.formats.torch_tar import read_torch_tar
+
+        return read_torch_tar(source)
     if _is_safetensors(head):
         from weightlint.formats.safetensors import read_safetensors
 
@@ -131,15 +151,12 @@ def _refuse(head: bytes) -> Checkpoint:
     if "\ufffd" not in text[:-1] and "".join(text.split()).isprintable():
         start = quoted(" ".join(text.split())[:60])
         raise Fault(
-            "not-a-model", f"is text, not weights: it begins {start}. If that is a server's answer, {_lower(again)}"
+            "not-a-model",
+            f"is text, not weights: it begins {start}. If that is a server's answer, download it from its direct link.",
         )
     raise Fault(
         "not-a-model", f"is not a safetensors, torch or GGUF file: it begins with {head[:8].hex(' ')}. {_ITS_OWN}"
     )
-
-
-def _lower(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
 
 
 def _check_suffix(checkpoint: Checkpoint, source: Source) -> None:

@@ -39,26 +39,22 @@ def _short_opcode() -> bytes:
 
 def check_opcode_count(file: BinaryIO, end: int) -> None:
     """Looks from the file's position to STOP, and leaves the position as it was."""
-    start = position = file.tell()
+    start = file.tell()
     if end - start <= limits.OPCODES.most:
         return
     short = _short_opcode()
     many, some = (re.compile(b"(?:%s)%s" % (short, times), re.DOTALL) for times in (b"{%d}" % _RUN, b"{0,%d}" % _RUN))
-    count = 0
-    while position < end:
-        file.seek(position)
-        window, at = file.read(_WINDOW), 0
-        while at < len(window) - 9:
-            if run := many.match(window, at):
-                at, count = run.end(), count + _RUN
-                continue
-            at = next(some.finditer(window, at)).end()
-            if at >= len(window) - 9 or window[at] not in _WIDTHS:
-                break
-            width = _WIDTHS[window[at]]
-            at, count = at + 1 + width + int.from_bytes(window[at + 1 : at + 1 + width], "little"), count + 1
+    window, at, count = b"", 0, 0
+    while True:
         limits.OPCODES.check(count)
-        if not at:
+        if len(window) - at < _WINDOW // 2 and file.tell() < end:
+            file.seek(min(file.tell() + max(at - len(window), 0), end))
+            window, at = window[at:] + file.read(_WINDOW), 0
+        if run := many.match(window, at):
+            at, count = run.end(), count + _RUN
+            continue
+        at = next(some.finditer(window, at)).end()
+        if at >= len(window) or (width := _WIDTHS.get(window[at])) is None:
             break
-        position += at
+        at, count = at + 1 + width + int.from_bytes(window[at + 1 : at + 1 + width], "little"), count + 1
     file.seek(start)

@@ -1,23 +1,18 @@
 """A pickle's records as a checkpoint's tree."""
 
-import re
-import struct
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from weightlint.formats import limits
 from weightlint.formats.checkpoint import Branch, Node, Plain, Storage, Tensor
-from weightlint.formats.dtypes import ITEM_SIZES, are_sizes
-from weightlint.formats.pickles.objects import Global, Instance, Stored, View, as_bytes, describe
-from weightlint.wording import counted, shape_text
+from weightlint.formats.dtypes import ITEM_SIZES
+from weightlint.formats.pickles import arrays, tensors
+from weightlint.formats.pickles.objects import Global, Instance, Stored, View, describe
+from weightlint.wording import counted
 
 #: A longer list of mere numbers or strings, such as a loss history, is one leaf.
 _LONG_LIST = 10_000
 _SCALARS = frozenset((bool, int, float, str, bytes, type(None)))
-_NUMPY_KINDS = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
-_STRUCT_CODES = {"float16": "e", "float32": "f", "float64": "d", "bool": "?"}
-_STRUCT_CODES |= {f"int{8 << power}": code for power, code in enumerate("bhiq")}
-_STRUCT_CODES |= {f"uint{8 << power}": code for power, code in enumerate("BHIQ")}
 _CYCLE = Plain("reference", "refers back to a container that holds it")
 
 #: For a TorchScript class: the names of its parameters and buffers.
@@ -109,15 +104,17 @@ class TreeBuilder:
         name, attributes, package = value.type_name, value.attributes, value.maker.module.partition(".")[0]
         if isinstance(attributes.get("_modules"), dict) and isinstance(attributes.get("_parameters"), dict):
             return _Container("module", name, _module_items(attributes))
-        if package == "__torch__" and attributes:
+        if package == "__torch__" and isinstance(value.state, dict):
             return _Container("module", name, _scripted_items(attributes, self._declared(value.maker)))
         if package == "omegaconf" and ("_content" in attributes or "_val" in attributes):
             content = attributes.get("_content", attributes.get("_val"))
             if isinstance(content, dict):
                 return _Container("object", name, content.items())
             return _Container("list", name, enumerate(content)) if type(content) is list else _scalar(content)
-        if package == "numpy" and (leaf := _numpy(value)):
+        if package == "numpy" and (leaf := arrays.leaf(value)):
             return leaf
+        if package == "torch" and (view := tensors.from_state(value)):
+            return self._tensor(view)
         if package == "pathlib" and all(type(part) is str for part in value.arguments[:64]):
             return Plain(name, describe("/".join(value.arguments[:64]).replace("//", "/")))
         if value.entries or name in ("defaultdict", "Counter"):
@@ -136,7 +133,7 @@ class TreeBuilder:
 def _module_items(attributes: Mapping[str | int, Any]) -> Iterable[tuple[str | int, Any]]:
     """What `state_dict()` goes through."""
     passing = attributes.get("_non_persistent_buffers_set")
-    names = passing.items or next(iter(passing.arguments), ()) if isinstance(passing, Instance) else ()
+    names: Any = passing.items or next(iter(passing.arguments), []) if isinstance(passing, Instance) else ()
     skipped = {name for name in names if type(name) is str} if isinstance(names, list | tuple) else set()
     for group in ("_parameters", "_buffers", "_modules"):
         members = attributes.get(group)
@@ -157,26 +154,3 @@ def _scalar(value: Any) -> Plain:
     """`value` is kept where JSON and a comparison can take it."""
     usable = type(value) in (bool, float, str) or (type(value) is int and value.bit_length() < 128)
     return Plain("None" if value is None else type(value).__name__, describe(value), value if usable else None)
-
-
-def _numpy(value: Instance) -> Plain | None:
-    try:
-        if value.type_name == "scalar":
-            dtype, data = value.arguments
-            order = ">" if dtype.state[1] == ">" else "<"
-            (number,) = struct.unpack(order + _STRUCT_CODES[_numpy_dtype(dtype)], as_bytes(data))
-            return Plain(f"numpy.{_numpy_dtype(dtype)}", repr(number), number)
-        dtype, shape = value.arguments[1:3] if value.type_name == "_frombuffer" else (value.state[2], value.state[1])
-        if are_sizes(shape):
-            return Plain("numpy.ndarray", f"{_numpy_dtype(dtype)} {shape_text(shape)}")
-    except (TypeError, ValueError, LookupError, AttributeError, struct.error):
-        pass
-    return None
-
-
-def _numpy_dtype(dtype: Instance) -> str:
-    """`float32` for `f4`."""
-    code = dtype.arguments[0]
-    if sized := re.fullmatch(r"([fiuc])(\d\d?)", code):
-        return f"{_NUMPY_KINDS[sized[1]]}{8 * int(sized[2])}"
-    return {"b": "bool", "O": "object", "U": "str", "S": "bytes"}.get(code[:1], "void")

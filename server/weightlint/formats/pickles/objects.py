@@ -107,7 +107,7 @@ def as_bytes(value: object) -> bytes:
     if isinstance(value, Instance) and value.maker == ("_codecs", "encode"):
         text, encoding = value.arguments
         if isinstance(text, str) and encoding == "latin1":
-            return text.encode("latin1")
+            return text.encode("latin1", "replace")  # A long text was cut, perhaps within a character.
     if not isinstance(value, bytes):
         raise ValueError("not bytes")
     return value

@@ -7,15 +7,18 @@ from typing import Any, BinaryIO
 
 from weightlint.formats import limits
 from weightlint.formats.checkpoint import Checkpoint, Format, Node
-from weightlint.formats.pickles import machine, safety, tensors, weights_only
+from weightlint.formats.pickles import arrays, machine, safety, tensors, weights_only
 from weightlint.formats.pickles.objects import Global, Instance, OrderedDict, Stored, as_bytes, as_key, describe
 from weightlint.formats.source import Fault, Source, corrupt
 from weightlint.wording import listed, quoted
 
-#: What the unpickler itself calls on an object. A state that replaces one of them gets it called.
-_HOOKS = ("__setstate__", "__setitem__", "__reduce_ex__", "__class__", "append", "extend")
+#: What unpickling calls on an object. A state that replaces one of these gets its replacement called.
+_HOOKS = ("__setstate__", "__setitem__", "append", "extend", "keys")
 _NAME_LIMIT = 500
-_UNKNOWN = Global("builtins", "object")
+_MOST_ARGUMENTS = 16
+_MOST_DEEDS = 100
+_UNKNOWN, _GETATTR = Global("builtins", "object"), Global("builtins", "getattr")
+_CALLABLE_MAKERS = (_GETATTR, Global("functools", "partial"))
 
 
 class Reading:
@@ -25,24 +28,26 @@ class Reading:
         self.steps = 0
         #: By key.
         self.storages: dict[str | None, Stored] = {}
-        #: The tensors and storages that an old tar file lists apart, by key.
+        #: The tensors and storages that a tar file lists apart from its pickle, by key.
         self.outside: dict[str, Any] = {}
+        #: What would stop `weights_only=True` whatever is allowed.
+        self.obstacle: str | None = None
         self._devices: set[str] = set()
-        self._named: dict[Global, None] = {}
-        #: For each global that was called, what stands in for it.
-        self._stand_ins: dict[Global, Callable[..., Any] | None] = {}
+        #: All that would have to be allowed, in order.
+        self._needed: dict[Global, None] = {}
+        #: For each global that has been judged as a callable, what stands in for it.
+        self._judged: dict[Global, Callable[..., Any] | None] = {}
         #: What the pickle would do that it should not, by the name to blame.
-        self._unsafe: dict[str, str] = {}
-        self._obstacle: str | None = None
-        self._special: dict[tuple[str, str], Callable[..., Any]] = {
-            ("builtins", "getattr"): self._getattr,
+        self._deeds: dict[str, str] = {}
+        self._stand_ins: dict[tuple[str, str], Callable[..., Any]] = {
+            **tensors.REBUILDERS,
+            _GETATTR: self._getattr,
             ("collections", "OrderedDict"): self._ordered_dict,
-            ("copyreg", "_reconstructor"): lambda kind, base, state: self._reconstruct(kind, base, state),
+            ("copyreg", "_reconstructor"): self._reconstruct,
             ("copyreg", "__newobj__"): lambda kind, *arguments: self.create(kind, arguments),
             ("copyreg", "__newobj_ex__"): lambda kind, arguments, _: self.create(kind, arguments),
-            ("dill._dill", "_load_type"): lambda name: self.find(
-                "types" if name.endswith("Type") else "builtins", name
-            ),
+            ("dill._dill", "_load_type"): lambda name: self._look_up("builtins", name),
+            ("numpy", "dtype"): self._numpy_dtype,
             ("torch._tensor", "_rebuild_from_type"): self._subclass,
             ("torch._tensor", "_rebuild_from_type_v2"): self._subclass,
             ("torch.storage", "_load_from_bytes"): self._inner_storage,
@@ -52,21 +57,19 @@ class Reading:
         try:
             return machine.load(file, end, self)
         finally:
-            if self._unsafe:  # Also from a pickle that breaks off: the call comes first.
-                self.source.faults["unsafe-pickle"] = self._danger()
+            if self._deeds:  # Also from a pickle that breaks off: the call comes first.
+                deeds = listed(sorted(self._deeds.values(), key=lambda deed: not deed.startswith("calls")))
+                remedy = "Do not load it with `weights_only=False` or `pickle`. Get a `.safetensors` of it instead."
+                danger = Fault("unsafe-pickle", f"would run code when loaded: its pickle {deeds}. {remedy}")
+                self.source.faults[danger.code] = danger
 
     def checkpoint(self, kind: Format, root: Node | None) -> Checkpoint:
-        refused = [named for named in self._named if str(named) not in weights_only.ALLOWED]
-        obstacle = self._obstacle
-        if any(named.module in weights_only.BLOCKED_MODULES for named in refused):
-            obstacle = "torch never allows names from `os` or `sys`"
-        if not self.opcodes <= weights_only.OPCODES:
-            obstacle = "it was saved with a `pickle_protocol` other than 2"
+        refused = [named for named in self._needed if str(named) not in weights_only.ALLOWED]
+        obstacle = weights_only.obstacle(refused, self.opcodes) or self.obstacle
         if kind == "torchscript":
-            refused, obstacle = [], "TorchScript"
-            advice = "is a TorchScript archive, which `torch.load` refuses by default. Load it with `torch.jit.load`."
-            self.source.report(Fault("weights-only-fails", advice))
-        elif (refused or obstacle) and not self._unsafe:
+            refused, obstacle = [], kind
+            self.source.report(weights_only.SCRIPTED)
+        elif (refused or obstacle) and not self._deeds:
             self.source.report(weights_only.refusal(refused, obstacle))
         return Checkpoint(
             self.source.path,
@@ -77,84 +80,56 @@ class Reading:
             devices=frozenset(self._devices),
         )
 
-    def _danger(self) -> Fault:
-        deeds = listed(sorted(self._unsafe.values(), key=lambda deed: not deed.startswith("calls")))
-        remedy = "Do not load it with `weights_only=False` or `pickle`. Get a `.safetensors` of it instead."
-        return Fault("unsafe-pickle", f"would run code when loaded: its pickle {deeds}. {remedy}")
-
-    def _blame(self, verb: str, named: Global, arguments: tuple[Any, ...] = ()) -> None:
-        if len(self._unsafe) < 100:
-            alias = f" ({quoted('os.' + named.name)})" if named.module in ("posix", "nt") else ""
-            given = f" with {quoted(describe(arguments[0]), 100)}" if arguments else ""
-            self._unsafe[str(named)] = f"{verb} {quoted(named)}{alias}{given}"
-
-    def find(self, module: str, name: str) -> Global:
+    def find(self, module: Any, name: Any) -> Global:
         named = self._look_up(module, name)
-        self._named[named] = None
-        return named
-
-    def _look_up(self, module: str, name: str) -> Global:
-        if type(module) is not str or type(name) is not str:
-            self._unsafe[""] = "computes the name of what it imports"
-            return _UNKNOWN
-        module, name = NAME_MAPPING.get((module, name)) or (IMPORT_MAPPING.get(module, module), name)
-        named = Global(module[:_NAME_LIMIT], name[-_NAME_LIMIT:])
-        if named not in self._named and str(named) not in self._unsafe and safety.is_unsafe_to_name(named):
-            self._blame("imports", named)
+        self._needed[named] = None
         return named
 
     def call(self, function: Any, arguments: Any) -> Any:
         if type(arguments) is not tuple:
             arguments = (arguments,)
         if type(function) is not Global:
-            self._unsafe[describe(function)] = f"calls the result of {quoted(describe(function), 100)}"
+            self._blame("calls the result of", describe(function))
             return Instance(_UNKNOWN, arguments)
         try:
-            stand_in = self._stand_ins[function]
+            stand_in = self._judged[function]
         except KeyError:
-            if str(function) in self._unsafe or safety.is_unsafe_to_call(function):
-                self._blame("calls", function, arguments)
-            stand_in = self._stand_ins[function] = self._special.get(function) or tensors.REBUILDERS.get(function)
+            stand_in = self._judge(function, arguments)
         if stand_in is not None:
             try:
-                return stand_in(*arguments[:16])
+                return stand_in(*arguments[:_MOST_ARGUMENTS])
             except (TypeError, ValueError, LookupError, AttributeError):
                 self.source.report(corrupt(f"its pickle gives {quoted(function)} arguments that do not fit together"))
         return Instance(function, arguments)
 
     def create(self, kind: Any, arguments: Any) -> Any:
-        """Only a class has `__new__`, so a name in lower case is no function here."""
-        if type(kind) is not Global:
-            return Instance(_UNKNOWN, (kind,))
-        if safety.is_standard(kind) or kind in tensors.REBUILDERS or str(kind) in self._unsafe:
+        if type(kind) is not Global:  # Whatever computed the class has been judged.
+            return Instance(_UNKNOWN, arguments if type(arguments) is tuple else ())
+        if kind in self._stand_ins or safety.is_unsafe_to_create(kind):
             return self.call(kind, arguments)
         return Instance(kind, arguments if type(arguments) is tuple else ())
 
     def build(self, target: Any, state: Any) -> None:
-        holder = target if isinstance(target, Instance) else Instance(_UNKNOWN)
-        holder.state = state
-        if type(target) is Global:
-            self._blame("changes", target)
+        self._changing(target).state = state
         for attributes in state if type(state) is tuple and len(state) == 2 else (state,):
-            for hook in _HOOKS if isinstance(attributes, dict) else ():
-                if type(replacement := attributes.get(hook)) is Global or (isinstance(replacement, Instance) and hook.startswith("__")):
-                    self.call(replacement, ())
+            for hook in map(attributes.get, _HOOKS) if isinstance(attributes, dict) else ():
+                if isinstance(hook, Instance) and hook.maker in _CALLABLE_MAKERS and hook.arguments:
+                    hook = hook.arguments[0]
+                if type(hook) is Global and safety.is_unsafe_to_call(hook):
+                    self._blame("calls", hook)
 
     def fill(self, target: Any) -> Instance:
-        if type(target) is Global:
-            self._blame("changes", target)
-        if not isinstance(target, Instance):
-            return Instance(_UNKNOWN)
-        self._obstacle = f"torch never fills a {quoted(target.type_name)} in that mode"
-        return target
+        instance = self._changing(target)
+        self.obstacle = f"torch never fills a {quoted(instance.type_name)} in that mode"
+        return instance
 
     def persistent(self, identity: Any) -> Any:
         try:
             if type(identity) in (str, int):
                 return self.outside[str(identity)]
-            if identity[0] == "module":  # A class with its source, in a legacy file.
-                self._obstacle = "it holds the source of a class"
-                return identity[1]
+            if identity[0] == "module" or type(identity[0]) is Global:  # A class with its source, in an old file.
+                self.obstacle = "it holds the source of a class"
+                return identity[identity[0] == "module"]
             _, kind, key, device, *size = identity[:6]
             stored = tensors.storage(kind, key, *size)
             self._devices.add(device if type(device) is str else "cpu")
@@ -164,19 +139,48 @@ class Reading:
             self.source.report(corrupt(f"its pickle refers to {quoted(describe(identity))}, which is no storage"))
             return None
 
+    def _blame(self, verb: str, what: Global | str, arguments: tuple[Any, ...] = ()) -> None:
+        if len(self._deeds) < _MOST_DEEDS:
+            is_os = isinstance(what, Global) and what.module in ("posix", "nt")
+            alias = f" ({quoted('os.' + str(what).partition('.')[2])})" if is_os else ""
+            given = f" with {quoted(describe(arguments[0]), 100)}" if arguments else ""
+            self._deeds[str(what)] = f"{verb} {quoted(what)}{alias}{given}"
+
+    def _look_up(self, module: Any, name: Any) -> Global:
+        if type(module) is not str or type(name) is not str:
+            self._blame("imports a name that it computes,", f"{describe(module)}.{describe(name)}")
+            return _UNKNOWN
+        module, name = NAME_MAPPING.get((module, name)) or (IMPORT_MAPPING.get(module, module), name)
+        named = Global(module[:_NAME_LIMIT], name[-_NAME_LIMIT:])
+        if named not in self._needed and str(named) not in self._deeds and safety.is_unsafe_to_name(named):
+            self._blame("imports", named)
+        return named
+
+    def _judge(self, function: Global, arguments: tuple[Any, ...]) -> Callable[..., Any] | None:
+        if (is_harmless := safety.HARMLESS_WITH.get(function)) and is_harmless(arguments):
+            return None
+        if str(function) in self._deeds or safety.is_unsafe_to_call(function):
+            self._blame("calls", function, arguments)
+        return self._judged.setdefault(function, self._stand_ins.get(function))
+
+    def _changing(self, target: Any) -> Instance:
+        """What is put into anything but an object, such as an OrderedDict's `_metadata`, is dropped."""
+        if type(target) is Global:
+            self._blame("changes", target)
+        return target if isinstance(target, Instance) else Instance(_UNKNOWN)
+
     def _getattr(self, owner: Any, name: Any, *_: Any) -> Any:
         """Ordinary for a nested class, a method or an enum's member; also the way to any function."""
         if type(owner) is Global:
             return self._look_up(owner.module, f"{owner.name}.{name}" if type(name) is str else name)
         if type(name) is not str or name.startswith("__"):
-            self._blame("calls", Global("builtins", "getattr"), (name,))
-        return Instance(Global("builtins", "getattr"), (owner, name))
+            self._blame("calls", _GETATTR, (name,))
+        return Instance(_GETATTR, (owner, name))
 
     def _ordered_dict(self, pairs: Any = ()) -> OrderedDict:
         if not pairs:
             return OrderedDict()
-        self.steps += len(pairs)
-        limits.OPCODES.check(self.steps)
+        self._spend(len(pairs))
         return OrderedDict(pairs if isinstance(pairs, dict) else ((as_key(key), value) for key, value in pairs))
 
     def _reconstruct(self, kind: Any, base: Any, state: Any) -> Any:
@@ -184,24 +188,33 @@ class Reading:
         self.create(base, (state,))
         return self.create(kind, () if state is None else (state,))
 
+    def _numpy_dtype(self, *arguments: Any) -> Instance:
+        """torch wants the dtype's own class allowed too, though the file never names it."""
+        dtype = Instance(Global("numpy", "dtype"), arguments)
+        self._needed[Global("numpy.dtypes", f"{arrays.dtype_name(dtype)}DType")] = None
+        return dtype
+
     def _subclass(self, rebuild: Any, _kind: Any, arguments: Any, _state: Any) -> Any:
         return self.call(rebuild, arguments)
 
     def _inner_storage(self, content: Any) -> Any:
         """`pickle.dump` saves each storage as a whole legacy file, which torch then loads without any guard."""
-        inner, known = Reading(self.source), self._unsafe
-        inner.steps = self.steps + 100
+        inner, file = Reading(self.source), io.BytesIO()
+        inner.steps = self.steps
         try:
             file = io.BytesIO(data := as_bytes(content))
-            inner.steps += len(data[:4096])
-            limits.OPCODES.check(inner.steps)
             stored = [machine.load(file, len(data), inner) for _ in range(5)][3]
         except (ValueError, Fault, machine.Ended):
             stored = None
-        self.steps = inner.steps
-        known.update(inner._unsafe)
+        self._deeds.update(inner._deeds)
+        self._spend(inner.steps - self.steps + max(file.tell(), 100))
         if type(stored) is Stored:
             return stored._replace(key=None)
-        if not inner._unsafe:
-            self._blame("hides a second pickle in", Global("torch.storage", "_load_from_bytes"))
+        if not inner._deeds:
+            self._blame("hides a second pickle in", "torch.storage._load_from_bytes")
         return None
+
+    def _spend(self, steps: int) -> None:
+        """For one opcode that does the work of many, since it can be repeated on a shared value."""
+        self.steps += steps
+        limits.OPCODES.check(self.steps)

@@ -7,96 +7,121 @@ unless it is named as the functions that `__reduce__` returns are.
 
 import re
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from weightlint.formats.pickles.objects import Global
 
-#: A pattern for each module's names that only hold data.
+_CLASSES = r"_?[A-Z]\w*"
+#: For each standard package, its names that only hold data.
 _HARMLESS = {
-    "builtins": "bool|int|float|complex|str|bytes|bytearray|tuple|list|dict|set|frozenset|range|slice|object|getattr"
-    "|Ellipsis|NotImplemented|[A-Z][A-Za-z]*(Error|Warning|Exception)|Exception|StopIteration",
-    "_codecs": "encode",
-    "argparse": "Namespace",
+    **dict.fromkeys(("argparse", "configparser", "dataclasses", "decimal", "enum", "fractions"), _CLASSES),
+    **dict.fromkeys(("ipaddress", "json", "numbers", "optparse", "string", "textwrap", "typing", "uuid"), _CLASSES),
     "array": "array|_array_reconstructor",
-    "configparser": r"[A-Z]\w*",
+    "builtins": "bool|int|float|complex|str|bytes|bytearray|tuple|list|dict|set|frozenset|range|slice|object|getattr"
+    r"|\w*(Error|Warning|Exception)",
+    "codecs": "encode",
+    "collections": f"{_CLASSES}|defaultdict|deque",
     "copyreg": "_reconstructor|__newobj__|__newobj_ex__",
-    "dataclasses": r"Field|_[A-Z]\w*",
-    "enum": r"[A-Z]\w*",
+    "datetime": "date|time|datetime|timedelta|timezone",
+    "distutils": "LooseVersion|StrictVersion",
     "functools": "partial",
-    "inspect": "Signature|Parameter|_ParameterKind|_empty",
+    "http": "HTTPStatus|HTTPMethod",
+    "inspect": "Signature|Parameter|_ParameterKind",
     "io": "BytesIO|StringIO",
     "itertools": "count|cycle|repeat|chain",
     "logging": "getLogger|Logger|RootLogger|Formatter",
-    "operator": "getitem|itemgetter",
+    "operator": "itemgetter",
     "os": "terminal_size|stat_result|PathLike",
-    "pathlib": r"(Pure)?(Posix|Windows)?Path",
+    "pathlib": "(Pure)?(Posix|Windows)?Path",
+    "platform": "uname_result",
     "random": "Random",
-    "re": "_compile",
+    "re": "_compile|RegexFlag",
+    "signal": "Signals",
     "time": "struct_time",
     "types": "SimpleNamespace|GenericAlias",
-    "typing": r"[A-Z]\w*",
     "urllib": "ParseResult|SplitResult",
-    "uuid": "UUID|SafeUUID",
-    **dict.fromkeys(("collections", "datetime", "decimal", "fractions", "ipaddress", "zoneinfo"), r"\w+"),
+    "zoneinfo": r"ZoneInfo(\._unpickle)?",
+}
+#: These could do anything, but with such arguments they are how Python saves a type, an annotation or an iterator.
+HARMLESS_WITH: dict[tuple[str, str], Callable[[tuple[Any, ...]], bool]] = {
+    ("builtins", "type"): lambda arguments: len(arguments) == 1,
+    ("builtins", "iter"): lambda arguments: len(arguments) == 1,
+    ("_operator", "getitem"): lambda arguments: bool(arguments) and _is_global(arguments[0], "typing"),
+    ("_functools", "reduce"): lambda arguments: bool(arguments) and _is_global(arguments[0], "_operator", "or_"),
 }
 #: Merely naming one of these is enough, since any object that the pickle builds might be made to call it.
-_DANGEROUS_MODULES = frozenset(
-    ["os", "posix", "nt", "sys", "subprocess", "posixsubprocess", "winapi", "commands", "popen2", "pty", "shutil", "socket", "socketserver", "ssl", "http", "urllib", "ftplib", "smtplib", "telnetlib", "xmlrpc", "webbrowser", "asyncio", "multiprocessing", "ctypes", "runpy", "importlib", "imp", "pkgutil", "zipimport", "code", "codeop", "marshal", "pickle", "shelve", "pdb", "bdb", "profile", "cProfile", "trace", "timeit", "doctest", "pydoc", "site", "venv", "ensurepip", "pip", "setuptools", "distutils", "requests", "httpx", "aiohttp", "urllib3", "paramiko", "pexpect", "psutil", "IPython"]
+_DANGEROUS_PACKAGES = (
+    "os|posix|nt|sys|subprocess|posixsubprocess|winapi|commands|popen2|pty|shutil|ctypes|asyncio|multiprocessing"
+    "|socket|socketserver|ssl|http|urllib|ftplib|smtplib|telnetlib|xmlrpc|webbrowser"
+    "|runpy|importlib|imp|pkgutil|zipimport|code|codeop|marshal|pickle|shelve|site|venv|ensurepip|distutils"
+    "|pdb|bdb|profile|cProfile|trace|timeit|doctest|pydoc"
+    "|pip|requests|httpx|aiohttp|urllib3|paramiko|pexpect|IPython"
+)
+_DANGEROUS_NAMES = (
+    r"builtins\.(eval|exec|execfile|compile|open|apply|breakpoint|globals|vars|setattr|delattr)"
+    r"|.*\.__(import|builtins)__|_?operator\.(attrgetter|methodcaller|call)|_?io\.open"
+    r"|torch\.((serialization\.|jit\.)?load|(hub|package|utils\.(collect_env|cpp_extension|bottleneck))\..*)"
+    r"|numpy\.(load|(testing|f2py|distutils)\..*)|(yaml|dill|cloudpickle|joblib)\.(.*\.)?(unsafe_)?(loads?|_unpickle)"
+    r"|.*\.(Popen|FileIO|PyTorchFileWriter|CDLL|(Code|Function|Lambda)Type|\w*[Uu]npickler|read_pickle)"
+    r"|.*\._reconstruct_persistent_obj"  # StyleGAN's: it runs source that the file holds.
 )
 #: Standard modules without submodules, so that `code.model` is a project's own.
-_ALSO_PROJECT_NAMES = ("code", "profile", "trace", "site", "commands", "types", "parser", "statistics", "token")
-_DANGEROUS_NAMES = re.compile(
-    r"builtins\.(eval|exec|execfile|compile|open|apply|__import__|breakpoint|globals|vars|setattr|delattr)"
-    r"|_?operator\.(attrgetter|methodcaller|call)|types\.(Code|Function|Lambda)Type|_?io\.(open|FileIO)"
-    r"|torch\.(hub\..*|load|serialization\.load|jit\.load|PyTorchFileWriter|package\..*|utils\.(collect_env|cpp_extension|bottleneck)\..*)"
-    r"|numpy\.(load|memmap|(testing|f2py|distutils)\..*)|yaml\.(.*\.)?(unsafe_)?load|(dill|cloudpickle|joblib)\.(.*\.)?loads?"
-    r"|.*\.(Popen|FileIO|CDLL|CodeType|FunctionType|Unpickler|runstring|read_pickle)"
+_ALSO_PROJECT_NAMES = ("code", "commands", "profile", "site", "statistics", "token", "trace", "types")
+
+_RECONSTRUCTORS = r"(?i).*(rebuild|reconstruct|unpickle).*|_*\w+_ctor|_*new_?(obj|\w*index|block)"
+#: Other functions, and classes in lower case, that ordinary checkpoints call.
+_ORDINARY = (
+    r"numpy\.(.*\.)?(dtype|ndarray|scalar|_frombuffer|matrix|recarray|record|_convert_to_stringdtype_kwargs)"
+    r"|torch\.(device|serialization\._get_layout|jit\._pickle\.\w+|storage\._load_from_bytes)"
+    r"|torch\.nn\.backends\.thnn\._get_thnn_function_backend|__torch__\..*"
+    r"|dill\._dill\._(load_type|create_(array|namedtuple|dtypemeta))"
+    r"|scipy\.sparse\..*_(matrix|array)|pytz\._(p|UTC)|dateutil\.tz\.tz\.tz\w+|regex\._regex\.compile"
 )
-_RECONSTRUCTOR = re.compile(
-    r"(?i).*(rebuild|reconstruct|unpickle|restore|_ctor$|^_*new_?(obj|index|datetimeindex|intervalindex|periodindex|block)"
-    r"|^_*make_?array).*"
-)
-#: Functions, and classes in lower case, that ordinary checkpoints call.
-_ORDINARY = re.compile(
-    r"numpy\.(.*\.)?(dtype|ndarray|scalar|_frombuffer|matrix|recarray|record|poly1d|_convert_to_stringdtype_kwargs)"
-    r"|torch\.(device|serialization\._get_layout|jit\._pickle\.\w+|storage\._load_from_bytes|_tensor\._wrap\w*)"
-    r"|scipy\.sparse\..*_(matrix|array)|pytz\._(p|UTC)|dateutil\..*|dill\._dill\._(load_type|create_(array|namedtuple|dtypemeta))"
-    r"|__torch__\..*"
-)
+
+
+def _is_global(value: object, *words: str) -> bool:
+    return isinstance(value, Global) and value[: len(words)] == words
 
 
 def _package(named: Global) -> str:
     return named.module.partition(".")[0].strip("_")
 
 
+def _is_a_projects_own(named: Global) -> bool:
+    return named.module.startswith("__torch__") or ("." in named.module and _package(named) in _ALSO_PROJECT_NAMES)
+
+
+def _is_standard(named: Global) -> bool:
+    return named.module.partition(".")[0] in sys.stdlib_module_names and not _is_a_projects_own(named)
+
+
 def _is_harmless(named: Global) -> bool:
-    pattern = _HARMLESS.get(named.module) or _HARMLESS.get(_package(named))
-    return bool(pattern and re.fullmatch(pattern, named.name))
+    pattern = _HARMLESS.get(_package(named))
+    return pattern is not None and re.fullmatch(pattern, named.name) is not None
 
 
 def _reaches_through(named: Global) -> bool:
     """`os.system` looked up in a module that imports os, or a function's `__globals__`; not `Outer.Inner`."""
     *owners, last = named.name.split(".")
-    return bool(owners) and (
-        last.startswith("__") or any(o.startswith("__") or o in _DANGEROUS_MODULES for o in owners)
-    )
-
-
-def is_standard(named: Global) -> bool:
-    top, _, rest = named.module.partition(".")
-    return top in sys.stdlib_module_names and not (rest and top in _ALSO_PROJECT_NAMES)
+    hidden = (word.startswith("__") or re.fullmatch(_DANGEROUS_PACKAGES, word.strip("_")) for word in owners)
+    return bool(owners) and (last.startswith("__") or any(hidden))
 
 
 def is_unsafe_to_name(named: Global) -> bool:
-    if named.module.startswith("__torch__") or _is_harmless(named):
+    if _is_harmless(named):
         return False
-    own = _package(named) in _ALSO_PROJECT_NAMES and not is_standard(named)
-    dangerous = _package(named) in _DANGEROUS_MODULES and not own
-    return dangerous or _reaches_through(named) or _DANGEROUS_NAMES.fullmatch(str(named)) is not None
+    dangerous = re.fullmatch(_DANGEROUS_PACKAGES, _package(named)) and not _is_a_projects_own(named)
+    return bool(dangerous or _reaches_through(named) or re.fullmatch(_DANGEROUS_NAMES, str(named)))
+
+
+def is_unsafe_to_create(named: Global) -> bool:
+    """Only a class has `__new__`, so a name in lower case is no function here. A memmap's opens a file."""
+    return not _is_harmless(named) if _is_standard(named) else named.name == "memmap"
 
 
 def is_unsafe_to_call(named: Global) -> bool:
-    if is_standard(named):
+    if _is_standard(named):
         return not _is_harmless(named)
     last = named.name.rpartition(".")[2]
-    is_class = last.lstrip("_")[:1].isupper()
-    return not (is_class or _RECONSTRUCTOR.fullmatch(last) or _ORDINARY.fullmatch(str(named)))
+    return not any(map(re.fullmatch, (_CLASSES, _RECONSTRUCTORS, _ORDINARY), (last, last, str(named))))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from operator import mul
 from typing import Any
 
@@ -31,6 +32,7 @@ CLASS_DTYPES = {
 }
 _STORAGE_DTYPES = {f"{name}Storage": dtype for name, dtype in CLASS_DTYPES.items()}
 _STORAGE_DTYPES |= dict.fromkeys(("UntypedStorage", "_UntypedStorage"), "uint8")
+_PARAMETER = Global("torch.nn.parameter", "Parameter")
 
 
 def storage(kind: Any, key: Any, count: Any, window: Any = None) -> Stored:
@@ -90,6 +92,16 @@ def _from_device(data: Any, dtype: Any, *_: Any) -> Any:
     return data
 
 
+def from_state(value: Instance) -> View | None:
+    """Before torch 0.4 a tensor or a variable was made empty, and then given its data."""
+    state = value.state if type(value.state) is tuple and value.state else (None,)
+    if value.type_name in ("Parameter", "Variable") and type(state[0]) is View:
+        return state[0]
+    with suppress(TypeError, ValueError):
+        return dense(*state[:4]) if value.type_name.endswith("Tensor") else None
+    return None
+
+
 def _first(value: Any, *_: Any) -> Any:
     return value
 
@@ -106,7 +118,7 @@ REBUILDERS: dict[tuple[str, str], Callable[..., Any]] = {
     ("torch._utils", "_rebuild_wrapper_subclass"): lambda _, d, shape, *__: _without_values(_dtype(d), shape, "opaque"),
     ("torch._utils", "_rebuild_device_tensor_from_cpu_tensor"): _from_device,
     ("torch._utils", "_rebuild_device_tensor_from_numpy"): _from_device,
-    ("torch.nn.parameter", "Parameter"): lambda data=None, *_: View("float32", (0,)) if data is None else data,
+    _PARAMETER: lambda data=None, *_: Instance(_PARAMETER) if data is None else data,
     ("torch", "Size"): _first,
     **{
         ("torch.jit._pickle", name): _first

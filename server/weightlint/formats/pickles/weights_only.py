@@ -6,9 +6,9 @@ from weightlint.formats.pickles.tensors import CLASS_DTYPES, REBUILDERS
 from weightlint.formats.source import Fault
 from weightlint.wording import listed, quoted
 
-OPCODES = frozenset(bytes([code]) for code in b"\x80.c\x81Rb(aesut\x85\x86\x87)]}\x8fN\x88\x89JKM\x8aGXUQhjqr")
+_OPCODES = frozenset(bytes([code]) for code in b"\x80.c\x81Rb(aesut\x85\x86\x87)]}\x8fN\x88\x89JKM\x8aGXUQhjqr")
 #: `add_safe_globals` cannot allow these.
-BLOCKED_MODULES = ("os", "sys", "posix", "nt")
+_BLOCKED_MODULES = ("os", "sys", "posix", "nt")
 
 _SCHEMES = "tensor_affine tensor_symmetric channel_affine channel_symmetric channel_affine_float_qparams"
 _CLASS_HOMES = ("torch", "torch.cuda", "torch.sparse", "torch.cuda.sparse")
@@ -36,10 +36,22 @@ ALLOWED = frozenset(
 
 _FAILS = "fails under `weights_only=True`, the default of `torch.load` since torch 2.6"
 _TRUST = "pass `weights_only=False` if you trust the file"
+SCRIPTED = Fault(
+    "weights-only-fails",
+    "is a TorchScript archive, which `torch.load` refuses by default. Load it with `torch.jit.load`.",
+)
+
+
+def obstacle(refused: list[Global], opcodes: set[bytes]) -> str | None:
+    """What would stop it even with the refused globals allowed."""
+    if not opcodes <= _OPCODES:
+        return "it was saved with a `pickle_protocol` other than 2"
+    if any(named.module in _BLOCKED_MODULES for named in refused):
+        return "torch never allows names from `os` or `sys`"
+    return None
 
 
 def refusal(refused: list[Global], obstacle: str | None) -> Fault:
-    """`obstacle` is whatever would stop it even with the refused globals allowed."""
     names = listed((quoted(named) for named in refused), limit=4)
     if obstacle is None:
         them = "them" if len(refused) > 1 else "it"
