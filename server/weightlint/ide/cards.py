@@ -30,7 +30,8 @@ class Link(NamedTuple):
 def card(path: Path, command_links: bool = False) -> str | None:
     """Markdown. None for a path that is no weight file, model folder or tokenizer."""
     has_weights, has_tokenizer = _contents(path)
-    paragraphs, commands = [], []
+    paragraphs: list[str] = []
+    commands = []
     if has_weights:
         paragraphs += _weights(summary := summarize(path))
         commands += [_OPEN_WEIGHTS] if summary.format else []

@@ -65,7 +65,7 @@ class Server(LanguageServer):
 
     def document(self, uri: str) -> TextDocument | None:
         """Only an open one: pygls would read any other from the disk."""
-        return self.workspace.text_documents.get(unquote(uri))
+        return self.workspace.get_text_document(uri) if unquote(uri) in self.workspace.text_documents else None
 
     def path_of(self, document: TextDocument) -> Path | None:
         """The document's file, or a cell's notebook. An untitled one has none."""

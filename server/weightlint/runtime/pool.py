@@ -69,7 +69,7 @@ class Pool:
                 return await asyncio.shield(future)
             except asyncio.CancelledError:
                 slot.worker.cancel()
-                loop.call_later(_GRACE_SECONDS, lambda: future.done() or slot.worker.stop())
+                loop.call_later(_GRACE_SECONDS, lambda: None if future.done() else slot.worker.stop())
                 raise
             except Cancelled:
                 raise asyncio.CancelledError from None
