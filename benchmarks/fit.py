@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import WEIGHTLINT, Result, Timing, process, python
+from benchmarks.harness import WEIGHTLINT, Result, Timing, process, python
 
 PARTS = ["attn.q", "attn.k", "attn.v", "attn.out", "mlp.up"]
 KEYS = 100_000

@@ -125,21 +125,26 @@ def load_config(path: AnyPath, schema: type[T]) -> T: ...
 def load_config(path: AnyPath, schema: Any = None) -> Any:
     """An OmegaConf file with its interpolations resolved; given a dataclass, a validated instance of it."""
     import yaml
-    from omegaconf import OmegaConf
+    from omegaconf import DictConfig, OmegaConf
     from omegaconf.errors import OmegaConfBaseException
 
-    text = files.read_text(files.existing(path))
+    text, key = files.read_text(files.existing(path)), ""
     try:
         config = OmegaConf.create(text)
-        if schema is not None:
-            return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), config))
-        OmegaConf.resolve(config)
+        if schema is None:
+            OmegaConf.resolve(config)
+            return config
+        if not isinstance(config, DictConfig):
+            raise WeightlintError(f"{quoted(path)} holds a list, not the fields of {quoted(schema.__name__)}.")
+        merged = OmegaConf.structured(schema)
+        for key in map(str, config):  # One at a time, since OmegaConf does not always say which is at fault.
+            merged = OmegaConf.merge(merged, OmegaConf.masked_copy(config, key))
+        return OmegaConf.to_object(merged)
     except OmegaConfBaseException as error:
-        where = f" at {quoted(error.full_key)}" if error.full_key else ""
+        where = f" at {quoted(error.full_key or key)}" if error.full_key or key else ""
         raise WeightlintError(f"{quoted(path)} is wrong{where}: {str(error).splitlines()[0]}") from None
     except yaml.YAMLError as error:
         raise WeightlintError(f"{quoted(path)} is not valid YAML: {error}") from None
-    return config
 
 
 def _target(model: torch.nn.Module) -> Target:

@@ -12,16 +12,18 @@ from weightlint.matching.pretrained import any_of, saved_form
 from weightlint.matching.report import Cause
 from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target
+from weightlint.records import WeightlintError
 
 #: Buffers that models once saved and now compute, and counters that training wrappers add.
 _STALE = (
     r"(^|\.)(position_ids|inv_freq|masked_bias|num_batches_tracked|n_averaged|relative_position_index|attn_mask)$",
     r"(^|\.)total_(ops|params)$",
 )
+_COUNTER = ".num_batches_tracked"
 
 
 class Step(NamedTuple):
-    rules: Sequence[Rule]
+    rules: list[Rule]
     message: str
     code: str = "key-mismatch"
 
@@ -44,10 +46,12 @@ class Attempt:
     steps: tuple[Step, ...] = ()
 
     def then(self, step: Step) -> "Attempt | None":
-        """None where the step would make two keys collide."""
+        """None where the step would make two keys collide, or where a key is too odd to be written in a rule."""
         try:
+            if rules.parse(map(str, step.rules)) != step.rules:
+                return None
             return Attempt(rules.apply(step.rules, self.keys).entries, self.target, (*self.steps, step))
-        except rules.RuleError:
+        except WeightlintError:
             return None
 
     @property
@@ -82,8 +86,8 @@ class Attempt:
     def vacancies(self) -> dict[str, list[str]]:
         """By template, the target's names that are like nothing in the source."""
         known, missing = self.source_templates, set(self.comparison.missing)
-        groups = self.target_templates.items()
-        return {folded: names for folded, names in groups if folded not in known and names[0] in missing}
+        groups = ((folded, names) for folded, names in self.target_templates.items() if names[0] in missing)
+        return {folded: names for folded, names in groups if folded not in known and not folded.endswith(_COUNTER)}
 
     @cached_property
     def needless(self) -> set[str]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from weightlint.matching import pairing
 from weightlint.matching.attempt import Attempt, Proposal, Step
-from weightlint.matching.folding import INDEX, indices, summary, template
-from weightlint.matching.pairing import Tangle, Unit
+from weightlint.matching.folding import INDEX, indices, is_small_number, summary, template
+from weightlint.matching.pairing import Tangle, Unit, counterparts
 from weightlint.matching.pretrained import LEGACY_ENDINGS, saved_form
 from weightlint.matching.renaming import described, filled, rules_for
 from weightlint.matching.rules import Rule, literal
@@ -66,14 +66,14 @@ def _renamed(attempt: Attempt, strays: Groups, vacancies: Groups, everything: Gr
     def step(pairs: Iterable[tuple[Unit, Unit]]) -> Step:
         wanted = attempt.target.shapes
         goals = {name: name if any(one in wanted for one in names) else None for name, names in everything.items()}
-        goals |= {old.name + ending: new.name + ending for old, new in pairs for ending in old.endings}
+        goals.update(keys for old, new in pairs for keys in counterparts(old, new))
         rules = rules_for(goals, everything)
         return Step(rules, f"A block was renamed: in the model, {described(rules)}. Rename its keys.")
 
     found = pairing.pair(strays, vacancies, attempt.keys, attempt.target.shapes)
     ties = {template(name): number for number, tie in enumerate(attempt.target.ties) for name in tie}
     for (old, *others), places in found.tangles:
-        twins = {ties.get(template(place.name + old.endings[0]), -1) for place in places}
+        twins = {ties.get(template(place.name + place.endings[0]), -1) for place in places}
         if not others and len(places) > 1 and len(twins) == 1 and -1 not in twins:
             found.pairs.append((old, places[0]))
     if found.pairs:
@@ -98,11 +98,11 @@ def _turned(tangle: Tangle, turn: int) -> Iterable[tuple[Unit, Unit]]:
 
 def _copy_step(copies: list[Tangle], strays: Groups) -> Step:
     rules = [
-        Rule("copy", name, filled(place.name + ending, indices(name)))
+        Rule("copy", name, filled(theirs, indices(name)))
         for (old,), places in copies
-        for ending in old.endings
-        for name in strays[old.name + ending]
         for place in places
+        for ours, theirs in counterparts(old, place)
+        for name in strays[ours]
     ]
     olds = dict.fromkeys(rule.old for rule in rules)
     message = f"What was {summary(olds)} now has more than one place: {summary([rule.new for rule in rules])}."
@@ -134,7 +134,7 @@ def _stacks(names: Iterable[str]) -> dict[str, dict[int, set[str]]]:
     for name in names:
         parts, folded = name.split("."), template(name).split(".")
         for at, part in enumerate(folded):
-            if part == INDEX and len(parts[at]) < 10:
+            if part == INDEX and is_small_number(parts[at]):
                 layers = stacks.setdefault(".".join([*parts[:at], ""]), {})
                 layers.setdefault(int(parts[at]), set()).add(".".join(folded[at + 1 :]))
     return stacks

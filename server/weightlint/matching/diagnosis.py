@@ -62,7 +62,10 @@ def diagnose(keys: Keys, target: Target) -> Diagnosis:
         return Diagnosis(start.comparison, [], [], start.comparison, [])
     openings = prefixes.openings(start)
     end, possible = _best(start, openings)
-    possible = [attempt for attempt in possible if _is_plausible(attempt)]
+    distinct: dict[frozenset[Rule], Attempt] = {}
+    for attempt in filter(_is_plausible, possible):
+        distinct.setdefault(frozenset(attempt.rules), attempt)
+    possible = list(distinct.values())
     if not _is_plausible(end) and not possible:
         wrapped = start.then(openings[0]) if openings and not causes.has_tensors(keys) else None
         explained = [step.cause for step in (wrapped or start).steps] + causes.remaining(wrapped or start)
@@ -111,7 +114,7 @@ def _move(attempt: Attempt) -> tuple[Attempt | None, Sequence[Step]]:
     for finder in _MOVES if attempt.comparison.unexpected and attempt.comparison.missing else ():
         certain, doubtful = finder(attempt)
         moved = attempt.then(certain) if certain else None
-        if moved and _score(moved) > _score(attempt):
+        if moved and _is_closer(moved, attempt):
             return moved, ()
         doubts = doubts or doubtful
     return None, doubts
@@ -119,6 +122,13 @@ def _move(attempt: Attempt) -> tuple[Attempt | None, Sequence[Step]]:
 
 def _score(attempt: Attempt) -> tuple[int, int]:
     return attempt.comparison.matched, attempt.placed
+
+
+def _is_closer(moved: Attempt, attempt: Attempt) -> bool:
+    """A block that gets its right name is closer, even if its layers have yet to get their numbers."""
+    if _score(moved) != _score(attempt):
+        return _score(moved) > _score(attempt)
+    return len(moved.strays) < len(attempt.strays)
 
 
 def _is_plausible(attempt: Attempt) -> bool:

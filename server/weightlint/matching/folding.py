@@ -8,7 +8,7 @@ from weightlint.wording import listed, quoted
 #: Stands for a layer number in a template. No real name has it.
 INDEX = "\ue000"
 _SEPARATOR = "\0"
-_NUMBER = re.compile(r"(?<![^.\0])[0-9]+(?![^.\0])")
+_NUMBER = re.compile(rf"(?<![^.\0])[0-9{INDEX}]+(?![^.\0])")
 
 
 def template(name: str) -> str:
@@ -30,12 +30,16 @@ def by_template(names: Collection[str]) -> dict[str, list[str]]:
     return groups
 
 
+def is_small_number(part: str) -> bool:
+    return part.isdecimal() and len(part) < 10
+
+
 def span(numbers: Iterable[str]) -> str:
     """`7`, `0…31` or `{0,2,5}`."""
     ordered = sorted(set(numbers), key=lambda number: (len(number), number))
     if len(ordered) == 1:
         return ordered[0]
-    if len(ordered[-1]) < 10 and int(ordered[-1]) - int(ordered[0]) == len(ordered) - 1:
+    if all(map(is_small_number, ordered)) and int(ordered[-1]) - int(ordered[0]) == len(ordered) - 1:
         return f"{ordered[0]}…{ordered[-1]}"
     return "{" + ",".join(ordered if len(ordered) <= 5 else [*ordered[:3], "…", ordered[-1]]) + "}"
 

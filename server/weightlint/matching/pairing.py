@@ -9,7 +9,11 @@ from typing import NamedTuple
 from weightlint.matching.folding import INDEX
 from weightlint.matching.renaming import difference
 
-_LEAVES = frozenset({"weight", "bias", "running_mean", "running_var", "num_batches_tracked"})
+#: The endings of a module's own keys, each with the part that it plays.
+_ROLES = {leaf: leaf for leaf in ("weight", "bias", "running_mean", "running_var")} | {
+    "gamma": "weight",
+    "beta": "bias",
+}
 _SYNONYMS = {"query": "q", "wq": "q", "key": "k", "wk": "k", "value": "v", "wv": "v", "ffn": "mlp", "ln": "norm"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[^\W_]+")
 
@@ -18,9 +22,13 @@ class Unit(NamedTuple):
     """A module with its own tensors, or a parameter that stands alone."""
 
     name: str
-    #: The endings of its keys, and how many layers have it.
+    #: The endings of its keys in the order of their roles, and how many layers have it.
     endings: tuple[str, ...]
     instances: int
+
+
+def counterparts(old: Unit, new: Unit) -> Iterator[tuple[str, str]]:
+    return ((old.name + ours, new.name + theirs) for ours, theirs in zip(old.endings, new.endings, strict=True))
 
 
 class Tangle(NamedTuple):
@@ -64,12 +72,13 @@ def _by_signature(groups: Mapping[str, list[str]], shapes: Mapping[str, object])
     modules: dict[str, dict[str, list[str]]] = {}
     for folded, names in groups.items():
         module, _, leaf = folded.rpartition(".")
-        module = module if module and leaf in _LEAVES else folded
+        module = module if module and leaf in _ROLES else folded
         modules.setdefault(module, {})[folded[len(module) :]] = names
     classes: dict[Hashable, list[Unit]] = {}
     for module, parts in modules.items():
-        content = frozenset((ending, frozenset(map(shapes.get, names))) for ending, names in parts.items())
-        unit = Unit(module, tuple(parts), max(map(len, parts.values())))
+        roles = sorted((_ROLES.get(ending[1:], ""), ending) for ending in parts)
+        content = tuple((role, frozenset(map(shapes.get, parts[ending]))) for role, ending in roles)
+        unit = Unit(module, tuple(ending for _, ending in roles), max(map(len, parts.values())))
         classes.setdefault((module.count(INDEX), content), []).append(unit)
     return classes
 

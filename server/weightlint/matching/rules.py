@@ -141,7 +141,8 @@ def _ancestors(name: str) -> Iterator[str]:
 
 def _opened(entries: Entries, names: Iterable[str]) -> Entries:
     """With the nested entries that lie on the way to these names laid flat."""
-    reached = {key for name in names for key in _ancestors(name) if entries_of(entries.get(key)) is not None}
+    nested = {key for key, value in entries.items() if type(value) not in (tuple, Tensor) and entries_of(value)}
+    reached = nested and nested.intersection(key for name in names for key in _ancestors(name))
     if not reached:
         return entries
     parts = (leaves({key: value}) if key in reached else [(key, value)] for key, value in entries.items())
