@@ -35,10 +35,15 @@ export function useEditor({ prepare, settings, ...options } = {}) {
       ...options,
     });
   });
-  beforeEach(({ skip }) => {
+  beforeEach(({ skip, onTestFailed }) => {
     const reason = "needs the editor tools that tests/vscode/install.sh installs";
     if (!HAS_TOOLS && process.env.CI) throw new Error(`This test ${reason}.`);
     skip(!HAS_TOOLS, reason);
+    onTestFailed(async ({ task }) => {
+      const picture = join(tmpdir(), `weightlint-${task.name.replace(/\W+/g, "-")}.png`);
+      await editor.code.screenshot(picture);
+      console.error(`The window at the failure: ${picture}`);
+    });
   });
   afterAll(async () => {
     await editor.code?.stop();

@@ -2,9 +2,10 @@ import "./Plot.css";
 import { useState } from "preact/hooks";
 import type { Plot as PlotRecord, Point } from "../../protocol";
 
-const COLOURS = ["blue", "orange", "green", "purple", "yellow", "red", "foreground"];
+/** Okabe and Ito's, which colour-blind readers can tell apart, on a light or a dark ground. */
+const COLOURS = ["var(--vscode-charts-blue)", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999"];
 const percent = (fraction: number) => `${fraction * 100}%`;
-const colour = (index: number) => `var(--vscode-charts-${COLOURS[index % COLOURS.length]})`;
+const colour = (index: number) => COLOURS[index % COLOURS.length];
 
 /** A histogram, bars or lines. `onSelect` gets the `key` of the point that is clicked or entered. */
 export function Plot({ plot, onSelect }: { plot: PlotRecord; onSelect?(key: string): void }) {

@@ -27,19 +27,33 @@ class Keys:
         distinct = set(cells.values())
         widths = [min(max((len(cell[at]) for cell in distinct), default=0), _WIDEST_COLUMN) for at in (0, 1)]
         shape_title = "Shape" if len(leaves) == len(self.tensors) else "Shape or value"
-        self.tree = Tree(cells)
+        self._last: tuple[frozenset[str], Tree] = frozenset(), Tree(cells)
         self.columns = [
-            Column("Type", max(widths[0], 5), lambda key: cells[key][0], self._common_type),
+            Column("Type", max(widths[0], 5), lambda key: cells[key][0], self._common_type, fixed=True),
             Column(shape_title, max(widths[1], len(shape_title)), lambda key: cells[key][1]),
-            Column("Parameters", 11, lambda key: self._count([key]), self._count, self._elements.get, numeric=True),
+            Column(
+                "Parameters",
+                11,
+                lambda key: self._count([key]),
+                self._count,
+                self._elements.get,
+                numeric=True,
+                fixed=True,
+            ),
         ]
 
+    def tree(self, apart: frozenset[str] = frozenset()) -> Tree:
+        """A block that holds one of the keys in `apart` folds with no other."""
+        if apart != self._last[0]:
+            self._last = apart, Tree({**self._cells, **{key: key for key in apart & self._cells.keys()}})
+        return self._last[1]
+
     def _common_type(self, keys: Sequence[str]) -> str:
-        types = {self._cells[key][0] for key in keys}
+        types = {cells[0] for cells in set(map(self._cells.__getitem__, keys))}
         return types.pop() if len(types) == 1 else ""
 
     def _count(self, keys: Sequence[str]) -> str:
-        counts = [self._elements[key] for key in keys if key in self._elements]
+        counts = [count for count in map(self._elements.get, keys) if count is not None]
         return abbreviated(sum(counts)) if counts else ""
 
 

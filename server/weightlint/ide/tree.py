@@ -30,6 +30,8 @@ class Column:
     #: What a key sorts by; None sorts last.
     order: Callable[[str], Any] | None = None
     numeric: bool = False
+    #: Whether its totals never change, so that the tree may keep them.
+    fixed: bool = False
 
 
 class Tree:
@@ -38,7 +40,8 @@ class Tree:
     def __init__(self, keys: Mapping[str, Hashable]) -> None:
         """Numbered blocks fold where they hold the same keys with equal values, such as dtype and shape."""
         self._keys = keys
-        self._last: tuple[tuple[str, bool], _Node] | None = None
+        self._last_root: tuple[object, _Node] | None = None
+        self._last_rows: tuple[object, list[_Node]] = None, []
 
     def page(
         self, query: TreeQuery, columns: Sequence[Column] = (), tone: Callable[[str], Tone | None] | None = None
@@ -46,16 +49,12 @@ class Tree:
         """A group takes the gravest `tone` of its keys."""
         root = self._root(query)
         keys = root.endings or []
+        is_open = _opening(root, query)
         order = next((column.order for column in columns if column.title == query.sort), None)
-        shown: Sequence[str | tuple[_Node, int, bool]]
-        shown = _sorted(keys, order, query.descending) if order else list(_visible(root, query))
+        shown = _sorted(keys, order, query.descending) if order else self._visible(root, query, is_open)
         start = max(0, min(query.start, len(shown) - query.count))
-        rows = [
-            _Node(item, [item]).row(0, False, columns, tone)
-            if isinstance(item, str)
-            else item[0].row(item[1], item[2], columns, tone)
-            for item in shown[start : start + query.count]
-        ]
+        nodes = (_Node(item, [item]) if isinstance(item, str) else item for item in shown[start : start + query.count])
+        rows = [node.row(is_open(node), columns, tone) for node in nodes]
         headings = [Heading(column.title, column.width, column.numeric, column.order is not None) for column in columns]
         note = f"{len(keys):,} of {counted(len(self._keys), 'key')}" if query.filter.strip() else ""
         return TreePage(headings, rows, start, len(shown), note)
@@ -66,10 +65,10 @@ class Tree:
         for wanted in ids:
             nodes = next((node.children for node in nodes if node.id == wanted), [])
         note = f"{len(nodes) - count:,} more…" if len(nodes) > count else ""
-        return TreePage([], [node.row(len(ids), False, columns, None) for node in nodes[:count]], 0, len(nodes), note)
+        return TreePage([], [node.row(False, columns, None) for node in nodes[:count]], 0, len(nodes), note)
 
     def _root(self, query: TreeQuery) -> "_Node":
-        if not self._last or self._last[0] != (query.filter, query.fold):
+        if not self._last_root or self._last_root[0] != (query.filter, query.fold):
             keys = list(self._keys)
             for word in query.filter.casefold().split():
                 if "*" in word or "?" in word:
@@ -77,8 +76,19 @@ class Tree:
                     keys = [key for key in keys if pattern.match(key.casefold())]
                 else:
                     keys = [key for key in keys if word in key.casefold()]
-            self._last = (query.filter, query.fold), _Node("", [""], keys, self._keys if query.fold else None)
-        return self._last[1]
+            self._last_root = (query.filter, query.fold), _Node("", [""], keys, self._keys if query.fold else None)
+        return self._last_root[1]
+
+    def _visible(self, root: "_Node", query: TreeQuery, is_open: Callable[["_Node"], bool]) -> list["_Node"]:
+        """Scrolling asks for the same rows again and again."""
+        if self._last_rows[0] != (state := (root, query.opened, query.open_all)):
+            rows, waiting = [], root.children[::-1]
+            while waiting:
+                rows.append(node := waiting.pop())
+                if is_open(node):
+                    waiting += reversed(node.children)
+            self._last_rows = state, rows
+        return self._last_rows[1]
 
 
 @dataclass(eq=False)
@@ -93,6 +103,9 @@ class _Node:
     #: None where nothing is to fold.
     likeness: Mapping[str, Hashable] | None = None
     repeats: int = 1
+    #: The root is at 0, and so are the keys of a flat list.
+    level: int = 0
+    _totals: dict[Column, str] | None = None
 
     @property
     def id(self) -> str:
@@ -106,14 +119,7 @@ class _Node:
     def children(self) -> list["_Node"]:
         return [child._joined() for child in self._split()]
 
-    def row(
-        self, depth: int, is_open: bool, columns: Sequence[Column], tone: Callable[[str], Tone | None] | None
-    ) -> Row:
-        def cell(column: Column) -> str:
-            if column.total and len(self.keys) > 1:
-                return column.total(self.keys)
-            return column.text(self.starts[0]) if self.endings is None else ""
-
+    def row(self, is_open: bool, columns: Sequence[Column], tone: Callable[[str], Tone | None] | None) -> Row:
         leaf = self.endings is None
         tones = set(map(tone, self.keys)) if tone else set()
         if len(tones) > 1:
@@ -123,12 +129,20 @@ class _Node:
             self.id,
             key=self.starts[0] if leaf else self.starts[0][:-1],
             label=printable(self.label if leaf else self.label[:-1]) or "(no name)",
-            depth=depth,
-            cells=[printable(cell(column)) for column in columns],
+            depth=max(self.level - 1, 0),
+            cells=[printable(self._cell(column)) for column in columns],
             open=None if leaf else is_open,
             repeats=f"×{repeats:,}" if repeats > 1 else None,
             tone=next((grave for grave in reversed(get_args(Tone)) if grave in tones), None),
         )
+
+    def _cell(self, column: Column) -> str:
+        if not column.total or len(self.keys) == 1:
+            return column.text(self.starts[0]) if self.endings is None else ""
+        self._totals = self._totals or {}
+        if column.fixed and column not in self._totals:
+            self._totals[column] = column.total(self.keys)
+        return self._totals[column] if column.fixed else column.total(self.keys)
 
     def _joined(self) -> "_Node":
         """A chain of only children is one row."""
@@ -136,6 +150,7 @@ class _Node:
         while node.endings and len(below := node._split()) == 1:
             below[0].label = node.label + below[0].label
             below[0].repeats *= node.repeats
+            below[0].level = node.level
             node = below[0]
         return node
 
@@ -148,7 +163,7 @@ class _Node:
         for label, run in self._runs(parts):
             starts = [start + part for start in self.starts for part in run]
             endings = parts[run[0]] if label.endswith(".") else None
-            nodes.append(_Node(label, starts, endings, self.likeness, len(run)))
+            nodes.append(_Node(label, starts, endings, self.likeness, len(run), self.level + 1))
         return nodes
 
     def _runs(self, parts: Mapping[str, list[str]]) -> Iterator[tuple[str, list[str]]]:
@@ -180,17 +195,10 @@ class _Node:
         return {ending: self.likeness[start + ending] for ending in endings} if self.likeness else None
 
 
-def _visible(root: _Node, query: TreeQuery) -> Iterator[tuple[_Node, int, bool]]:
-    """Each row's node and depth, and whether it is open."""
-    first = _first_open(root, _FIRST_ROWS_FILTERED if query.filter else _FIRST_ROWS)
-    stack = [(node, 0) for node in reversed(root.children)]
-    while stack:
-        node, depth = stack.pop()
-        by_default = node in first if query.open_all is None else query.open_all
-        is_open = node.endings is not None and query.opened.get(node.id, by_default)
-        yield node, depth, is_open
-        if is_open:
-            stack += ((child, depth + 1) for child in reversed(node.children))
+def _opening(root: _Node, query: TreeQuery) -> Callable[[_Node], bool]:
+    """Whether a node is open."""
+    first = _first_open(root, _FIRST_ROWS_FILTERED if query.filter else _FIRST_ROWS) if query.open_all is None else ()
+    return lambda node: node.endings is not None and query.opened.get(node.id, query.open_all or node in first)
 
 
 def _first_open(root: _Node, room: int) -> set[_Node]:

@@ -155,7 +155,8 @@ def histogram(
     ]
     drawn = bars(title, samples, log=log)
     ticks = _Axis(edges[0], edges[-1]).ticks() if samples else []
-    return Plot(title, drawn.series, ticks, drawn.y_ticks, 1 / max(len(samples), 1))
+    whole = [tick for tick in drawn.y_ticks if not tick.text.startswith("0.")]
+    return Plot(title, drawn.series, ticks, whole, 1 / max(len(samples), 1))
 
 
 def bars(title: str, samples: Sequence[Sample], *, log: bool = False) -> Plot:

@@ -91,7 +91,7 @@ def tree(uri: str | Path, query: TreeQuery) -> TreePage:
 def branch(uri: Path, ids: Sequence[str]) -> TreePage:
     """One level, for the side bar, which draws every row that it is given."""
     keys = keys_of(uri)
-    return keys.tree.below(ids, keys.columns, count=500)
+    return keys.tree().below(ids, keys.columns, count=500)
 
 
 @request
@@ -105,9 +105,13 @@ def special_tokens(uri: Path) -> TreePage:
 
 
 def key_page(
-    uri: str | Path, query: TreeQuery, more: Sequence[Column] = (), tone: Callable[[str], Tone | None] | None = None
+    uri: str | Path,
+    query: TreeQuery,
+    more: Sequence[Column] = (),
+    tone: Callable[[str], Tone | None] | None = None,
+    apart: frozenset[str] = frozenset(),
 ) -> TreePage:
     """A page of the key tree with `more` columns, which are also asked about keys that hold no tensor."""
     keys = keys_of(uri)
-    page = keys.tree.page(query, [*keys.columns, *more], tone)
+    page = keys.tree(apart).page(query, [*keys.columns, *more], tone)
     return replace(page, rows=[row if row.key in keys.tensors else replace(row, inert=True) for row in page.rows])
