@@ -215,39 +215,14 @@ def test_sensitive_metadata(key, value, sensitive):
 
 
 ENDS = [
-    "lora_A.weight",
-    "lora_B.weight",
-    "lora_E",
-    "lora_mid.weight",
-    "dora_scale",
-    "alpha",
-    "hada_w1_a",
-    "hada_w1_b",
-    "hada_t1",
-    "lokr_w1",
-    "lokr_w2_a",
-    "lokr_w2_b",
-    "lokr_t2",
-    "ia3_l",
-    "weight",
-    "on_input",
-    "oft_R.weight",
-    "oft_blocks",
-    "vera_lambda_b",
-    "vera_lambda_d",
-    "lora_embedding_A",
+    *("lora_A.weight", "lora_B.weight", "lora_E", "lora_mid.weight", "lora_embedding_A", "dora_scale", "alpha"),
+    *("hada_w1_a", "hada_w1_b", "hada_t1", "lokr_w1", "lokr_w2_a", "lokr_w2_b", "lokr_t2"),
+    *("ia3_l", "weight", "on_input", "oft_R.weight", "oft_blocks", "vera_lambda_b", "vera_lambda_d"),
 ]
 STEMS = ["q", "base_model.model.q", "lora_unet_double_blocks_0_img_attn_qkv", "text_encoder.encoder.layers.0.mlp.fc1"]
 FIELDS = [
-    "r",
-    "init_r",
-    "lora_alpha",
-    "alpha",
-    "rank_pattern",
-    "alpha_pattern",
-    "use_rslora",
-    "peft_type",
-    "target_parameters",
+    *("r", "init_r", "lora_alpha", "alpha", "rank_pattern", "alpha_pattern"),
+    *("use_rslora", "peft_type", "target_parameters"),
 ]
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),

@@ -35,7 +35,7 @@ _LOST_SCALE = "No `adapter_config.json` lies beside this peft file, so its alpha
 def respell(source: files.AnyPath, out: files.AnyPath, to: str, base: files.AnyPath | None = None) -> Conversion:
     if to not in TOOLS:
         raise UsageError(f"An adapter can be respelt for {listed(TOOLS, last='or')}, but not for {quoted(to)}.")
-    from weightlint.api import factors  # It needs numpy.
+    from weightlint.api.factors import Factors  # It needs numpy.
 
     files.existing(source)
     writing.new_file(out)
@@ -47,7 +47,9 @@ def respell(source: files.AnyPath, out: files.AnyPath, to: str, base: files.AnyP
         modules = _plain_pairs(checkpoint)
         layers, assumption = spell(modules, to, layers_of_base)
         suffix = _SUFFIXES[to]
-        made = {key: factors.of(layer, checkpoint, reader, "alpha" in suffix) for key, layer in layers.items()}
+        made = {
+            key: Factors(layer, checkpoint.tensors, reader).by_role("alpha" in suffix) for key, layer in layers.items()
+        }
         tensors = {f"{key}.{suffix[role]}": tensor for key, own in made.items() for role, tensor in own.items()}
         metadata = _metadata(checkpoint, layers, {key: own["down"].shape[0] for key, own in made.items()}, to)
         size = writing.write(out, tensors, metadata, before_placing=reading.close)

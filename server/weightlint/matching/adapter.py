@@ -16,7 +16,7 @@ from weightlint.matching.locating import weights
 from weightlint.matching.report import Cause, Fit
 from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target
-from weightlint.matching.targeting import adaptable
+from weightlint.matching.targeting import adaptable, saved_whole
 from weightlint.records import has_error
 from weightlint.wording import counted, listed, quoted, shape_text
 
@@ -147,11 +147,13 @@ def _key_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, comparison:
             f"will be left out: {names}. {cause}",
         )
     if comparison.missing:
+        is_whole = any(saved_whole(checkpoint.adapter_config or {}, name) for name in comparison.missing)
+        outcome = "so peft raises" if is_whole else "and peft only warns and leaves them untrained"
+        cause = "" if homeless else f" The base has layers that it lacked in training. {_made_for(checkpoint)}"
         yield Cause(
             "key-mismatch",
             f"On this base its config creates {counted(len(comparison.missing), 'tensor')} that {file} does not hold, "
-            f"and peft only warns and leaves them untrained: {folding.summary(comparison.missing, 2)}. "
-            + ("" if homeless else f"The base has layers that it lacked in training. {_made_for(checkpoint)}"),
+            f"{outcome}: {folding.summary(comparison.missing, 2)}.{cause}",
         )
     if unused := sorted(set(comparison.unexpected) & set(adapters.extras(checkpoint).values())):
         yield Cause(

@@ -4,6 +4,7 @@ With a peft config the answer is peft's: the file's keys against those that the 
 Other tools load whichever modules a file has, so there nothing can be missing.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from weightlint import adapters
@@ -36,7 +37,7 @@ def pair(checkpoint: Checkpoint, target: Target) -> Pairing:
     config = configs(checkpoint).get("") if checkpoint.adapter_config else None
     if not modules:
         _want_prompt(pairing, target, config)
-    elif config and all(module.convention in ("peft", "other") for module in modules):
+    elif config and _is_for_peft(modules, target):
         return _pair_as_peft(pairing, checkpoint, target, config)
     else:
         base = Base(target)
@@ -51,6 +52,13 @@ def pair(checkpoint: Checkpoint, target: Target) -> Pairing:
             elif len(pairing.homeless) < len(modules):  # Differences and norms, which each tool treats in its own way.
                 pairing.wanted[name] = pairing.keys[name]
     return pairing
+
+
+def _is_for_peft(modules: Sequence[Module], target: Target) -> bool:
+    """peft is given one model, so within a pipeline or a single file the modules are looked for as in other tools."""
+    if any(module.convention not in ("peft", "other") for module in modules):
+        return False
+    return any(f"{module.path}.weight" in target.shapes for module in modules) or not Base(target).architecture
 
 
 def _pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, config: Config) -> Pairing:
@@ -71,7 +79,8 @@ def _pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, conf
             _want(pairing, module, older.shape, module.rank)
             for filled in older.fills:
                 unserved.pop(filled.removesuffix(".weight"), None)
-        elif config.fields.get("target_parameters") and _holds(target, path.replace(".base_layer", "")):
+        elif _adapts_parameters(path.replace(".base_layer", ""), target, config):
+            unserved.pop(path.replace(".base_layer", ""), None)
             _want(pairing, module, None, module.rank)
         else:
             pairing.homeless.append(module)
@@ -88,12 +97,9 @@ def _pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, conf
 
 
 def has_peft_suffixes(module: Module) -> bool:
-    """peft puts the adapter's name into each key itself, so it finds no key that already has one."""
-    return all(
-        name.removeprefix(f"{module.name}.").removesuffix(".weight").count(".") == 0
-        for role, name in module.tensors.items()
-        if role != "up_bias"
-    )
+    """peft finds no key that holds another adapter's name."""
+    ends = (name.removeprefix(f"{module.name}.").split(".")[1:] for name in module.tensors.values())
+    return all(set(end) <= {"default", "weight", "bias"} for end in ends)
 
 
 def _peft_roles(path: str, like: Module, weight: Weight) -> dict[str, str]:
@@ -112,8 +118,11 @@ def _peft_keys(path: str, module: Module, weight: Weight) -> set[str]:
     return set() if whole else set(_peft_roles(path, module, weight))
 
 
-def _holds(target: Target, path: str) -> bool:
-    return path in target.modules or any(key.startswith(f"{path}.") for key in target.shapes)
+def _adapts_parameters(path: str, target: Target, config: Config) -> bool:
+    """peft also adapts `nn.MultiheadAttention` and bare parameters, such as fused experts. Sizes are taken on trust."""
+    if f"{path.removesuffix('.out_proj')}.in_proj_weight" in target.shapes:
+        return True
+    return bool(config.fields.get("target_parameters")) and any(key.startswith(f"{path}.") for key in target.shapes)
 
 
 def _want(pairing: Pairing, module: Module, weight: Shape | None, rank: int | None) -> None:
@@ -152,9 +161,17 @@ def _want_whole(pairing: Pairing, name: str, target: Target) -> None:
 
 
 def _want_prompt(pairing: Pairing, target: Target, config: Config | None) -> None:
-    """A prompt is as wide as the base's embedding. A prefix's width depends on more, and is taken on trust."""
+    """A prompt's token is as wide as the base's embedding, and a prefix's as its keys."""
     pairing.wanted.update(pairing.keys)
-    embedding = next((weight.shape for weight in weights(target).values() if weight.layer == "Embedding"), None)
-    shape = pairing.keys.get("prompt_embeddings")
-    if shape and embedding and config and config.fields.get("peft_type") != "PREFIX_TUNING":
-        pairing.wanted["prompt_embeddings"] = (shape[0], embedding[0])
+    shape = pairing.keys.get("prompt_embeddings", ())
+    token = config and config.fields.get("token_dim")
+    if not (config and len(shape) == 2 and isinstance(token, int) and token > 0):
+        return
+    is_prefix = config.fields.get("peft_type") == "PREFIX_TUNING"
+    widths = [
+        weight.shape[0]
+        for name, weight in weights(target).items()
+        if weight.shape and (name.endswith(".k_proj") if is_prefix else weight.layer == "Embedding")
+    ]
+    if widths and token not in widths:
+        pairing.wanted["prompt_embeddings"] = (shape[0], shape[1] // token * widths[0])
