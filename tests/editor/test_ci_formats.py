@@ -33,7 +33,7 @@ def test_sarif_follows_its_schema_and_holds_no_markup(faulty):
     empty, key = outcome.json["runs"][0]["results"]
     assert unquote(empty["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]) == ODD_NAME
     assert key["locations"][0]["physicalLocation"]["region"]["startLine"] == 5
-    assert key["relatedLocations"][0]["physicalLocation"]["artifactLocation"] == {"uri": "run.py"}
+    assert key["relatedLocations"][-1]["physicalLocation"]["artifactLocation"] == {"uri": "run.py"}
     assert r"\[click\](command:run) {{0}}" in key["message"]["text"]
     assert outcome.status == 1
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -59,9 +58,7 @@ def merged(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(found.values(), key=lambda problem: (problem.span, problem.code, problem.message))
 
 
-@lru_cache(maxsize=256)
 def _project_top(folder: Path) -> Path | None:
     # Not through `files`: the stamp of `.git` changes with every commit, and nothing here depends on that.
-    if any(os.path.exists(folder / mark) for mark in _PROJECT_MARKS):
-        return folder
-    return None if folder.parent == folder else _project_top(folder.parent)
+    around = (folder, *folder.parents)
+    return next((top for top in around if any(os.path.exists(top / mark) for mark in _PROJECT_MARKS)), None)

@@ -80,13 +80,16 @@ class Diagnostics:
         while await wake.wait():
             await asyncio.sleep(_DEBOUNCE_SECONDS)
             wake.clear()
-            desk = Desk(self._server)
-            nearby = [self._scripts[entry] for entry in self._near(desk) if entry in self._scripts]
-            await asyncio.to_thread(expire, [*nearby, *self._descriptions.values()])
-            while not wake.is_set():
-                self._publish(desk)
-                if not await step(desk):
-                    break
+            try:
+                desk = Desk(self._server)
+                nearby = [self._scripts[entry] for entry in self._near(desk) if entry in self._scripts]
+                await asyncio.to_thread(expire, [*nearby, *self._descriptions.values()])
+                while not wake.is_set():
+                    self._publish(desk)
+                    if not await step(desk):
+                        break
+            except Exception:  # Or there would be no diagnostics until a restart.
+                log.exception("Diagnostics failed")
 
     async def _poll(self) -> None:
         while True:
