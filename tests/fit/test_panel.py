@@ -15,7 +15,7 @@ def panel(tmp_path):
     save_file(BLOCKS | {"head.weight": torch.ones(2)}, tmp_path / "net.safetensors")
     with Client(tmp_path) as client:
         pair = {"uri": client.uri("ddp.pt"), "target": client.uri("net.safetensors"), "rules": []}
-        yield lambda name, **params: client.request(f"weightlint/fit/{name}", pair | params)
+        yield lambda name, /, **params: client.request(f"weightlint/fit/{name}", pair | params)
 
 
 def test_a_repair_moves_the_counts_and_the_rows(panel):

@@ -10,6 +10,8 @@ from weightlint.matching.target import Shape, Target
 
 #: A key's value is its shape, or the keys nested under it, or None where it has no known shape.
 Keys = Mapping[str, "Shape | Keys | None"]
+#: No one keeps weights under more levels of entries than this.
+_DEPTH = 16
 
 
 @dataclass(frozen=True)
@@ -39,17 +41,17 @@ class Comparison:
         return len(self.missing) == len(self.tied) and not self.unexpected and not self.shape_mismatches
 
 
-def keys_of(state: Node | Mapping[Any, Any]) -> Keys:
+def keys_of(state: Node | Mapping[Any, Any], depth: int = _DEPTH) -> Keys:
     """The shapes of a tree read from a file, or of a state dict of real tensors."""
     entries = entries_of(state)
     if entries is None:
         entries = {"": state}
-    return {str(key): value.shape if type(value) is Tensor else _shape(value) for key, value in entries.items()}
+    return {str(key): value.shape if type(value) is Tensor else _shape(value, depth) for key, value in entries.items()}
 
 
-def _shape(value: Any) -> Shape | Keys | None:
+def _shape(value: Any, depth: int) -> Shape | Keys | None:
     if entries_of(value) is not None:
-        return keys_of(value)
+        return keys_of(value, depth - 1) if depth else None
     return tuple(value.shape) if hasattr(value, "shape") else None
 
 

@@ -91,7 +91,7 @@ def load_target(
             {}, findings=(Finding("corrupt", "error", f"{quoted(name)} cannot be read: {error}.", config_path),)
         )
     config = (config if isinstance(config, dict) else {}) | dict(overrides)
-    built = _built(config, class_name, build)
+    built = target_for(config, class_name, build)
     if isinstance(built, Target):
         return built
     headers = _from_headers(folder or ".")
@@ -103,7 +103,7 @@ def load_target(
     return replace(_with_tied_head(headers, config), findings=(*headers.findings, note))
 
 
-def _built(config: Mapping[str, Any], class_name: str = "", build: bool = True) -> Target | str:
+def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = True) -> Target | str:
     """The transformers model with this config, or the reason why it cannot be had."""
     if not isinstance(config.get("model_type"), str):
         return "its config is not one of transformers"

@@ -13,17 +13,14 @@ from typing import BinaryIO, NamedTuple
 
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
+from weightlint.formats.names import SAFETENSORS_SUFFIXES
+from weightlint.formats.safetensors import DTYPES
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.runtime import progress
 from weightlint.runtime.files import AnyPath
 from weightlint.wording import counted, file_size, listed, quoted
 
-_CODES = {
-    "bool": "BOOL", "uint8": "U8", "int8": "I8", "uint16": "U16", "int16": "I16", "uint32": "U32", "int32": "I32",
-    "uint64": "U64", "int64": "I64", "float16": "F16", "bfloat16": "BF16", "float32": "F32", "float64": "F64",
-    "complex64": "C64", "float8_e4m3fn": "F8_E4M3", "float8_e5m2": "F8_E5M2", "float8_e8m0fnu": "F8_E8M0",
-    "float8_e4m3fnuz": "F8_E4M3FNUZ", "float8_e5m2fnuz": "F8_E5M2FNUZ", "float4_e2m1fn_x2": "F4",
-}  # fmt: skip
+_CODES = {dtype: code for code, dtype in DTYPES.items()}
 _METADATA_KEY = "__metadata__"
 #: Waiting for the disk now and then keeps the progress true, and a cancel quick.
 _SYNC_BYTES = 512 * 2**20
@@ -55,7 +52,7 @@ def new_file(out: AnyPath) -> Path:
     path = Path(out).expanduser()
     if os.path.lexists(path):
         raise WeightlintError(f"{quoted(os.fspath(out))} exists, and nothing is written over it. Choose another name.")
-    if path.suffix.lower() not in (".safetensors", ".sft"):
+    if path.suffix.lower() not in SAFETENSORS_SUFFIXES:
         raise UsageError(f"The output is in safetensors format, so name it {quoted(f'{path.stem}.safetensors')}.")
     if not path.parent.is_dir():
         raise UsageError(f"The folder {quoted(path.parent)} does not exist.")
