@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy
 import pytest
 from safetensors.numpy import save_file
+from transformers import AutoTokenizer
 
 import weightlint
 from support.command import weightlint_process
 from support.inputs import generated, published
-from transformers import AutoTokenizer
 from weightlint import tokenizer
 from weightlint.ide.token_hover import describe_token
 

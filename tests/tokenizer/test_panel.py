@@ -33,9 +33,12 @@ def test_the_runs_hold_the_whole_text_and_every_token_once(name):
     )
     def holds(parts):
         text = "".join(parts)
-        runs = panel.view(folder, text).runs
+        strip = panel.view(folder, text)
+        runs, ids = strip.runs, strip.ids
         assert "".join(run.text for run in runs) == text
-        assert [number for run in runs for number in run.ids] == real(text, add_special_tokens=False).input_ids
+        assert [number for run in runs for number in ids[run.index :][: run.count]] == real(
+            text, add_special_tokens=False
+        ).input_ids
 
     holds()
 
@@ -50,15 +53,14 @@ def test_a_space_belongs_to_its_token_where_offsets_are_trimmed():
 
 
 def test_byte_pieces_special_tokens_and_unseen_characters(make):
-    runs = panel.view(make(), "é<|end|><think>\u200b").runs
-    assert [(run.text, len(run.ids), run.kind) for run in runs] == [
+    strip = panel.view(make(), "é<|end|><think>\u200b")
+    assert [(run.text, run.count, run.kind) for run in strip.runs] == [
         ("é", 2, "plain"),
         ("<|end|>", 1, "special"),
         ("<think>", 1, "added"),
         ("\\u200b", 3, "plain"),
     ]
-    assert runs[0].tip[0].endswith("`Ã` · `\\xc3`")
-    assert runs[1].tip == ["id 4 · `<|end|>`", "token 2 · characters 1–7 · special"]
+    assert (strip.raws[:2], strip.pieces[:2], strip.runs[1].span) == (["Ã", "©"], ["\\xc3", "\\xa9"], (1, 8))
 
 
 def test_a_long_text_comes_in_pages(make):
@@ -81,7 +83,7 @@ def test_trained_tokens_are_those_of_the_assistant_mask(make):
     real = AutoTokenizer.from_pretrained(folder)
     mask = real.apply_chat_template(CHAT, return_dict=True, return_assistant_tokens_mask=True)["assistant_masks"]
     runs = panel.view(folder, chat=panel.Chat(CHAT, {}, False)).runs
-    assert [int(run.trained) for run in runs for _ in run.ids] == mask
+    assert [int(run.trained) for run in runs for _ in range(run.count)] == mask
 
 
 def test_a_control_for_each_variable_that_the_template_reads(make):
@@ -117,9 +119,9 @@ def test_the_vocabulary_is_searched_by_text_raw_form_and_id():
     def first(search, scope="All tokens"):
         return panel.vocabulary(shared("tokenizers/minimind"), TreeQuery(filter=search), scope).rows[0].cells
 
-    assert first("是什么") == first("3013") == first("æĺ¯ä»Ģä¹Ī") == ["3013", '"是什么"', ""]
-    assert first("", "Special tokens") == ["0", '"<|endoftext|>"', "special: pad, unk"]
-    assert first("think", "Added tokens") == ["25", '"<think>"', "added"]
+    assert first("是什么") == first("3013") == first("æĺ¯ä»Ģä¹Ī") == ['"是什么"', "3013", ""]
+    assert first("", "Special tokens") == ['"<|endoftext|>"', "0", "special: pad, unk"]
+    assert first("think", "Added tokens") == ['"<think>"', "25", "added"]
 
 
 def test_a_comparison_marks_the_first_difference(make):

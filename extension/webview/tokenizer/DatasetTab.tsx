@@ -13,7 +13,7 @@ export function DatasetTab({ uri, dataset, onShow }: { uri: string; dataset: str
           <div class="toolbar percentiles">
             <h2>{name}</h2>
             <span class="muted">{summary}</span>
-            <span class="toolbar">
+            <span class="length-limit">
               Limit
               <TextInput
                 label="Limit in tokens"

@@ -1,8 +1,9 @@
 import "./Tokens.css";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Run, Strip } from "../../protocol";
+import type { Strip } from "../../protocol";
 import { Button, Icon, Select, Sentence } from "../shared";
+import { TokenTip } from "./TokenTip";
 
 export const LOOKS = ["Text", "Text and ids", "Raw tokens"] as const;
 export type Look = (typeof LOOKS)[number];
@@ -50,20 +51,22 @@ export function Tokens({ strip, look, onTurn, marked, children }: Props) {
           <Sentence text={note} />
         </p>
       ))}
-      <Runs runs={strip.runs} look={look} marked={marked} />
+      <Runs strip={strip} look={look} marked={marked} />
+      {look !== "Text and ids" && total > 0 && <p class="token-ids mono muted">[{strip.ids.join(", ")}]</p>}
     </div>
   );
 }
 
-function Runs({ runs, look, marked = -1 }: { runs: readonly Run[]; look: Look; marked?: number }) {
+function Runs({ strip, look, marked = -1 }: { strip: Strip; look: Look; marked?: number }) {
+  const { runs, start } = strip;
   const box = useRef<HTMLDivElement>(null);
   const [at, setAt] = useState(-1);
-  const drawn = useMemo(() => runs.map((run, index) => draw(run, index, look, marked)), [runs, look, marked]);
+  const drawn = useMemo(() => runs.map((_, index) => draw(strip, index, look, marked - start)), [strip, look, marked]);
   const element = (index: number) => box.current?.querySelector<HTMLElement>(`[data-at="${index}"]`);
   useLayoutEffect(() => {
     const mark = box.current?.querySelector<HTMLElement>(".marked");
     box.current?.scrollTo({ top: mark ? mark.offsetTop - box.current.clientHeight / 2 : 0 });
-  }, [marked, runs[0]?.index]);
+  }, [marked, start]);
 
   const press = (event: KeyboardEvent) => {
     const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: runs.length }[event.key];
@@ -91,12 +94,14 @@ function Runs({ runs, look, marked = -1 }: { runs: readonly Run[]; look: Look; m
       onBlur={() => setAt(-1)}
     >
       {drawn}
-      <div role="status">{place && <Tip lines={runs[at].tip} place={place} />}</div>
+      <div role="status">{place && <TokenTip strip={strip} run={runs[at]} place={place} />}</div>
     </div>
   );
 }
 
-function draw({ text, index, ids, raws, kind, trained }: Run, at: number, look: Look, marked: number) {
+function draw(strip: Strip, at: number, look: Look, marked: number) {
+  const { text, index, count, kind, trained } = strip.runs[at];
+  const [ids, raws] = [strip.ids.slice(index, index + count), strip.raws.slice(index, index + count)];
   const holdsMark = marked >= index && marked < index + ids.length;
   const stops = ids.map((_, part) => `${tint(index + part)} 0 ${((part + 1) * 100) / ids.length}%`);
   const classes = ["token", kind, trained && "trained", holdsMark && "marked", ids.length > 1 && "pieces"];
@@ -119,26 +124,4 @@ function draw({ text, index, ids, raws, kind, trained }: Run, at: number, look: 
 /** The character itself stays in the page, so that a selection copies the real text. */
 function visible(part: string) {
   return Object.hasOwn(WHITE_SPACE, part) ? <span class={WHITE_SPACE[part]}>{part}</span> : part;
-}
-
-/** Rings the token, and stands on whichever side of it has more room. */
-function Tip({ lines, place }: { lines: readonly string[]; place: DOMRect }) {
-  const { left, top, right, bottom, width, height } = place;
-  const across = left < innerWidth / 2 ? { left: `${left}px` } : { right: `${innerWidth - right}px` };
-  const down = top < innerHeight * 0.7 ? { top: `${bottom + 4}px` } : { bottom: `${innerHeight - top + 4}px` };
-  return (
-    <>
-      <div
-        class="token-ring"
-        style={{ left: `${left}px`, top: `${top}px`, width: `${width}px`, height: `${height}px` }}
-      />
-      <div class="token-tip" style={{ ...across, ...down }}>
-        {lines.map((line, index) => (
-          <div key={index} class={index === lines.length - 1 ? "muted" : ""}>
-            <Sentence text={line} />
-          </div>
-        ))}
-      </div>
-    </>
-  );
 }

@@ -17,11 +17,6 @@ _MOST_RUN_CHARACTERS = 2000
 _UNSEEN = re.compile(r"[^ -~\t\r\n]+")
 
 Kind = Literal["plain", "special", "added", "unknown", "dropped"]
-_KIND_WORDS: dict[Kind, str] = {
-    "special": "special",
-    "added": "added, not special",
-    "unknown": "unknown to the vocabulary",
-}
 
 
 @dataclass(frozen=True)
@@ -29,20 +24,23 @@ class Run:
     """A token; the tokens that share a character; or text that no token covers."""
 
     text: str
-    #: The place of its first token among all.
+    #: The place of its first token on the page, and how many it has.
     index: int
-    ids: list[int]
-    raws: list[str]
+    count: int
     kind: Kind
     #: Whether the chat template marks it as generated.
     trained: bool
-    #: Sentences, to show while it is pointed at.
-    tip: list[str]
+    #: Its code points in the text, where those are known.
+    span: Span | None = None
 
 
 @dataclass(frozen=True)
 class Strip:
     runs: list[Run]
+    #: Of each token on the page: its id, its raw form, and the text or bytes that it stands for.
+    ids: list[int]
+    raws: list[str]
+    pieces: list[str]
     #: The page's first token, the tokens on a page, and those in all.
     start: int
     page: int
@@ -83,12 +81,16 @@ def strip(source: Tokenized, start: int = 0, trained: Sequence[Span] = ()) -> St
         counts.append(f"{characters / total:.2f} characters per token")
     if trained and source.spans:
         counts.append(f"{sum(_overlaps(span, trained) for span in source.spans):,} trained on")
-    raws = source.engine.tokens(source.ids[start : start + PAGE_TOKENS])
-    groups = _grouped(source, start, raws)
-    runs = [
-        _run(source, tokens, raws[tokens.start - start : tokens.stop - start], span, trained) for tokens, span in groups
-    ]
-    return Strip(runs, start, PAGE_TOKENS, total, counts, list(source.notes))
+    ids = source.ids[start : start + PAGE_TOKENS]
+    raws, kinds = source.engine.tokens(ids), _kinds(source.engine)
+    pieces = list(map(speller(source.engine), raws))
+    runs = []
+    for tokens, span in _grouped(source, start, raws):
+        text = source.text[span[0] : span[1]] if span else pieces[tokens.start - start]
+        kind = kinds.get(source.ids[tokens[-1]], "plain") if tokens else "dropped"
+        is_trained = bool(trained and tokens and span and _overlaps(span, trained))
+        runs.append(Run(_visible(text), tokens.start - start, len(tokens), kind, is_trained, span))
+    return Strip(runs, ids, raws, pieces, start, PAGE_TOKENS, total, counts, list(source.notes))
 
 
 def _grouped(source: Tokenized, start: int, raws: list[str]) -> Iterator[tuple[range, Span | None]]:
@@ -118,38 +120,22 @@ def _grouped(source: Tokenized, start: int, raws: list[str]) -> Iterator[tuple[r
         yield range(stop, stop), (right, len(source.text))
 
 
-def _run(source: Tokenized, tokens: range, raws: list[str], span: Span | None, trained: Sequence[Span]) -> Run:
-    ids, spell = source.ids[tokens.start : tokens.stop], speller(source.engine)
-    kind = _kind(source.engine, ids)
-    text = source.text[span[0] : span[1]] if span else spell(raws[0])
-    is_trained = bool(span and ids and _overlaps(span, trained))
-    tip = [f"id {number} · {quoted(raw)}" for number, raw in zip(ids[:8], raws, strict=False)]
-    if len(ids) > 1:
-        tip = [f"{line} · {quoted(spell(raw))}" for line, raw in zip(tip, raws, strict=False)]
-    facts = [
-        _numbered("token", tokens.start, tokens.stop) if ids else "No token: the tokenizer drops this",
-        span and _numbered("character", *span),
-        _KIND_WORDS.get(kind),
-        is_trained and "trained on",
-    ]
-    shown = text if len(text) <= _MOST_RUN_CHARACTERS else f"{text[:_MOST_RUN_CHARACTERS]}…"
-    shown = _UNSEEN.sub(lambda found: printable(found[0]), shown)
-    return Run(shown, tokens.start, ids, raws, kind, is_trained, [*tip, " · ".join(filter(None, facts))])
+def _visible(text: str) -> str:
+    if len(text) > _MOST_RUN_CHARACTERS:
+        text = f"{text[:_MOST_RUN_CHARACTERS]}…"
+    return text if text.isprintable() else _UNSEEN.sub(lambda found: printable(found[0]), text)
 
 
-def _kind(engine: Engine, ids: list[int]) -> Kind:
-    if not ids:
-        return "dropped"
-    facts = engine.facts
-    # Where unk is also a marker such as EOS, the vocabulary has every byte and nothing is unknown.
-    if (unk := facts.id_of("unk")) in ids and unk not in map(facts.id_of, ("bos", "eos", "pad")):
-        return "unknown"
-    added = facts.added_by_id.get(ids[-1])
-    return "plain" if not added or added.token.isspace() else "special" if added.special else "added"
-
-
-def _numbered(noun: str, start: int, stop: int) -> str:
-    return f"{noun} {start:,}" if stop - start <= 1 else f"{noun}s {start:,}–{stop - 1:,}"
+@lru_cache(maxsize=2)
+def _kinds(engine: Engine) -> dict[int | None, Kind]:
+    """Of the tokens that are not plain."""
+    facts, unk = engine.facts, engine.facts.id_of("unk")
+    marks = (token for token in facts.added if not token.token.isspace())
+    kinds: dict[int | None, Kind] = {token.id: "special" if token.special else "added" for token in marks}
+    # A vocabulary with every byte may name a marker as unk, though nothing is unknown to it.
+    if unk is not None and "unk" in facts.roles["unk"].token.lower():
+        kinds[unk] = "unknown"
+    return kinds
 
 
 def _overlaps(span: Span, others: Sequence[Span]) -> bool:
@@ -162,7 +148,7 @@ def first_difference(one: Tokenized, other: Tokenized) -> tuple[int | None, str]
     if pieces != other_pieces:
         at = _parting(pieces, other_pieces)
         left, right = (
-            quoted(*each.engine.tokens([each.ids[at]])) if each.ids[at:] else "the end" for each in (one, other)
+            quoted(each.engine.tokens([each.ids[at]])[0]) if each.ids[at:] else "the end" for each in (one, other)
         )
         return at, f"The first difference is at token {at:,}: {left} against {right}."
     if one.ids != other.ids:

@@ -10,7 +10,7 @@ from weightlint.wording import counted, printable
 
 Scope = Literal["All tokens", "Added tokens", "Special tokens"]
 
-_HEADINGS = (Heading("Id", 7, True, True), Heading("Text", 26, False, True), Heading("Kind", 20, False, False))
+_HEADINGS = (Heading("Text", 22, False, True), Heading("Id", 7, True, True), Heading("Kind", 20, False, False))
 
 
 class _Entry(NamedTuple):
@@ -38,7 +38,7 @@ def _cells(engine: Engine, entry: _Entry) -> list[str]:
     added = engine.facts.added_by_id.get(entry.id)
     roles = [role for role, token in engine.facts.roles.items() if token.id == entry.id]
     kind = ("special" if added.special else "added") if added else ""
-    return [str(entry.id), f'"{printable(entry.text)}"', f"{kind}: {', '.join(roles)}" if kind and roles else kind]
+    return [f'"{printable(entry.text)}"', str(entry.id), f"{kind}: {', '.join(roles)}" if kind and roles else kind]
 
 
 @lru_cache(maxsize=1)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from weightlint.records import WeightlintError
 from weightlint.tokenizer.engine import (
     AddedToken,
     BackendEngine,
@@ -19,6 +18,7 @@ from weightlint.tokenizer.engine import (
     Span,
     SpecialToken,
     checked_text,
+    library_errors,
     stated_length,
 )
 from weightlint.tokenizer.folder import BACKEND
@@ -46,10 +46,6 @@ _SAMPLES = (
     "Ａ ﬁne cafe\u0301",
     "你好 👩‍💻",
 )
-
-
-class Refused(WeightlintError):
-    """AutoTokenizer raised this."""
 
 
 class TransformersEngine(Engine):
@@ -100,13 +96,8 @@ class TransformersEngine(Engine):
 
 
 def ask(folder: str, digest: str, method: str, *arguments: object) -> Any:
-    engine = _load(folder, digest)
-    try:
-        return getattr(engine, method)(*arguments)
-    except WeightlintError:
-        raise
-    except Exception as error:
-        raise WeightlintError(f"{engine.facts.class_name} fails on this input: {_reason(error)}") from None
+    with library_errors():
+        return getattr(_load(folder, digest), method)(*arguments)
 
 
 def snapshot(folder: str, digest: str) -> tuple[Facts, str | None, bool]:
@@ -161,15 +152,5 @@ def _load(folder: str, digest: str) -> TransformersEngine:
     warnings.simplefilter("ignore")
     from transformers import AutoTokenizer
 
-    try:
+    with library_errors():
         return TransformersEngine(AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True))
-    except ModuleNotFoundError:
-        raise
-    except ImportError as error:
-        raise WeightlintError(f"transformers needs another package for this tokenizer: {_reason(error)}") from None
-    except Exception as error:
-        raise Refused(_reason(error)) from None
-
-
-def _reason(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}"

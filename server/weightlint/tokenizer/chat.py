@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
@@ -14,7 +14,7 @@ from weightlint.tokenizer.installed import transformers_release
 from weightlint.tokenizer.templates import Template
 from weightlint.wording import listed, quoted
 
-MAX_SECONDS = 3
+MAX_SECONDS = 2
 MAX_MEMORY = 512 * 2**20
 _START_SECONDS = 60
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
@@ -61,10 +61,12 @@ class Variable(NamedTuple):
     hints: list[Any]
 
 
+@cache
 def warm_up() -> None:
-    """Lets the renderer start while the vocabulary loads."""
+    """Lets the renderer start, and import Jinja, while the vocabulary loads."""
     with _turn:
         _renderer.start()
+    threading.Thread(target=render, args=([],), daemon=True).start()
 
 
 def parse_value(typed: str) -> Any:
@@ -124,6 +126,8 @@ def render(jobs: Sequence[Job]) -> list[Prompt | Failure]:
     """An outcome for each job. If one has to be killed, all get that failure."""
     try:
         return list(_in_sandbox("render", [(template.source, variables) for template, variables in jobs]))
+    except RecursionError:
+        return [Failure("error", "the messages or variables are nested too deeply")] * len(jobs)
     except WorkerTimeout:
         return [Failure("runaway", f"runs for more than {MAX_SECONDS} s")] * len(jobs)
     except WorkerDied:

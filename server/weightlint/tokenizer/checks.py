@@ -10,6 +10,7 @@ from weightlint.runtime.cache import cached
 from weightlint.tokenizer import model
 from weightlint.tokenizer.engine import Facts
 from weightlint.tokenizer.folder import BACKEND, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, Unloadable
+from weightlint.tokenizer.glance import glance
 from weightlint.tokenizer.loading import load
 from weightlint.tokenizer.places import at_key, at_token_setting
 from weightlint.tokenizer.probes import probe
@@ -26,7 +27,7 @@ def check(folder: Path) -> list[Finding]:
         claims_a_tokenizer = error.finding.code != "no-tokenizer" or files.exists(folder / CONFIG)
         return [error.finding] if claims_a_tokenizer else []
     except WeightlintError:
-        return []  # A library is missing, which is no fault of the folder.
+        return list(glance(folder).findings)  # A missing library is no fault of the folder's.
 
 
 @cached(32)

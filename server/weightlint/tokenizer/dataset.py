@@ -52,7 +52,7 @@ class Scan:
 
 def parse_row(line: str | bytes) -> Row:
     try:
-        row = json.loads(line)
+        row = json.loads(line.rstrip())
     except json.JSONDecodeError as error:
         raise UsageError(
             f"The row is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}."

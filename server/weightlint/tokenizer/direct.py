@@ -4,7 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from weightlint.runtime import files
-from weightlint.tokenizer.engine import ROLES, AddedToken, BackendEngine, Facts, SpecialToken, stated_length
+from weightlint.tokenizer.engine import (
+    ROLES,
+    AddedToken,
+    BackendEngine,
+    Facts,
+    LibraryError,
+    SpecialToken,
+    library_errors,
+    stated_length,
+)
 from weightlint.tokenizer.folder import (
     ADDED_TOKENS,
     BACKEND,
@@ -51,8 +60,9 @@ def load_directly(folder: Path) -> BackendEngine | None:
 
     source = read_text(folder / BACKEND)
     try:
-        backend: Any = Tokenizer.from_str(source)
-    except Exception:  # The library raises nothing narrower.
+        with library_errors():
+            backend: Any = Tokenizer.from_str(source)
+    except LibraryError:
         return None
     if backend.padding:
         settings = {"pad_token": backend.padding["pad_token"]} | settings

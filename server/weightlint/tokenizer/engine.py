@@ -1,12 +1,14 @@
 """A loaded tokenizer, whichever route it came by."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from weightlint.records import UsageError
+from weightlint.records import UsageError, WeightlintError
+from weightlint.wording import quoted
 
 if TYPE_CHECKING:
     import tokenizers
@@ -64,10 +66,9 @@ class Facts:
         return self.roles[role].id if role in self.roles else None
 
 
-def stated_length(model_max_length: object) -> int | None:
-    """transformers writes 10**30 for no limit."""
-    stated = isinstance(model_max_length, int | float) and 0 < model_max_length < 10**9
-    return int(model_max_length) if stated else None  # type: ignore[call-overload]
+def stated_length(setting: object) -> int | None:
+    """transformers writes a `model_max_length` of 10**30 for no limit."""
+    return int(setting) if isinstance(setting, int | float) and 0 < setting < 10**9 else None
 
 
 def checked_text(text: str) -> str:
@@ -78,6 +79,26 @@ def checked_text(text: str) -> str:
     except UnicodeEncodeError as error:
         raise UsageError(f"The text is not valid Unicode: character {error.start + 1:,} is a lone surrogate.") from None
     return text
+
+
+class LibraryError(WeightlintError):
+    """transformers or `tokenizers` raised. Its one argument is what they said."""
+
+    def __str__(self) -> str:
+        return f"The tokenizer fails on this input: {quoted(self.args[0], 420)}"
+
+
+@contextmanager
+def library_errors() -> Iterator[None]:
+    """The libraries raise bare `Exception`, and for a panic in Rust not even that."""
+    try:
+        yield
+    except (WeightlintError, ModuleNotFoundError, MemoryError):
+        raise
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        raise LibraryError(f"{type(error).__name__}: {' '.join(str(error).split())[:400]}") from None
 
 
 class Engine(ABC):
@@ -116,19 +137,23 @@ class BackendEngine(Engine):
         self._backend: Any = backend
         self.facts = facts
 
+    @library_errors()
     def encode(self, text: str, add_special_tokens: bool = False) -> list[int]:
         return list(self._backend.encode_batch_fast([checked_text(text)], add_special_tokens=add_special_tokens)[0].ids)
 
+    @library_errors()
     def locate(self, text: str) -> tuple[list[int], list[Span] | None]:
         encoding = self._backend.encode(checked_text(text), add_special_tokens=False)
         return encoding.ids, encoding.offsets
 
+    @library_errors()
     def count(self, texts: list[str]) -> list[int]:
         return list(map(len, self._backend.encode_batch_fast(list(map(checked_text, texts)), add_special_tokens=False)))
 
     def tokens(self, ids: Sequence[int]) -> list[str]:
         return [token or "" for token in map(self._backend.id_to_token, ids)]
 
+    @library_errors()
     def decode(self, ids: list[int], skip_special_tokens: bool = False) -> str:
         text: str = self._backend.decode(ids, skip_special_tokens=skip_special_tokens)
         for spaced in _CLEAN_UPS if self.facts.cleans_up_spaces else ():

@@ -29,6 +29,8 @@ _VOCABULARY = re.compile(
     r"(.*vocab.*|merges|dict|tekken|tokenizer(\.[\d.]+)?|normalizer|emoji|byte_maps|word_\w+)\.(json|txt)"
     r"|.*\.(model|spm|codes|tokenizer|tiktoken)"
 )
+#: The largest published vocabularies have a tenth of this. A larger `.model` is weights.
+_MAX_BYTES = 400 * 10**6
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid \S+\s+size (\d+)")
 
 
@@ -78,7 +80,8 @@ def folder_name(folder: Path) -> str:
 def vocabulary_files(folder: Path) -> list[Path]:
     """With `tokenizer.json` first, since it wins over the others."""
     names = sorted(filter(_VOCABULARY.fullmatch, files.entries(folder)), key=lambda name: name != BACKEND)
-    return [folder / name for name in names if files.is_file(folder / name)]
+    stamps = {folder / name: files.stamp(folder / name) for name in names}
+    return [path for path, stamp in stamps.items() if stamp and stamp.size < _MAX_BYTES and files.is_file(path)]
 
 
 def read_content(path: Path) -> bytes:

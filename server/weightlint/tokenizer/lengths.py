@@ -10,7 +10,7 @@ from weightlint.tokenizer.dataset import BadRow, Scan
 from weightlint.wording import counted
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
-_MAX_BINS = 24
+_MAX_BINS = 32
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -10,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from weightlint.records import MissingPackage
+from weightlint.records import WeightlintError
 from weightlint.runtime import files, progress, store
 from weightlint.runtime.cache import cached
 from weightlint.runtime.worker import Worker
 from weightlint.tokenizer import installed
 from weightlint.tokenizer.direct import load_directly
-from weightlint.tokenizer.engine import AddedToken, BackendEngine, Engine, Facts, Span, SpecialToken
+from weightlint.tokenizer.engine import AddedToken, BackendEngine, Engine, Facts, LibraryError, Span, SpecialToken
 from weightlint.tokenizer.folder import (
     ADDED_TOKENS,
     BACKEND,
@@ -39,6 +40,7 @@ T = TypeVar("T")
 _LOAD_SECONDS = 180
 #: Each can change what loads.
 _LIBRARIES = ("transformers", "tokenizers", "sentencepiece", "tiktoken", "mistral_common")
+_TIKTOKEN_LINE = re.compile(rb"[\w+/=]+ \d+\r?\n")
 
 _transformers = Worker()
 _turn = threading.Lock()
@@ -51,6 +53,7 @@ def load(folder: Path) -> Engine:
     read_config(folder / MODEL_CONFIG)
     if not vocabulary_files(folder) and not config.keys() & {"tokenizer_class", "auto_map"}:
         raise _no_vocabulary(folder)
+    installed.require("tokenizers", package="transformers")
     return load_directly(folder) or _through_transformers(folder)
 
 
@@ -113,13 +116,12 @@ def _through_transformers(folder: Path) -> Engine:
 def _take_snapshot(folder: Path, digest: str) -> tuple[Facts, bytes]:
     from weightlint.tokenizer import auto
 
-    if not installed.identity("transformers"):
-        raise MissingPackage("transformers")
+    installed.require("transformers")
     progress.report("Loading the tokenizer with transformers", 0, 1)
     try:
         facts, saved, reads_files = _in_worker(partial(auto.snapshot, os.path.abspath(folder), digest))
-    except auto.Refused as refusal:
-        raise _explain(folder, str(refusal)) from None
+    except LibraryError as refusal:
+        raise _explain(folder, refusal.args[0]) from None
     if reads_files and not vocabulary_files(folder):
         raise _no_vocabulary(folder)
     return facts, (saved or "").encode()
@@ -150,6 +152,19 @@ def _stored_facts(digest: str) -> Facts | None:
     return Facts(**fields)
 
 
+def _require_readers(folder: Path, reason: str) -> None:
+    """transformers reports a missing optional package much as it does a broken file."""
+    for path in [] if files.exists(folder / BACKEND) else vocabulary_files(folder):
+        if path.suffix in (".model", ".spm", ".tiktoken"):
+            if _TIKTOKEN_LINE.match(read_content(path)):
+                installed.require("tiktoken")
+            else:
+                installed.require("sentencepiece")
+                installed.require("google.protobuf", package="protobuf")
+    if reason.startswith("ImportError"):
+        raise WeightlintError(f"transformers needs another package for this tokenizer: {quoted(reason, 420)}")
+
+
 def _explain(folder: Path, reason: str) -> Unloadable:
     """Why transformers refused, in terms of the folder's files."""
     config, vocabulary = read_config(folder / CONFIG), vocabulary_files(folder)
@@ -165,6 +180,7 @@ def _explain(folder: Path, reason: str) -> Unloadable:
             "weightlint never runs such code. Read it before you trust it."
         )
         return unloadable("needs-remote-code", message, *at_key(folder / CONFIG, "auto_map"))
+    _require_readers(folder, reason)
     if not vocabulary:
         return _no_vocabulary(folder)
     release = ".".join(map(str, installed.transformers_release()))

@@ -11,9 +11,10 @@ from typing import Any, NoReturn
 
 import jinja2
 from jinja2 import meta, nodes
+from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
 from weightlint.runtime import progress
@@ -52,7 +53,7 @@ class _PublicNamespace(Namespace):
 
 
 class _PlainDict:
-    __call__ = staticmethod(dict)
+    __call__: Any = staticmethod(dict)
     fromkeys = staticmethod(dict.fromkeys)
 
 
@@ -130,7 +131,7 @@ def variables(source: str) -> list[Variable]:
     """The names that a template reads from its caller, each with the constants that it is set against."""
     try:
         tree = _environment().parse(source)
-        free = meta.find_undeclared_variables(tree)
+        free = meta.find_undeclared_variables(_environment().parse(source))  # This rewrites the tree that it gets.
     except Exception:  # Rendering reports it.
         return []
     assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}

@@ -71,7 +71,7 @@ def measure(uri: Path, dataset: Path, max_length: int | None = None) -> Lengths:
     ]
     lists = [each for each in lists if each.rows]
     if report.max_length:
-        lists.append(_row_list(too_long, f"over {counted(report.max_length, 'token')}"))
+        lists.insert(0, _row_list(too_long, f"over {counted(report.max_length, 'token')}"))
     edges = [each.start for each in report.histogram] + [each.end for each in report.histogram[-1:]]
     counts = [each.rows for each in report.histogram]
     # Only a bin that has a row over the limit stands out.
