@@ -26,6 +26,7 @@ def small_blocks(monkeypatch):
     for name, size in {
         "values.numbers.BLOCK": 512,
         "values.narrow._FEWEST": 64,
+        "values.tiny.TINY": 40,
         "values.sweep.PIECE": 1500,
         "values.sweep.SMALL": 600,
         "formats.data.CHUNK_BYTES": 4096,

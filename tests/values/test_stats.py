@@ -145,6 +145,7 @@ def test_gguf_gives_plain_tensors_and_lists_quantised_ones(tmp_path, order):
     assert diff(tmp_path / "m.gguf", tmp_path / "m.gguf").unchanged == 2
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # torch has remarks on the samples that it loads.
 def test_every_sample_file_is_read_or_explained():
     folder = generated("formats")
     cases = json.loads((folder / "expected.json").read_text())["files"]
@@ -242,3 +243,11 @@ def test_memory_does_not_grow_with_the_tensor(save, small_blocks, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < path.stat().st_size / 8
+
+
+def test_many_tiny_tensors_keep_their_own_figures(save):
+    tensors = {
+        str(n): torch.randn(n % 3 + 1, 2).to([torch.float32, torch.bfloat16][n % 2]) * (n % 7) for n in range(200)
+    }
+    tensors["50"][0, 0] = math.inf
+    assert_all_right(save("w.safetensors", tensors), tensors)

@@ -20,6 +20,7 @@ export function DiffPanel({ a, b }: { a: string; b: string }) {
   const [rules, setRules] = useKept<string[]>("diff rules", []);
   const params = { uri: a, other: b, rules };
   const answer = useRequest("diff/overview", params);
+  const ruleBox = <Rules key={rules.join()} rules={rules} onChange={setRules} />;
   return (
     <>
       <div class="toolbar">
@@ -30,9 +31,9 @@ export function DiffPanel({ a, b }: { a: string; b: string }) {
           onClick={() => host("command", "weightlint.compare", undefined, [b, a])}
         />
       </div>
-      {(rules.length > 0 || answer.value?.unmatched) && <Rules key={rules.join()} rules={rules} onChange={setRules} />}
+      {answer.failure && rules.length > 0 && ruleBox}
       <Await answer={answer}>
-        {({ summary, suggested_rules, findings, grids, marks }) => (
+        {({ summary, unmatched, suggested_rules, findings, grids, marks }) => (
           <>
             <p role="status">
               <Sentence text={summary} />
@@ -48,6 +49,7 @@ export function DiffPanel({ a, b }: { a: string; b: string }) {
                 </Button>
               </Banner>
             )}
+            {(unmatched || rules.length > 0) && ruleBox}
             <Tabs
               label="Comparison"
               value={tab}

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { Await, Banner, Button, Facts, Grid, Plot, Select, TextInput, useRequest } from "../shared";
+import { Await, Banner, Button, Grid, Plot, Select, TextInput, useRequest } from "../shared";
 import { HeatMap } from "./HeatMap";
 
 export function TensorView({ uri, name }: { uri: string; name: string }) {
@@ -19,11 +19,15 @@ export function TensorView({ uri, name }: { uri: string; name: string }) {
             <Banner severity="info">{unread}</Banner>
           ) : (
             <>
+              <p class="figures toolbar">
+                {facts.map(([title, value]) => (
+                  <span key={title}>
+                    <span class="muted">{title}</span> {value}
+                  </span>
+                ))}
+              </p>
               <div class="split">
-                <div class="stack">
-                  <Facts facts={facts} />
-                  {histogram && <Plot plot={histogram} />}
-                </div>
+                {histogram && <Plot plot={histogram} />}
                 {map && (
                   <HeatMap map={map} onZoom={setSlice}>
                     {axes.length > 0 && (

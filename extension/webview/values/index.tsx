@@ -13,7 +13,7 @@ import {
   useJob,
   useKept,
 } from "../shared";
-import { Effect } from "./effect";
+import { Effect } from "./Effect";
 
 export { TensorView } from "./TensorView";
 
@@ -45,9 +45,9 @@ export function ValuesTab(props: { uri: string; isAdapter: boolean; onSelect(nam
             <p role="status">
               <Sentence text={sentences.join(" ")} />
             </p>
-            {isAdapter && <Effect uri={uri} asked />}
+            {isAdapter && <Effect uri={uri} />}
             {plots.map((plot) => (
-              <Plot key={plot.title} plot={plot} onSelect={onSelect} />
+              <Plot key={plot.series[0].points[0].key} plot={plot} onSelect={onSelect} />
             ))}
           </>
         )}

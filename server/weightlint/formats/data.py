@@ -24,6 +24,7 @@ CHUNK_BYTES = 4 * 2**20
 #: One more read costs about as much as copying this many bytes.
 _WORTH_A_SEEK = 16 * 2**10
 _OPEN_FILES = 8
+_CUT = "the file ends before its data does"
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ARRAY_CODES = {2: "H", 4: "I", 8: "Q"}
 _STRUCT_CODES = {
@@ -147,8 +148,7 @@ class Reader:
             return memoryview(b"")
         if tensor.storage is None or tensor.layout != "dense":
             raise NoData("the file does not hold its values one by one")
-        span = _span(tensor)
-        if tensor.offset < 0 or min(tensor.strides or [0]) < 0 or (tensor.offset + span) * width > tensor.storage.size:
+        if not _fits(tensor, tensor.storage.size // width):
             raise NoData("it reaches past the end of its data")
         content = memoryview(bytearray(size)) if into is None else into[:size]
         if is_row_major(tensor):
@@ -189,33 +189,36 @@ class Reader:
             file = self._open.get(storage) or self._keep(storage, self._inflate(storage))
             file.seek(position)
         else:
-            file = self._at_start(storage)
-            file.seek(position, 1)
+            file = self._at(storage, position)
         while content:
             if not (count := file.readinto(content)):  # type: ignore[attr-defined]
                 _check(self._stamps)
-                raise NoData("the file ends before its data does")
+                raise NoData(_CUT)
             content = content[count:]
 
-    def _at_start(self, storage: Storage) -> IO[bytes]:
+    def _at(self, storage: Storage, position: int) -> IO[bytes]:
         if not (file := self._open.get(storage.file)):
             if "://" in storage.file:
                 raise NoData("only the header of a remote file is fetched")
             self._stamps.setdefault(storage.file, files.stamp(storage.file))
             file = self._keep(storage.file, files.open_binary(storage.file, buffering=0))
-        file.seek(storage.start)
+        # A damaged header may name an offset that the system refuses to seek to.
+        if (stamp := self._stamps[storage.file]) and storage.start + position >= stamp.size:
+            raise NoData(_CUT)
         if storage.packing != "raw":
+            file.seek(storage.start)
             signature, name, extra = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size).ljust(_LOCAL_HEADER.size))
             if signature != b"PK\3\4":
                 raise NoData("its zip entry is damaged")
-            file.seek(name + extra, 1)
+            position += _LOCAL_HEADER.size + name + extra
+        file.seek(storage.start + position)
         return file
 
     def _inflate(self, storage: Storage) -> IO[bytes]:
         """A copy that can be read at any offset: in memory if it is small, else in a temporary file."""
         import tempfile
 
-        source, inflater = self._at_start(storage), zlib.decompressobj(-zlib.MAX_WBITS)
+        source, inflater = self._at(storage, 0), zlib.decompressobj(-zlib.MAX_WBITS)
         copy = io.BytesIO() if storage.size <= CHUNK_BYTES else tempfile.TemporaryFile()  # noqa: SIM115
         try:
             while copy.tell() < storage.size and not inflater.eof:
@@ -234,17 +237,19 @@ class Reader:
         return file
 
 
-def _span(tensor: Tensor) -> int:
-    """The elements of storage from the tensor's first to its last."""
-    if tensor.strides is None:
-        return tensor.elements
-    return 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.strides, strict=True))
+def _fits(tensor: Tensor, elements: int) -> bool:
+    """Whether it lies within a storage of so many elements."""
+    if not tensor.strides:
+        return 0 <= tensor.offset <= elements - tensor.elements
+    last = tensor.offset + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.strides, strict=True))
+    return min(tensor.offset, *tensor.strides) >= 0 and last < elements
 
 
 def is_row_major(tensor: Tensor) -> bool:
     expected = 1
-    for size, stride in zip(reversed(tensor.shape), reversed(tensor.strides or ()), strict=False):
-        if size > 1 and stride != expected:
-            return False
-        expected *= size
+    if tensor.strides:
+        for size, stride in zip(reversed(tensor.shape), reversed(tensor.strides), strict=True):
+            if size > 1 and stride != expected:
+                return False
+            expected *= size
     return True

@@ -64,7 +64,7 @@ def drawn(tensor: Tensor, box: data.Box, down: int | None, across: int) -> HeatM
     return HeatMap(
         "Heat map: a cell for each value"
         if exact
-        else f"Heat map: the largest size among each cell's {covered:,} values",
+        else f"Heat map: the largest magnitude in each cell of {covered:,} values",
         base64.b64encode(pixels).decode(),
         ["NaN" if math.isnan(value) else figure(value) for value in cells.ravel().tolist()],
         [":" if len(taken) == size else slicing.spelt(taken) for taken, size in zip(box, tensor.shape, strict=True)],
@@ -103,5 +103,5 @@ def _rings(cells: Array) -> list[Ring]:
     rings = [Ring(row, column, "NaN or infinity") for row, column in broken if len(broken) <= _MAX_RINGS]
     if (sizes := np.abs(np.where(finite, cells, 0))).max() > sizes.min():
         row, column = divmod(int(sizes.argmax()), cells.shape[1])
-        rings.append(Ring(row, column, f"The largest size, {figure(float(cells[row, column]))}"))
+        rings.append(Ring(row, column, f"The largest magnitude, {figure(float(cells[row, column]))}"))
     return rings

@@ -9,7 +9,7 @@ import numpy as np
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
 from weightlint.formats.dtypes import ITEM_SIZES
-from weightlint.values import narrow, numbers
+from weightlint.values import narrow, numbers, tiny
 from weightlint.values.numbers import Array
 from weightlint.values.sweep import Subject, sweep
 
@@ -30,6 +30,14 @@ class Distance(NamedTuple):
 
 
 def compare(pairs: Collection[Subject]) -> dict[Subject, Distance | data.NoData]:
+    found: dict[Subject, Distance | data.NoData] = {}
+    for batch, (old, new) in tiny.stacked("Comparing values", pairs):
+        figures = np.abs(new - old).max(axis=1), np.linalg.norm(new - old, axis=1), np.linalg.norm(old, axis=1)
+        found.update(zip(batch, map(Distance, *(each.tolist() for each in figures)), strict=True))
+    return found | _compare_each([pair for pair in pairs if pair not in found])
+
+
+def _compare_each(pairs: Collection[Subject]) -> dict[Subject, Distance | data.NoData]:
     """Most pairs are identical or differ from their first bytes, so a pass over bytes alone comes first."""
     twins = {pair: tuple(map(_as_bytes, pair)) for pair in pairs if pair[0].dtype == pair[1].dtype}
     swept = sweep("Comparing bytes", [pair for pair in twins.values() if pair[0].shape == pair[1].shape], _same_bytes)

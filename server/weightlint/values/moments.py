@@ -8,10 +8,11 @@ import numpy as np
 
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
-from weightlint.values import narrow, numbers
+from weightlint.values import narrow, numbers, tiny
 from weightlint.values.numbers import Array
 from weightlint.values.sweep import sweep
 
+_TITLE = "Reading values"
 #: Between these, squares neither overflow nor vanish.
 _TAME = 1e-100, 1e100
 
@@ -33,12 +34,17 @@ class Moments(NamedTuple):
         return self.finite + self.nan + self.inf
 
 
-def measure(tensors: Collection[Tensor], title: str = "Reading values") -> dict[Tensor, Moments | data.NoData]:
+def measure(tensors: Collection[Tensor]) -> dict[Tensor, Moments | data.NoData]:
     """Tied tensors are equal, and so are read once."""
-    swept = sweep(title, [(tensor,) for tensor in tensors], _measure_piece)
-    return {
-        tensor: _whole(tensor, pieces) if isinstance(pieces, list) else pieces for (tensor,), pieces in swept.items()
-    }
+    found: dict[Tensor, Moments | data.NoData] = {}
+    for batch, (rows,) in tiny.stacked(_TITLE, ((tensor,) for tensor in tensors)):
+        figures = rows.min(axis=1), rows.max(axis=1), rows.mean(axis=1), rows.std(axis=1), (rows == 0).sum(axis=1)
+        for (tensor,), low, high, mean, std, zeros in zip(batch, *(each.tolist() for each in figures), strict=True):
+            found[tensor] = Moments(low, high, mean, std, rows.shape[1], 0, 0, zeros)
+    rest = [(tensor,) for tensor in tensors if tensor not in found]
+    for (tensor,), pieces in sweep(_TITLE, rest, _measure_piece).items():
+        found[tensor] = _whole(tensor, pieces) if isinstance(pieces, list) else pieces
+    return found
 
 
 def _measure_piece(reader: data.Reader, piece: Tensor) -> Moments:

@@ -41,7 +41,7 @@ def decode(content: memoryview, dtype: str, room: Array | None = None) -> Array:
         return np.frombuffer(content, dtype)
     patterns = np.frombuffer(content, f"u{data.item_size(dtype)}")
     if dtype == PACKED:
-        return _meanings(dtype)[np.stack([patterns & 15, patterns >> 4], axis=1).ravel()]
+        patterns = np.stack([patterns & 15, patterns >> 4], axis=1).ravel()
     wide = np.empty(patterns.size, np.float32) if room is None else room[: patterns.size]
     if dtype == "bfloat16":  # The top half of a float32.
         np.left_shift(patterns, 16, out=wide.view(np.uint32), dtype=np.uint32)
@@ -58,7 +58,7 @@ def _meanings(dtype: str) -> Array:
     import ml_dtypes  # Only here: importing it takes longer than reading a gigabyte.
 
     with np.errstate(invalid="ignore"):
-        return np.arange(2**8, dtype=np.uint8).view(getattr(ml_dtypes, dtype.removesuffix("_x2"))).astype(np.float32)
+        return np.frombuffer(bytes(range(256)), getattr(ml_dtypes, dtype.removesuffix("_x2"))).astype(np.float32)
 
 
 def load(reader: data.Reader, tensor: Tensor, dtype: DTypeLike = np.float64) -> Array:

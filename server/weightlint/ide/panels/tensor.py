@@ -17,7 +17,7 @@ from weightlint.records import UsageError, WeightlintError
 from weightlint.values import numbers, pictures, slicing, sources, text
 from weightlint.values.moments import Moments, measure
 from weightlint.values.text import figure
-from weightlint.wording import quoted, shape_text
+from weightlint.wording import quoted, shape_text, short_dtype
 
 _PAGE_ROWS, _PAGE_COLUMNS = 16, 8
 
@@ -59,7 +59,8 @@ def picture(
         drawable = part.elements > 1 and part.dtype != numbers.PACKED
         heat_map = drawn(tensor, box, *_axes(part.shape, down, across)) if drawable else None
     axes = [f"axis {axis} ({size:,})" for axis, size in enumerate(part.shape)] if len(part.shape) > 2 else []
-    facts = [("Slice", shape_text(part.shape))] if part.shape != tensor.shape else []
+    facts = [(short_dtype(tensor.dtype), shape_text(tensor.shape))]
+    facts += [("Slice", shape_text(part.shape))] if part.shape != tensor.shape else []
     return TensorPicture([*facts, *_facts(moments)], axes, histogram, heat_map)
 
 
@@ -110,7 +111,7 @@ def _facts(moments: Moments) -> list[tuple[str, str]]:
     return [
         ("Range", f"{figure(moments.min)} to {figure(moments.max)}"),
         ("Mean", figure(moments.mean)),
-        ("Standard deviation", figure(moments.std)),
+        ("Std", figure(moments.std)),
         ("Zeros", f"{moments.zeros:,} ({text.percent(moments.zeros / moments.total)})" if moments.zeros else "none"),
         ("NaN or infinity", text.non_finite(moments.nan, moments.inf) or "none"),
     ]

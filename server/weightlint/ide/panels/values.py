@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
 from weightlint import adapters
@@ -28,7 +29,7 @@ from weightlint.wording import counted, listed, printable, quoted
 
 #: A plot has as many colours.
 _MAX_LINES = 7
-_MAX_PLOTS = 6
+_MAX_PLOTS = 8
 _MAX_POINTS = 200
 
 
@@ -104,38 +105,33 @@ def overview(uri: str | Path) -> ValuesOverview:
     if outliers:
         odd = (f"{quoted(name)} (×{ratio:.2g})" for name, ratio in outliers.items())
         sentences.append(f"Far from the spread of the same module in other layers: {listed(odd)}.")
-    plots = [plot for title, stack in stacks.items() if (plot := _spread_by_layer(survey, title, stack, outliers))]
+    plots = [plot for title, stack in stacks.items() for plot in _spread_by_layer(survey, title, stack, outliers)]
     plots.sort(key=lambda plot: not any(point.tone for series in plot.series for point in series.points))
     if not plots and (samples := [_sample(survey, name, "", {}) for name in read if survey.moments(name)]):
-        title = "Standard deviation of " + (
-            f"the first {_MAX_POINTS} tensors" if samples[_MAX_POINTS:] else "each tensor"
-        )
-        plots = [views.bars(title, samples[:_MAX_POINTS], log=True)]
+        runs = range(0, len(samples), _MAX_POINTS)[: _MAX_PLOTS + 1]
+        plots = [views.bars("Standard deviation of each tensor", samples[at:][:_MAX_POINTS], log=True) for at in runs]
+    if plots[_MAX_PLOTS:]:
+        sentences.append("Not every tensor is plotted. The key tree's statistics cover them all.")
     return ValuesOverview(sentences, statistics.non_finite(tensors, survey.checkpoint.path), plots[:_MAX_PLOTS])
 
 
-def _spread_by_layer(survey: Survey, title: str, stack: layers.Stack, outliers: Mapping[str, float]) -> Plot | None:
-    """A line for each module that stands out, then for the largest. Of a layer's experts, the oddest is drawn."""
+def _spread_by_layer(survey: Survey, title: str, stack: layers.Stack, outliers: Mapping[str, float]) -> Iterator[Plot]:
+    """A line for each module, with those of like size in one plot. Of a layer's experts, the oddest is drawn."""
 
-    def oddness(sample: Sample) -> tuple[bool, bool]:
-        return math.isnan(sample.value), sample.tone is not None
+    def oddest(layer: int, names: Sequence[str]) -> Sample:
+        samples = (_sample(survey, name, str(layer), outliers) for name in names)
+        return max(samples, key=lambda sample: (math.isnan(sample.value), sample.tone is not None))
 
-    def interest(label: str) -> tuple[tuple[bool, bool], int]:
-        return max(map(oddness, lines[label])), survey.checkpoint.tensors[lines[label][0].key or ""].elements
-
-    lines = {
-        printable(label): [
-            max((_sample(survey, name, str(layer), outliers) for name in names), key=oddness)
-            for layer, names in module.items()
-        ]
+    sizes = {
+        label: survey.checkpoint.tensors[module[min(module)][0]].elements
         for label, module in stack.items()
         if 1 < len(module) <= _MAX_POINTS
     }
-    kept = sorted(lines, key=interest, reverse=True)[:_MAX_LINES]
-    heading = f"Standard deviation by layer{f' of {printable(title)}' if title else ''}"
-    if len(kept) < len(lines):
-        heading += f" ({len(kept)} of {len(lines)} modules: any that stand out, then the largest)"
-    return views.lines(heading, {label: lines[label] for label in lines if label in kept}, log=True) if kept else None
+    labels = sorted(sizes, key=lambda label: -sizes[label])
+    for at in range(0, len(labels), _MAX_LINES):
+        lines = {printable(label): list(starmap(oddest, stack[label].items())) for label in labels[at:][:_MAX_LINES]}
+        alone = f": {next(iter(lines))}" if len(lines) == 1 else ""  # One line has no legend.
+        yield views.lines(f"Standard deviation along {printable(title) or 'the layers'}{alone}", lines, log=True)
 
 
 def _sample(survey: Survey, name: str, label: str, outliers: Mapping[str, float]) -> Sample:
