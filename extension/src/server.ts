@@ -12,6 +12,7 @@ const DOCUMENTS = [
   { scheme: "file", pattern: "**/*.{toml,jinja}" },
 ];
 const SHOW_LOG = { title: "Show Log", command: "weightlint.showLog" };
+const RESTART = { title: "Restart Server", command: "weightlint.restart" };
 
 export interface RequestOptions {
   token?: vscode.CancellationToken;
@@ -107,5 +108,6 @@ function explained(error: unknown): Failure {
   const missing = error instanceof ResponseError && error.data?.package;
   if (missing)
     return { message, remedy: { title: "Install…", command: "weightlint.installPackages", argument: missing } };
-  return { message, remedy };
+  // Only an answer from the server is a ResponseError. For the rest, there is no server to answer.
+  return { message, remedy: remedy ?? (error instanceof ResponseError ? undefined : RESTART) };
 }

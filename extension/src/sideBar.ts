@@ -19,6 +19,7 @@ const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
 interface Item extends vscode.TreeItem {
   uri?: string;
   key?: string;
+  parent?: Item;
   children?(): Item[] | Promise<Item[]>;
 }
 
@@ -43,7 +44,11 @@ export function registerSideBar(app: App) {
     treeDataProvider: {
       onDidChangeTreeData: changed.event,
       getTreeItem: (item) => item,
-      getChildren: (item) => Promise.resolve(item ? item.children?.() : groups()).catch(failureItems),
+      getParent: (item) => item.parent,
+      getChildren: async (parent) => {
+        const items = await Promise.resolve(parent?.children?.() ?? groups()).catch(failureItems);
+        return items.map((item) => Object.assign(item, { parent }));
+      },
     },
   });
 
@@ -55,6 +60,11 @@ export function registerSideBar(app: App) {
   watcher.watch("**", (uri) => !uri.path.includes("/.git/") && matters(uri));
 
   app.command("refreshModels", refresh);
+  // A row that has a command no longer unfolds on a click by itself.
+  app.command("openRow", async (item: Item) => {
+    await view.reveal(item, { expand: true, select: false });
+    await vscode.commands.executeCommand(GROUPS[item.contextValue as Group].command, item.uri);
+  });
   app.command("copyKey", ({ key = "" }: Item) => actions(app).copy(key));
   app.own(
     view,
@@ -73,8 +83,8 @@ function problemColour(severity: string) {
 }
 
 function modelItem(app: App, { uri, label, description, tooltip, group, severity }: Entry): Item {
-  const { icon, command } = GROUPS[group];
-  return {
+  const { icon } = GROUPS[group];
+  const item: Item = {
     id: `${group} ${uri}`,
     uri,
     label,
@@ -83,13 +93,14 @@ function modelItem(app: App, { uri, label, description, tooltip, group, severity
     contextValue: group,
     iconPath: severity ? new vscode.ThemeIcon(severity, problemColour(severity)) : new vscode.ThemeIcon(icon),
     resourceUri: severity ? vscode.Uri.from({ scheme: SCHEME, path: severity }) : undefined,
-    command: { title: "Open", command, arguments: [uri] },
     collapsibleState: Collapsed,
     children: async () =>
       group === "tokenizers"
         ? (await app.server.request("weights/special_tokens", { uri })).rows.map(rowItem)
         : keyItems(app, uri, []),
   };
+  item.command = { title: "Open", command: "weightlint.openRow", arguments: [item] };
+  return item;
 }
 
 async function keyItems(app: App, uri: string, ids: string[]): Promise<Item[]> {

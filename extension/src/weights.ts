@@ -23,13 +23,16 @@ export function registerWeights(app: App) {
   app.command("inspectHub", async () => {
     const prompt = "A model on the Hugging Face Hub. Its headers are read, and nothing is downloaded.";
     const typed = (await vscode.window.showInputBox({ prompt, placeHolder: "OWNER/NAME or OWNER/NAME/FILE" }))?.trim();
-    if (typed) await inspect(app, /^\w+:\/\//.test(typed) ? typed : `hf://${typed}`);
+    // Also as it is pasted from a browser.
+    const model = typed?.replace(/^(hf:\/\/|https:\/\/(huggingface|hf)\.co\/)|\/(blob|resolve|tree)\/main\b|\?.*/g, "");
+    if (model) await inspect(app, `hf://${model}`);
   });
   app.command("copySummary", async (target: Target) => {
     const shown = app.panels.active?.name === "weights" ? (app.panels.active.props as Target) : undefined;
     const uri = uriOf(target ?? shown) ?? (await pickModel(app, "Weights to summarise"));
     if (uri) await actions(app).copy((await app.server.request("weights/overview", { uri })).text);
   });
+  app.command("reopenWith", () => vscode.commands.executeCommand("workbench.action.reopenWithEditor"));
   app.command("reopenAsText", async (uri: string) => {
     const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
     await vscode.commands.executeCommand("vscode.openWith", vscode.Uri.parse(uri), "default");

@@ -52,12 +52,12 @@ def test_a_cut_file_has_its_cause_and_its_tree(client):
     (client.roots[0] / "cut.safetensors").write_bytes((client.roots[0] / "base/model.safetensors").read_bytes()[:9000])
     overview = ask(client, "overview", "cut.safetensors")
     assert [finding["code"] for finding in overview["findings"]] == ["truncated"]
-    assert overview["readable"] and not overview["is_text"]
+    assert overview["readable"] and not overview["reopen"]
 
 
 def test_one_of_pythons_own_pth_files_is_text(client):
     (client.roots[0] / "easy-install.pth").write_text("./src\n")
-    assert ask(client, "overview", "easy-install.pth")["is_text"]
+    assert ask(client, "overview", "easy-install.pth")["reopen"] == "text"
 
 
 def test_private_metadata_is_set_apart_and_is_not_copied(client):

@@ -9,7 +9,7 @@ const save = (folder, name, keys) =>
 
 const editor = useEditor({
   prepare(folder) {
-    save(folder, "wide.safetensors", '(f"blocks.{n // 10}.part{n % 10}x.weight" for n in range(100_000))');
+    save(folder, "wide.safetensors", '(f"blocks.{n // 10}.{chr(97 + n % 10)}.weight" for n in range(100_000))');
     save(folder, "live.safetensors", `["${HOSTILE}"]`);
     writeFileSync(
       join(folder, "cut.safetensors"),
@@ -54,7 +54,7 @@ test("100,000 tensors fold, and unfolded only a screenful is in the page", async
   await code.webview().getByLabel("Expand all").click();
   const tree = code.webview().locator('[role=treegrid][aria-rowcount="110002"]');
   await tree.press("End");
-  await tree.getByTitle("blocks.9999.part9x.weight").waitFor();
+  await tree.getByTitle("blocks.9999.j.weight").waitFor();
   expect(await tree.getByRole("row").count()).toBeLessThan(100);
 });
 

@@ -79,8 +79,8 @@ export interface Answer<T> {
   retry(): void;
 }
 
-/** Cancelling may cost a warm worker, so a job that has been overtaken gets this long to end by itself. */
-const GRACE_MS = 500;
+/** A job that reports progress can be cancelled for free. Any other costs a warm worker, so it gets this long. */
+const GRACE_MS = 8000;
 
 /** Runs `job` again whenever `inputs` or the files change, one run at a time and the latest last. */
 export function useJob<T>(job: ((options: Options) => Promise<T>) | undefined, inputs: unknown): Answer<T> {
@@ -92,7 +92,8 @@ export function useJob<T>(job: ((options: Options) => Promise<T>) | undefined, i
     setState(({ value }) => (job ? { value, loading: true } : { loading: false }));
     const controller = new AbortController();
     let wanted = true;
-    const onProgress = (progress: Progress) => wanted && setState((last) => ({ ...last, progress }));
+    const onProgress = (progress: Progress) =>
+      wanted ? setState((last) => ({ ...last, progress })) : controller.abort();
     const run = async () => {
       if (!job || !wanted) return;
       try {

@@ -38,10 +38,10 @@ export function WeightsPanel({ uri }: { uri: string }) {
               </span>
             </header>
             <Findings findings={file.findings} />
-            {file.is_text && (
+            {file.reopen && (
               <p>
-                <Button primary onClick={run("reopenAsText")}>
-                  Reopen as Text
+                <Button primary onClick={run(file.reopen === "text" ? "reopenAsText" : "reopenWith")}>
+                  {file.reopen === "text" ? "Reopen as Text" : "Reopen With…"}
                 </Button>
               </p>
             )}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from weightlint import adapters, tokenizer
 from weightlint.api.inspection import Inspection, facts, headline, share_text, summarize
@@ -34,8 +35,8 @@ class WeightsOverview:
     has_tensors: bool
     is_adapter: bool
     has_tokenizer: bool
-    #: Such as one of Python's own `.pth` files.
-    is_text: bool
+    #: The editor to offer for a file that is not weights, such as one of Python's own `.pth` files.
+    reopen: Literal["text", "other"] | None
     #: For the clipboard.
     text: str
 
@@ -69,17 +70,17 @@ def overview(uri: str | Path) -> WeightsOverview:
         has_tensors=summary.tensor_count > 0,
         is_adapter=summary.adapter is not None,
         has_tokenizer=summary.has_tokenizer,
-        is_text=summary.format is None and _is_text(summary.path),
+        reopen=None if summary.format else _other_editor(summary.path),
         text="\n".join([*filter(None, lines), *(f"{found.severity}: {found.message}" for found in summary.findings)]),
     )
 
 
-def _is_text(path: str) -> bool:
+def _other_editor(path: str) -> Literal["text", "other"] | None:
     try:
         with files.open_binary(path) as file:
-            return b"\0" not in file.read(1024)
+            return "other" if b"\0" in file.read(1024) else "text"
     except OSError:
-        return False
+        return None
 
 
 @request
