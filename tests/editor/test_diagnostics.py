@@ -96,7 +96,11 @@ def test_a_closed_notebook_counts_as_a_caller(editor, project):
 
 @pytest.mark.parametrize(
     ("area", "name"),
-    [("loading", "code/pipeline-head-absent"), ("loading", "code/target-typo-in-yaml"), ("tokenizers", "eos-mismatch")],
+    [
+        ("loading", "code/pipeline-head-absent"),
+        ("loading", "code/target-typo-in-yaml"),
+        ("tokenizers", "eos-not-a-stop"),
+    ],
 )
 def test_they_are_what_check_finds(area, name, tmp_path):
     root = shutil.copytree(generated(area) / name, tmp_path / "case")

@@ -11,7 +11,7 @@ from pygls.workspace import TextDocument
 from weightlint.code.results import Span
 from weightlint.ide.code import actions, completion, hints, hover
 from weightlint.lsp.code.desk import Desk
-from weightlint.lsp.code.diagnostics import SUBJECT, Diagnostics
+from weightlint.lsp.code.diagnostics import FOREGROUND, Diagnostics
 from weightlint.lsp.server import Server, log
 from weightlint.records import WeightlintError
 
@@ -30,9 +30,7 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
         """These requests come with every keystroke, so a failure goes to the log. Diagnostics tell the user once."""
         scene = await diagnostics.scene(desk, at.path)
         try:
-            return (
-                await server.pool.run(partial(job, scene, *arguments), SUBJECT, job.__name__) if scene.entries else None
-            )
+            return await server.pool.run(partial(job, scene, *arguments), *FOREGROUND) if scene.entries else None
         except WeightlintError as error:
             log.error("%s", error)
             return None

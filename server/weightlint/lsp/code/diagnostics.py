@@ -20,8 +20,10 @@ from weightlint.lsp.code.desk import Desk
 from weightlint.lsp.server import Server, log
 from weightlint.records import WeightlintError
 
-#: Jobs on this subject go to the worker that has the parsed files.
-SUBJECT = "code"
+#: The pool's subject and kind. All jobs on open files take turns, as each would repeat the analysis of the one before.
+FOREGROUND = "code", "open files"
+_BACKGROUND = "code", "workspace"
+_DESCRIPTIONS = "descriptions", "open files"
 
 _CHANGES = (
     types.TEXT_DOCUMENT_DID_OPEN,
@@ -55,7 +57,9 @@ class Diagnostics:
 
     async def scene(self, desk: Desk, path: str) -> Scene:
         await self._surveyed.wait()
-        entries = dict.fromkeys([path] * (path in desk.scripts) + self._scripts.reaching([path])[:_MAX_CALLERS])
+        # An open script that has not been reviewed since it changed may have become a caller.
+        callers = [*self._scripts.due(desk.scripts, desk.editor), *self._scripts.reaching([path])[:_MAX_CALLERS]]
+        entries = dict.fromkeys([path] * (path in desk.scripts) + callers)
         return Scene(desk.editor, path, tuple(entries))
 
     def refresh_hints(self, _: object = None) -> None:
@@ -114,9 +118,9 @@ class Diagnostics:
         if not self._surveyed.is_set():
             asyncio.get_running_loop().call_later(_SURVEY_SECONDS, self._surveyed.set)
         if (
-            await self._review(self._scripts, review.script, self._near(desk), desk)
-            or await self._review(self._folders, review.folder, folders, desk)
-            or await self._review(self._scripts, review.script, others, desk)
+            await self._review(self._scripts, review.script, self._near(desk), desk, FOREGROUND)
+            or await self._review(self._folders, review.folder, folders, desk, _BACKGROUND)
+            or await self._review(self._scripts, review.script, others, desk, _BACKGROUND)
         ):
             return True
         was_surveyed = self._surveyed.is_set()
@@ -125,15 +129,16 @@ class Diagnostics:
 
     async def _review_descriptions(self, desk: Desk) -> bool:
         self._descriptions.keep(desk.descriptions)
-        return await self._review(self._descriptions, review.description, desk.descriptions, desk)
+        return await self._review(self._descriptions, review.description, desk.descriptions, desk, _DESCRIPTIONS)
 
-    async def _review(self, ledger: Ledger, reviewer: review.Reviewer, entries: list[str], desk: Desk) -> bool:
+    async def _review(
+        self, ledger: Ledger, reviewer: review.Reviewer, entries: list[str], desk: Desk, lane: tuple[str, str]
+    ) -> bool:
         """One batch of those that are due, if any are."""
         if not (due := ledger.due(entries, desk.editor)):
             return False
-        subject = SUBJECT if reviewer is not review.description else "descriptions"
         try:
-            done = await self._server.pool.run(partial(review.batch, reviewer, due, desk.editor), subject, "review")
+            done = await self._server.pool.run(partial(review.batch, reviewer, due, desk.editor), *lane)
         except WeightlintError as error:  # The worker died. Trying again at once could kill the next one too.
             failed = review.Review(failure=str(error))
             done = review.batch(lambda *_: failed, due[:1], desk.editor)
