@@ -74,6 +74,7 @@ def row_findings(path: Path, scan: Scan) -> list[Finding]:
 
 def _histogram(ordered: list[int]) -> list[Bin]:
     """A bin's width is a power of two, so that the usual context lengths fall on edges."""
-    width = 1 << ((ordered[-1] - ordered[0]) // _MAX_BINS).bit_length()
+    bins = min(_MAX_BINS, 3 * math.isqrt(len(ordered)))
+    width = 1 << ((ordered[-1] - ordered[0]) // bins).bit_length()
     starts = range(ordered[0] // width * width, ordered[-1] + 1, width)
     return [Bin(at, at + width, bisect_left(ordered, at + width) - bisect_left(ordered, at)) for at in starts]
