@@ -1,11 +1,22 @@
 """The entry point: one Python file or notebook, run in the abstract."""
 
+import os
+
+from weightlint.code import reach
 from weightlint.code.project import Project
 from weightlint.code.results import Analysis
 from weightlint.runtime import files
 
 
-def analyze(path: files.AnyPath, project: Project) -> Analysis:
-    """What the file's code loads. Spans may lie in any file that it reaches: a helper module, a config."""
-    files.stamp(path)
-    return Analysis()
+def analyze(path: files.AnyPath, project: Project, details: bool = True) -> Analysis:
+    """What the file's code loads. Spans may lie in any file that it reaches: a helper module, a config.
+
+    Without `details`, what only hover and the completion of keys need is left out.
+    """
+    script = os.path.abspath(path)
+    leading = reach.leading_names(script, project, project.import_folders(script))
+    if not leading:
+        return Analysis()
+    from weightlint.code.interpreter import interpret
+
+    return interpret(script, project, leading, details)

@@ -1,8 +1,17 @@
-"""Where code lives, and its text."""
+"""Where code lives: a file's text, and the file that an import names."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from weightlint.code import notebook
+from weightlint.runtime import files
+
+#: A larger source or config is generated data, and is left unread.
+MAX_TEXT_BYTES = 4 * 2**20
+#: These mean the library that the tables describe, even where its source lies under a root.
+LIBRARIES = frozenset({"torch", "safetensors", "transformers", "peft", "diffusers", "omegaconf", "hydra", "yaml"})
 
 
 @dataclass(frozen=True)
@@ -11,3 +20,38 @@ class Project:
     roots: tuple[Path, ...]
     #: Unsaved text by absolute path; a notebook's is its cells, joined.
     buffers: Mapping[str, str] = field(default_factory=dict)
+
+    def text(self, path: str) -> str | None:
+        found = files.stamp(path)
+        if path in self.buffers:
+            return self.buffers[path]
+        is_notebook = path.lower().endswith(".ipynb")
+        if not found or (found.size > MAX_TEXT_BYTES and not is_notebook):
+            return None
+        try:
+            text = files.read_text(path)
+        except OSError:
+            return None
+        return notebook.source(text) if is_notebook else text
+
+    def import_folders(self, script: str) -> list[str]:
+        """What `sys.path` is likely to hold when the script runs or is imported."""
+        outside = folder = os.path.dirname(script)
+        while files.is_file(os.path.join(outside, "__init__.py")) and outside != os.path.dirname(outside):
+            outside = os.path.dirname(outside)
+        roots = [os.fspath(place) for root in self.roots for place in (root, root / "src")]
+        return list(dict.fromkeys([outside, folder, *roots]))
+
+
+def find_module(name: str, level: int, importer: str, folders: Iterable[str]) -> str | None:
+    """The `.py` file for `from <level dots><name> import`; in a package without `__init__.py`, where that would be."""
+    if level:
+        folders = [os.path.normpath(os.path.join(importer, *[os.pardir] * level))]
+    elif name.partition(".")[0] in LIBRARIES:
+        return None
+    stems = [os.path.join(folder, *filter(None, name.split("."))) for folder in folders]
+    for stem in stems:
+        for path in (os.path.join(stem, "__init__.py"), f"{stem}.py"):
+            if (level or path != importer) and files.is_file(path):
+                return path
+    return next((os.path.join(stem, "__init__.py") for stem in stems if files.is_dir(stem)), None)

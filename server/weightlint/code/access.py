@@ -1,0 +1,210 @@
+"""Reading and writing attributes and items."""
+
+import ast
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from weightlint.code import checkpoints
+from weightlint.code.calls import find_member, invoke, prepared
+from weightlint.code.folding import fold
+from weightlint.code.imports import member
+from weightlint.code.known import Call, is_listed
+from weightlint.code.layout import Network
+from weightlint.code.run import Frame
+from weightlint.code.values import (
+    NONE,
+    UNKNOWN,
+    Class,
+    Const,
+    Container,
+    Dict,
+    External,
+    Function,
+    Inside,
+    Instance,
+    List,
+    Module,
+    Pattern,
+    Scope,
+    Super,
+    Value,
+    Weight,
+    as_guess,
+    derived,
+    escape,
+    known,
+    part_of,
+)
+
+PATH_PARTS = {"parent", "parents", "name", "stem", "suffix", "suffixes", "parts"}
+#: The name under which the table lists each type's methods.
+TYPE_NAMES: dict[type, str] = {Dict: "dict", List: "list", Weight: "torch.Tensor", Pattern: "pattern"}
+_ABSENT = object()
+
+
+def attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Value:
+    """Unknown also where there is no such attribute."""
+    return find_attribute(frame, node, owner, name) or UNKNOWN
+
+
+def find_attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Value | None:
+    """None where the owner surely lacks it."""
+    if isinstance(owner, External) and not owner.receiver:
+        return _external(frame, owner, name)
+    if isinstance(owner, Module):
+        return member(frame.run, owner, name)
+    if isinstance(owner, Instance):
+        return _of_instance(frame, node, owner, name)
+    if isinstance(owner, Class):
+        found = find_member(frame.run, owner, name)
+        return _bound(frame, node, found, owner) if found else UNKNOWN
+    if isinstance(owner, Super):
+        return _inherited(frame, node, owner, name)
+    if isinstance(owner, Inside):
+        return owner
+    if isinstance(owner, Const):
+        return _of_constant(owner, name)
+    if isinstance(owner, Weight) and name in ("shape", "ndim", "data"):
+        return _of_weight(owner, name)
+    if isinstance(owner, Dict) and owner.is_config and not is_listed(f"dict.{name}"):
+        found = owner.slots.get(name)
+        return UNKNOWN if owner.open or (owner.guessed and not found) else found and as_guess(found, owner.guessed)
+    kind = next((kind for cls, kind in TYPE_NAMES.items() if isinstance(owner, cls)), "unknown")
+    if kind == "unknown" and not is_listed(f"unknown.{name}"):
+        return UNKNOWN
+    return External(f"{kind}.{name}", owner) if kind == "unknown" or not name.startswith("__") else UNKNOWN
+
+
+def _external(frame: Frame, owner: External, name: str) -> Value:
+    run = frame.run
+    if (owner.name, name) == ("sys", "argv") and run.arguments is not None:
+        return as_guess(derived([run.script, *run.arguments]))
+    if owner.name in ("os", "os.path") and name in ("sep", "pardir", "curdir"):
+        return Const({"sep": "/", "pardir": "..", "curdir": "."}[name])
+    return member(run, owner, name)
+
+
+def _of_constant(owner: Const, name: str) -> Value:
+    if not isinstance(owner.value, PurePath):
+        return External(f"{type(owner.value).__name__}.{name}", owner)
+    if name in PATH_PARTS:
+        part = getattr(owner.value, name)
+        return derived(tuple(part) if name == "parents" else part, owner)
+    return External(f"pathlib.Path.{name}", owner)
+
+
+def _of_weight(weight: Weight, name: str) -> Value:
+    if name == "data":
+        return weight
+    if weight.shape is None:
+        return UNKNOWN
+    sizes = (UNKNOWN if size is None else Const(size) for size in weight.shape)
+    return as_guess(
+        List(sizes, tuple) if name == "shape" else Const(len(weight.shape)), bool(weight.load and weight.load.guessed)
+    )
+
+
+def _of_instance(frame: Frame, node: ast.expr, owner: Instance, name: str) -> Value | None:
+    if found := owner.slots.get(name):
+        return found if isinstance(found, Network) else as_guess(found, owner.guessed)
+    if name == "__class__":
+        return owner.cls or UNKNOWN
+    if name == "__dict__":
+        owner.guessed = owner.partial = True
+        return UNKNOWN
+    if owner.cls and (found := find_member(frame.run, owner.cls, name)):
+        return as_guess(_bound(frame, node, found, owner), owner.guessed)
+    for kind in (owner.kind, *(["torch.nn.Module"] if isinstance(owner, Network) else [])):
+        if is_listed(f"{kind}.{name}"):
+            return External(f"{kind}.{name}", owner)
+    if found := owner.other_attribute(name):
+        return found
+    if isinstance(owner, Network) and isinstance(inner := owner.slots.get(owner.delegate), Network):
+        return _of_instance(frame, node, inner, name)
+    return UNKNOWN if owner.open or owner.partial or not (owner.cls or isinstance(owner, Network)) else None
+
+
+def _bound(frame: Frame, node: ast.expr, found: Value, owner: Value) -> Value:
+    if not isinstance(found, Function) or found.is_decorated("staticmethod"):
+        return found
+    if found.is_decorated("classmethod"):
+        return replace(found, receiver=owner.cls if isinstance(owner, Instance) else owner)
+    if isinstance(owner, Class):
+        return found
+    if found.is_decorated("setter"):
+        return UNKNOWN
+    method = replace(found, receiver=owner)
+    return invoke(method, Call(frame, node, [], {})) if found.is_decorated("property", "cached_property") else method
+
+
+def _inherited(frame: Frame, node: ast.expr, proxy: Super, name: str) -> Value:
+    receiver = proxy.receiver
+    cls = receiver.cls if isinstance(receiver, Instance) else receiver
+    if isinstance(cls, Class) and (found := find_member(frame.run, cls, name, after=proxy.owner)):
+        return _bound(frame, node, found, receiver)
+    if not isinstance(receiver, Instance):
+        return UNKNOWN
+    kind = receiver.kind
+    if isinstance(receiver, Network) and not is_listed(f"{kind}.{name}"):
+        kind = "torch.nn.Module"
+    return External(f"{kind}.{name}", receiver)
+
+
+def set_attribute(frame: Frame, owner: Value, name: str, value: Value | None) -> None:
+    """A value of None deletes it."""
+    if isinstance(owner, Class):
+        owner = prepared(frame.run, owner)
+    if isinstance(owner, Network) and value is None:
+        value = NONE  # It must hide what a pretrained model has under this name.
+    if isinstance(owner, Network) and isinstance(old := owner.slots.get(name), Weight) and isinstance(value, Weight):
+        value = replace(value, registered=True) if old.registered and not value.registered else value
+    if isinstance(owner, Instance | Scope):
+        frame.run.heap.write(owner, name, value)
+    elif isinstance(owner, Dict):
+        set_item(frame, owner, Const(name), value)
+    elif isinstance(owner, Inside) and name != "data" and not (isinstance(value, Const) and value.value is not None):
+        escape(owner)
+    elif isinstance(owner, Weight) and name == "data":
+        owner.shape = owner.shape if isinstance(value, Weight) and value.shape == owner.shape else None
+    elif isinstance(value, Dict | List):
+        escape(value)
+
+
+def item(frame: Frame, node: ast.expr, owner: Value, key: Value, key_node: ast.expr | None = None) -> Value:
+    if isinstance(owner, Dict):
+        return checkpoints.entry(frame, owner, key, key_node or node, required=True) or UNKNOWN
+    if isinstance(owner, Const):
+        return fold(lambda whole, index: whole[index], owner, key) or UNKNOWN
+    index = known(key)
+    if isinstance(owner, List) and not owner.open and isinstance(index, int | slice):
+        try:
+            found = owner.items[index]
+        except (IndexError, TypeError, ValueError):
+            return UNKNOWN
+        return as_guess(List(found, owner.kind) if isinstance(found, list) else found, owner.guessed or key.guessed)
+    if isinstance(owner, Instance) and owner.cls and (method := find_member(frame.run, owner.cls, "__getitem__")):
+        return invoke(_bound(frame, node, method, owner), Call(frame, node, [key], {}))
+    if isinstance(owner, Network) and (name := owner.child_name(index)):
+        return owner.slots.get(name) or owner.other_attribute(name) or UNKNOWN
+    return owner if isinstance(owner, External) and owner.name == "typing.Generic" else part_of(owner)
+
+
+def set_item(frame: Frame, owner: Value, key: Value, value: Value | None) -> None:
+    """A value of None deletes it."""
+    slot: Any = key.value if isinstance(key, Const) and not isinstance(key.value, slice) else _ABSENT
+    if isinstance(owner, Network) and value:
+        slot = owner.child_name(slot) or _ABSENT
+    elif isinstance(owner, List) and value and isinstance(slot, int) and -len(owner.slots) <= slot < len(owner.slots):
+        slot %= len(owner.slots)
+    elif not isinstance(owner, Dict):
+        slot = _ABSENT
+    if slot is _ABSENT or not isinstance(owner, Container):
+        escape(owner, value or UNKNOWN)
+        return
+    owner.guessed |= key.guessed
+    if value and isinstance(owner, Dict) and not owner.load:
+        owner.load = value.load if isinstance(value, Weight) else None
+    frame.run.heap.write(owner, slot, value)
+    if isinstance(owner, Dict) and owner.after_write:
+        owner.after_write(frame.run.heap.write, (owner, slot))

@@ -1,0 +1,227 @@
+"""Calling a value: following the project's own functions and classes, and asking the table about the rest."""
+
+import ast
+from contextlib import suppress
+from dataclasses import replace
+
+from weightlint.code import known
+from weightlint.code.heap import Junction
+from weightlint.code.imports import forget
+from weightlint.code.known import Call
+from weightlint.code.layout import Network, Part, keeps_structure
+from weightlint.code.run import Frame, GiveUp, Raised, Run, Stop
+from weightlint.code.values import (
+    NONE,
+    UNKNOWN,
+    Class,
+    Dict,
+    External,
+    Function,
+    Inside,
+    Instance,
+    List,
+    Partial,
+    Scope,
+    Supplier,
+    Value,
+    as_guess,
+    escape,
+    part_of,
+)
+
+MAX_DEPTH = 24
+#: A call may take this share of the steps that its caller has left.
+CALL_SHARE = 0.75
+#: Bases that add no attributes of their own.
+PLAIN_BASES = {"object", "abc.ABC", "typing.Generic", "typing.NamedTuple", "huggingface_hub.PyTorchModelHubMixin"}
+#: Bases whose subclasses have exactly the tensors that they register.
+MODULE_BASES = {"Module", "Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict"}
+#: Last names of foreign bases that are modules too, and may hold more.
+FOREIGN_MODULES = {"LightningModule", "PreTrainedModel", "ModelMixin"}
+
+
+def invoke(callee: Value, call: Call) -> Value:
+    if isinstance(callee, Function):
+        return _call_function(callee, call)
+    if isinstance(callee, Class):
+        return instantiate(callee, call)
+    if isinstance(callee, Partial):
+        args, kwargs = [*callee.args, *call.args], callee.kwargs | call.kwargs
+        return invoke(callee.function, replace(call, args=args, kwargs=kwargs))
+    if isinstance(callee, Inside) or (isinstance(callee, Part) and callee.name):
+        # This may be a method as well as a submodule.
+        if not call.name or keeps_structure(call.name):
+            return part_of(callee.holder if isinstance(callee, Part) else callee)
+        return unknown_call(call, callee.holder if isinstance(callee, Part) else callee)
+    if isinstance(callee, Network):
+        return UNKNOWN
+    if isinstance(callee, Instance) and callee.cls and (method := find_member(call.run, callee.cls, "__call__")):
+        return invoke(replace(method, receiver=callee), call) if isinstance(method, Function) else UNKNOWN
+    if isinstance(callee, External):
+        receiver = [callee.receiver] if callee.receiver else []
+        call = Call(
+            call.frame, call.node, receiver + call.args, call.kwargs, call.complete, callee.name, bool(receiver)
+        )
+        function = known.lookup(callee.name)
+        return (function and function(call)) or unknown_call(call)
+    return unknown_call(call, callee)
+
+
+def unknown_call(call: Call, *also: Value) -> Value:
+    """It may change whatever it is given, and may create or look at any path among that."""
+    run, given = call.run, call.values
+    run.blind_calls += 1
+    escape(*given, *also)
+    run.disk.note(run.disk.created, *given)
+    run.disk.note(run.disk.examined, *given)
+    return UNKNOWN
+
+
+def _call_function(function: Function, call: Call) -> Value:
+    run, node = call.run, function.node
+    if not function.bare and getattr(node, "decorator_list", None):
+        receiver = [function.receiver] if function.receiver else []
+        return invoke(_decorated(function, call), replace(call, args=receiver + call.args))
+    frame = Frame(run, function.block, Scope(function.scope), function, Junction(run.heap))
+    limit, guards, catching = run.step_limit, len(run.guards), len(run.catching)
+    run.step_limit = run.steps + int((limit - run.steps) * CALL_SHARE)
+    run.calls.append((call.frame.block, call.node))
+    try:
+        if len(run.calls) > MAX_DEPTH or sum(site is call.node for _, site in run.calls) > 4:
+            raise GiveUp
+        frame.scope.slots = _parameters(frame, function, call)
+        run.entered.add(node)
+        return _run_body(frame, node)
+    except (GiveUp, RecursionError):
+        forget(frame, node)
+        return unknown_call(call, function)
+    finally:
+        run.calls.pop()
+        run.step_limit = limit
+        del run.catching[catching:]
+        # A helper that raises without a GPU guards its caller too.
+        run.guards[guards:] = [one._replace(likely=True) for one in run.guards[guards:] if one.is_about_gpu][:1]
+
+
+def _run_body(frame: Frame, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Value:
+    assert frame.exit
+    with suppress(Stop):
+        if isinstance(node, ast.Lambda):
+            frame.exit.arrive(frame.evaluate(node.body))
+        else:
+            frame.execute(node.body)
+            frame.exit.arrive(NONE, frame.run.is_likely)
+    if (result := frame.exit.merge()) is None:
+        raise Raised
+    return result
+
+
+def _decorated(function: Function, call: Call) -> Value:
+    """A library's decorator is taken to pass the call through, unless the table knows better."""
+    frame = Frame(call.run, function.block, function.scope)
+    result: Value = replace(function, bare=True, receiver=None)
+    for node in reversed(getattr(function.node, "decorator_list", [])):
+        decorator = frame.evaluate(node)
+        if isinstance(decorator, Function | Partial):
+            result = invoke(decorator, call.passing(result))
+        elif isinstance(decorator, Supplier) and not call.args:
+            result = Partial(result, decorator.args, decorator.kwargs)
+    return result
+
+
+def _parameters(frame: Frame, function: Function, call: Call) -> dict[str, Value]:
+    signature = function.node.args
+    args = [function.receiver, *call.args] if function.receiver else call.args
+    positional = [one.arg for one in (*signature.posonlyargs, *signature.args)]
+    keywords = [one.arg for one in signature.kwonlyargs]
+    defaults = dict(zip(reversed(positional), reversed(signature.defaults), strict=False))
+    defaults |= {name: node for name, node in zip(keywords, signature.kw_defaults, strict=True) if node}
+    given, spare = dict(zip(positional, args, strict=False)), dict(call.kwargs)
+    outside = Frame(frame.run, function.block, function.scope)
+    for name in (*positional[len(args) :], *keywords):
+        if name in spare:
+            given[name] = spare.pop(name)
+        else:
+            given[name] = as_guess(outside.evaluate(defaults[name]), not call.complete) if name in defaults else UNKNOWN
+    for rest, container in ((signature.vararg, List(args[len(positional) :], tuple)), (signature.kwarg, Dict(spare))):
+        if rest:
+            container.open = not call.complete
+            given[rest.arg] = container
+    return given
+
+
+def prepared(run: Run, cls: Class) -> Scope:
+    """The class's own members. The first call runs its body."""
+    if cls.members is None:
+        cls.members, cls.lineage = Scope(cls.scope), [cls]
+        frame = Frame(run, cls.block, cls.members)
+        for base in map(frame.evaluate, cls.node.bases):
+            if isinstance(base, Class):
+                prepared(run, base)
+                cls.lineage = [one for one in cls.lineage if one is cls or one not in base.lineage] + base.lineage
+                cls.foreign += base.foreign
+            elif not (isinstance(base, External) and base.name in PLAIN_BASES):
+                cls.foreign.append(base)
+        mark = len(run.heap.trail)
+        with suppress(Stop):
+            frame.execute(cls.node.body)
+        del run.heap.trail[mark:]  # The body runs once, whichever branch asks first.
+        for member in cls.members.slots.values():
+            if isinstance(member, Function) and member.scope is cls.members:
+                member.owner, member.scope = cls, cls.scope
+    return cls.members
+
+
+def find_member(run: Run, cls: Class, name: str, after: Class | None = None) -> Value | None:
+    prepared(run, cls)
+    lineage = cls.lineage[cls.lineage.index(after) + 1 :] if after in cls.lineage else cls.lineage
+    return next((members[name] for one in lineage if name in (members := prepared(run, one).slots)), None)
+
+
+def instantiate(cls: Class, call: Call) -> Value:
+    run, guesses = call.run, call.run.guesses
+    if find_member(run, cls, "__new__"):
+        return unknown_call(call)
+    instance = blank_instance(run, cls)
+    initializer = find_member(run, cls, "__init__")
+    if isinstance(initializer, Function):
+        invoke(replace(initializer, receiver=instance), call)
+    elif cls.foreign:
+        invoke(External(f"{instance.kind}.__init__", instance), call)
+    else:
+        _fill_fields(instance, cls, call)
+    if isinstance(instance, Network):
+        instance.guessed |= run.guesses > guesses
+    return instance
+
+
+def blank_instance(run: Run, cls: Class) -> Instance:
+    prepared(run, cls)
+    names = [base.name if isinstance(base, External) else "" for base in cls.foreign]
+    layers = [name for name in names if name.startswith("torch.nn.")]
+    instance: Instance
+    if layers or any(name.rpartition(".")[2] in FOREIGN_MODULES for name in names):
+        instance = Network(layers[0] if layers else "torch.nn.Module", cls=cls)
+        exact = [name for name in layers if name[9:] in MODULE_BASES or known.is_listed(f"{name}.__init__")]
+        instance.partial = exact != names
+        instance.loads_its_own_way = any(find_member(run, cls, name) for name in Network.LOADING_HOOKS)
+    else:
+        instance = Instance("object", cls=cls)
+        instance.partial = bool(names)
+    instance.partial |= bool(find_member(run, cls, "__getattr__") or find_member(run, cls, "__setattr__"))
+    return instance
+
+
+def _fill_fields(instance: Instance, cls: Class, call: Call) -> None:
+    """The `__init__` that `dataclass` or `NamedTuple` would write."""
+    fields = {
+        statement.target.id: None
+        for one in reversed(cls.lineage)
+        for statement in one.node.body
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)
+    }
+    for position, name in enumerate(fields):
+        default = as_guess(find_member(call.run, cls, name) or UNKNOWN, not call.complete)
+        instance.slots[name] = call.args[position] if position < len(call.args) else call.kwargs.get(name, default)
+    if isinstance(finish := find_member(call.run, cls, "__post_init__"), Function):
+        invoke(replace(finish, receiver=instance), call.passing())

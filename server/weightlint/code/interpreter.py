@@ -1,0 +1,76 @@
+"""Runs a script from its top, and then each of its functions that nothing called."""
+
+import ast
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from weightlint.code import library, reach, statements
+from weightlint.code.calls import blank_instance, find_member, instantiate, invoke, prepared
+from weightlint.code.imports import STATEMENT_STEPS, TOTAL_STEPS, load_module
+from weightlint.code.known import Call
+from weightlint.code.layout import Network
+from weightlint.code.library.arguments import launches
+from weightlint.code.project import Project
+from weightlint.code.results import Analysis
+from weightlint.code.run import Frame, GiveUp, Run, Stop
+from weightlint.code.values import Class, Function, Value, as_guess
+
+__all__ = ["interpret", "library", "statements"]  # Importing the last two fills the interpreter's tables.
+
+#: A script that imports one of these has the command line call its functions, with their defaults.
+_COMMAND_LINE = re.compile(r"^\s*(import|from) (fire|typer|click|hydra|jsonargparse)\b", re.MULTILINE)
+
+
+def interpret(script: str, project: Project, leading: frozenset[str], details: bool) -> Analysis:
+    """Once for each of the debugger's command lines, or else once with the defaults."""
+    found = Analysis()
+    for arguments in launches(script, project) or [None]:
+        run = Run(script, project, details)
+        run.found, run.arguments = found, arguments
+        load_module(run, script)
+        _run_uncalled(run, leading)
+    found.problems = list({problem[:4]: problem for problem in reversed(found.problems)}.values())[::-1]
+    return found
+
+
+def _run_uncalled(run: Run, leading: frozenset[str]) -> None:
+    called = reach.called_in(run.project.text(run.script) or "")
+    done: set[ast.AST] = set()
+    while run.steps < TOTAL_STEPS and (waiting := [one for node, one in run.defined.items() if node not in done]):
+        # Callers first, so that helpers get their real arguments.
+        for definition in sorted(waiting, key=lambda one: getattr(one.node, "name", "") in called):
+            done.add(node := definition.node)
+            if node in run.entered or leading.isdisjoint(reach.called_in(definition.block.source(node))):
+                continue
+            run.step_limit = run.steps + STATEMENT_STEPS
+            with suppress(Stop, GiveUp, RecursionError), run.branch():
+                if isinstance(definition, Class):
+                    prepared(run, definition)
+                else:
+                    _run_alone(run, definition, is_dead=getattr(node, "name", "") in called and not definition.owner)
+
+
+def _run_alone(run: Run, function: Function, is_dead: bool) -> None:
+    """Its arguments are unknown, and its defaults are guesses that a caller may override."""
+    call = Call(Frame(run, function.block, function.scope), function.node, [], {}, complete=False)  # type: ignore[arg-type]
+    signature = function.node.args
+    has_defaults = bool(signature.defaults or any(signature.kw_defaults))
+    run.doubts_guesses = bool(function.owner) or (has_defaults and not _COMMAND_LINE.search(function.block.text))
+    if function.owner and not function.is_decorated("staticmethod"):
+        function = replace(function, receiver=_receiver(run, function, function.owner, call))
+    with run.muting(is_dead):
+        invoke(function, call)
+
+
+def _receiver(run: Run, method: Function, cls: Class, call: Call) -> Value:
+    if method.is_decorated("classmethod"):
+        return cls
+    if find_member(run, cls, "__init__") is method:
+        instance: Value = blank_instance(run, cls)
+    else:
+        with run.muting():
+            instance = as_guess(instantiate(cls, call))
+    if isinstance(instance, Network):
+        instance.partial = True  # It may be of a subclass.
+    return instance

@@ -1,0 +1,143 @@
+"""The calls that read, merge and convert configs."""
+
+import os
+
+from weightlint.code import config_files
+from weightlint.code.access import set_item
+from weightlint.code.calls import instantiate
+from weightlint.code.disk import path_text
+from weightlint.code.known import Call, knows
+from weightlint.code.values import (
+    NONE,
+    UNKNOWN,
+    Class,
+    Const,
+    Dict,
+    Instance,
+    Supplier,
+    Value,
+    as_guess,
+    derived,
+    known,
+)
+
+
+def _read(call: Call) -> Value:
+    source, disk = next(iter(call.values), UNKNOWN), call.run.disk
+    if isinstance(source, Instance) and source.kind == "file":
+        source = source.slots["name"]
+    elif not call.name.startswith("omegaconf"):
+        return UNKNOWN
+    if not (text := path_text(source)) or disk.has(disk.written, text) or not (found := disk.locate(text)):
+        return UNKNOWN
+    tree = config_files.read(call.run.project, found.path, is_json=found.path.lower().endswith(".json"))
+    return as_guess(tree, source.guessed or found.ambiguous)
+
+
+knows("json.load json.loads yaml.load yaml.safe_load yaml.full_load yaml.unsafe_load")(_read)
+
+
+@knows("omegaconf.OmegaConf.load")
+def _load(call: Call) -> Value:
+    return config_files.interpolated(_read(call))
+
+
+def _as_tree(call: Call, source: Value) -> Value:
+    """A copy of a dict, or the fields of a dataclass."""
+    if isinstance(source, Class):
+        source = instantiate(source, call.passing())
+    if isinstance(source, Instance):
+        fields = {name: _as_tree(call, one) if isinstance(one, Instance) else one for name, one in source.slots.items()}
+        return as_guess(Dict(fields), source.guessed)
+    return config_files.merged(UNKNOWN, source)
+
+
+@knows("omegaconf.OmegaConf.create omegaconf.OmegaConf.structured omegaconf.DictConfig")
+def _create(call: Call) -> Value:
+    return config_files.interpolated(_as_tree(call, call.get(0, "obj", Dict())))
+
+
+@knows("omegaconf.OmegaConf.merge omegaconf.OmegaConf.unsafe_merge")
+def _merge(call: Call) -> Value:
+    """What is merged with overrides is a guess, whether or not they are known."""
+    result: Value = Dict()
+    for tree in (_as_tree(call, source) for source in call.args):
+        result = config_files.merged(result, tree) if isinstance(tree, Dict) else result
+    return as_guess(config_files.interpolated(result))
+
+
+@knows("omegaconf.OmegaConf.from_cli omegaconf.OmegaConf.from_dotlist")
+def _overrides(call: Call) -> Value:
+    return _dotted(known(call.get(0, "args_list")) or call.run.arguments or [])
+
+
+def _dotted(words: list[object]) -> Value:
+    """`a.b=c`, as a tree."""
+    result: Value = Dict()
+    for key, equals, text in (str(word).lstrip("+").partition("=") for word in words):
+        tree = derived(int(text) if text.isdecimal() and len(text) < 20 else text)
+        for name in reversed(key.split(".")):
+            tree = Dict({name: tree})
+        result = config_files.merged(result, tree) if equals else result
+    return as_guess(result)
+
+
+@knows("omegaconf.OmegaConf.to_container omegaconf.OmegaConf.to_object")
+def _same(call: Call) -> Value:
+    return call.get(0, "cfg")
+
+
+@knows("resolve to_yaml set_struct set_readonly register_new_resolver", prefix="omegaconf.OmegaConf.")
+@knows("omegaconf.open_dict")
+def _no_change(call: Call) -> Value:
+    return UNKNOWN
+
+
+@knows("omegaconf.OmegaConf.update")
+def _update(call: Call) -> Value | None:
+    holder = call.get(0)
+    *parents, last = str(known(call.get(1, "key"), "")).split(".")
+    for name in parents:
+        holder = holder.slots.get(name, UNKNOWN) if isinstance(holder, Dict) else UNKNOWN
+    if not last or not isinstance(holder, Dict):
+        return None
+    set_item(call.frame, holder, Const(last), call.get(2, "value"))
+    return NONE
+
+
+@knows("easydict.EasyDict addict.Dict munch.Munch munch.munchify box.Box ml_collections.ConfigDict")
+def _with_attributes(call: Call) -> Value:
+    return config_files.configured(config_files.merged(Dict(call.kwargs), call.get(0, default=Dict())))
+
+
+def hydra_config(call: Call, folder: Value, name: Value) -> Value:
+    """The command line can override any of it."""
+    folder_text, name_text = known(folder, UNKNOWN), known(name)
+    if not isinstance(folder_text, str | None) or not isinstance(name_text, str):
+        return UNKNOWN
+    place = os.path.normpath(os.path.join(os.path.dirname(call.frame.block.path), folder_text or ""))
+    overrides = _dotted(known(call.kwargs.get("overrides")) or call.run.arguments or [])
+    tree = config_files.composed(call.run.project, place, name_text, choices=known(overrides, {}))
+    assert isinstance(tree, Dict) and isinstance(overrides, Dict)
+    # `model=large` has chosen a file, and sets no value.
+    groups = [
+        key for key, one in overrides.slots.items() if isinstance(one, Const) and isinstance(tree.slots.get(key), Dict)
+    ]
+    overrides.slots = {key: one for key, one in overrides.slots.items() if key not in groups}
+    return config_files.interpolated(config_files.merged(tree, overrides))
+
+
+@knows("hydra.initialize hydra.initialize_config_dir")
+def _initialize(call: Call) -> Value:
+    call.run.config_folder = call.get(0, "config_path", call.get(None, "config_dir", NONE))
+    return UNKNOWN
+
+
+@knows("hydra.compose")
+def _compose(call: Call) -> Value:
+    return hydra_config(call, call.run.config_folder, call.get(0, "config_name"))
+
+
+@knows("hydra.main")
+def _main(call: Call) -> Value:
+    return Supplier([hydra_config(call, call.get(0, "config_path", NONE), call.get(1, "config_name"))], {})

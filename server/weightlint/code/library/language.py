@@ -1,0 +1,318 @@
+"""Builtins, strings, and the standard library's helpers for functions and objects."""
+
+import builtins
+import copy
+import math
+import re
+from typing import Any
+
+from weightlint.code.access import find_attribute, set_attribute
+from weightlint.code.calls import invoke, prepared
+from weightlint.code.folding import MAX_SIZE, fold, modest
+from weightlint.code.known import Call, knows
+from weightlint.code.layout import Network, Part
+from weightlint.code.run import Raised, Run
+from weightlint.code.values import (
+    NONE,
+    UNKNOWN,
+    Class,
+    Const,
+    Container,
+    Dict,
+    External,
+    Inside,
+    Instance,
+    List,
+    Partial,
+    Pattern,
+    Scope,
+    Super,
+    Value,
+    Weight,
+    as_guess,
+    escape,
+    items_of,
+    known,
+    part_of,
+    truth,
+)
+
+_REPEATED_GROUP = re.compile(r"[+*}|][^)]*\)[+*{]")
+#: The names of the types that each kind of value is an instance of.
+_MAPPINGS = {"dict", "Mapping", "MutableMapping"}
+_BUILTIN_TYPES = {
+    "str",
+    "int",
+    "float",
+    "bool",
+    "bytes",
+    "list",
+    "tuple",
+    "set",
+    "Path",
+    "PathLike",
+    "Tensor",
+    *_MAPPINGS,
+}
+_WRAPPERS = {"DataParallel", "DistributedDataParallel", "OptimizedModule", "PeftModel"}
+
+
+@knows("print repr id type callable hash input dir hex tqdm.write pprint.* logging.* warnings.* time.* gc.*")
+@knows("random.seed json.dumps json.dump yaml.dump yaml.safe_dump loguru.* rich.* wandb.* numpy.* typing.*")
+@knows("info debug warning warn error exception critical log print write add_text add_scalar", prefix="unknown.")
+def _harmless(call: Call) -> Value:
+    return UNKNOWN
+
+
+@knows("str int float abs round divmod ord chr range sum min max math.*")
+def _pure(call: Call) -> Value:
+    module, _, name = call.name.rpartition(".")
+    if name == "str" and isinstance(call.get(0), Pattern):
+        return call.args[0]
+    if name in ("factorial", "comb", "perm"):
+        return UNKNOWN
+    if name in ("sum", "min", "max") and items_of(call.get(0)) is None and len(call.args) == 1:
+        return UNKNOWN
+    return fold(getattr(math if module else builtins, name, None) or _refuse, *call.args, **call.kwargs) or UNKNOWN
+
+
+def _refuse() -> None:
+    raise ValueError
+
+
+@knows("str.*")
+def _string_method(call: Call) -> Value:
+    name = call.name.removeprefix("str.")
+
+    def method(text: str, *args: Any, **kwargs: Any) -> Any:
+        if name.startswith("format") and re.search(r"\{[^}:]*[.\[]", modest(text)):
+            raise ValueError  # An attribute in a format string could reach any object.
+        if any(isinstance(arg, int) and arg > MAX_SIZE for arg in args) and not name.startswith("format"):
+            raise OverflowError
+        return getattr(text, name)(*args, **kwargs)
+
+    if name.startswith("_"):
+        return UNKNOWN
+    result = fold(method, *call.args, **call.kwargs)
+    if not result and name == "format" and isinstance(template := known(call.get(0)), str):
+        return Pattern(re.sub(r"\{[^}]*\}", "*", template))
+    return result or UNKNOWN
+
+
+@knows("re.sub re.match re.search re.fullmatch re.split re.findall re.escape re.compile Pattern.* Match.group*")
+def _regex(call: Call) -> Value:
+    owner, _, name = call.name.partition(".")
+    pattern = known(call.get(0))
+    if _REPEATED_GROUP.search(str(getattr(pattern, "pattern", pattern))) or name.startswith("_"):
+        return UNKNOWN  # It could take for ever.
+    function = getattr({"re": re, "Pattern": re.Pattern, "Match": re.Match}[owner], name, _refuse)
+    return fold(function, *call.args, **call.kwargs) or UNKNOWN
+
+
+@knows("bool")
+def _bool(call: Call) -> Value:
+    value = call.get(0, default=NONE)
+    return UNKNOWN if (verdict := truth(value)) is None else Const(verdict, guessed=value.guessed)
+
+
+@knows("exit quit sys.exit os._exit argparse.ArgumentParser.error argparse.ArgumentParser.exit")
+def _exit(call: Call) -> Value:
+    raise Raised
+
+
+@knows("exec eval globals locals")
+def _dynamic(call: Call) -> Value:
+    """Such code often overrides a script's settings, which are then no more than defaults."""
+    run = call.run
+    for scope in call.frame.scope.chain() if call.name in ("exec", "globals") else ():
+        for name, value in list(scope.slots.items()):
+            if isinstance(value, Const) and not name.startswith("__"):
+                run.heap.write(scope, name, as_guess(value))
+    return UNKNOWN
+
+
+@knows("super")
+def _super(call: Call) -> Value:
+    frame = call.frame
+    if len(call.args) == 2 and isinstance(call.args[0], Class):
+        return Super(call.args[1], call.args[0])
+    if frame.function and frame.function.owner and (parameters := frame.function.node.args.args):
+        return Super(frame.scope.slots.get(parameters[0].arg, UNKNOWN), frame.function.owner)
+    return UNKNOWN
+
+
+@knows("object.__init__ object.__post_init__ object.__init_subclass__")
+def _object_init(call: Call) -> Value | None:
+    escape(*call.values[1:])
+    return NONE
+
+
+@knows("getattr hasattr")
+def _getattr(call: Call) -> Value:
+    owner, name = call.get(0), call.get(1)
+    if not isinstance(known(name), str):
+        return part_of(owner) if call.name == "getattr" else UNKNOWN
+    if isinstance(owner, Dict | List) and known(name).startswith("_") or (type(owner) is Dict and not owner.is_config):
+        return UNKNOWN
+    found = find_attribute(call.frame, call.node, owner, known(name))
+    # A pretrained model, or a library's object, answers to every name.
+    if (isinstance(found, Part) and (call.name == "hasattr" or len(call.args) > 2)) or (
+        isinstance(found, External) and (call.name == "hasattr" or found.receiver)
+    ):
+        return _absent_wrapper(call, owner, known(name))
+    if call.name == "getattr":
+        return as_guess(found or call.get(2), name.guessed)
+    return UNKNOWN if found is UNKNOWN or isinstance(found, Inside) else Const(bool(found), guessed=name.guessed)
+
+
+def _absent_wrapper(call: Call, owner: Value, name: str) -> Value:
+    if isinstance(owner, Part) and name in ("module", "_orig_mod"):
+        del owner.slots[name]
+        return Const(False) if call.name == "hasattr" else call.get(2)
+    return UNKNOWN if call.name == "hasattr" else part_of(owner)
+
+
+@knows("setattr delattr torch.nn.Module.add_module torch.nn.Module.register_module object.__setattr__")
+def _setattr(call: Call) -> Value:
+    owner, name = call.get(0), call.get(1, "name")
+    if isinstance(known(name), str) and isinstance(owner, Container):
+        owner.guessed |= name.guessed
+        set_attribute(call.frame, owner, known(name), None if call.name == "delattr" else call.get(2, "module"))
+    else:
+        escape(owner, call.get(2))
+    return NONE
+
+
+@knows("vars")
+def _vars(call: Call) -> Value:
+    owner = call.get(0)
+    if not isinstance(owner, Instance) or isinstance(owner, Network):
+        return part_of(owner)
+    view = Dict(owner.slots)
+    view.is_config, view.guessed, view.open = True, owner.guessed, owner.partial
+    return view
+
+
+@knows("isinstance")
+def _isinstance(call: Call) -> Value:
+    value, kinds = call.get(0), call.get(1)
+    verdicts = [_is_a(call, value, kind) for kind in (kinds.items if isinstance(kinds, List) else [kinds])]
+    if not any(verdicts) and None in verdicts:
+        return UNKNOWN
+    return Const(any(verdicts), guessed=isinstance(value, Const) and value.guessed)
+
+
+def _is_a(call: Call, value: Value, kind: Value) -> bool | None:
+    if isinstance(kind, Class):
+        if isinstance(value, Instance) and value.cls:
+            prepared(call.run, value.cls)
+            return kind in value.cls.lineage
+        return False if isinstance(value, Const | Weight | Network) else None
+    if not isinstance(kind, External):
+        return None
+    name = kind.name.rpartition(".")[2]
+    is_module = kind.name.startswith(("torch.nn.", "peft.")) and name != "Parameter"
+    if isinstance(value, Network):
+        if name == "Module" or value.kind.endswith(f".{name}"):
+            return True
+        is_exact = name in _WRAPPERS or (is_module and not value.partial and not isinstance(value, Part))
+        return False if is_exact or name in _BUILTIN_TYPES else None
+    if isinstance(value, Const):
+        names = {one.__name__ for one in type(value.value).__mro__}
+        names |= {"PathLike"} if "PurePath" in names else set()
+    elif isinstance(value, Dict) and not value.open and not value.is_config:
+        names = _MAPPINGS
+    elif isinstance(value, List) and not value.load:
+        names = {value.kind.__name__}
+    elif isinstance(value, Weight):
+        names = {"Tensor"}
+    else:
+        return None
+    return name in names or (False if name in _BUILTIN_TYPES or is_module else None)
+
+
+@knows("functools.partial")
+def _partial(call: Call) -> Value | None:
+    return Partial(call.args[0], call.args[1:], call.kwargs) if call.args and call.complete else None
+
+
+@knows("typing.cast")
+def _cast(call: Call) -> Value:
+    return call.get(1)
+
+
+@knows("contextlib.suppress")
+def _suppress(call: Call) -> Value:
+    return Instance(call.name)
+
+
+@knows("types.SimpleNamespace argparse.Namespace")
+def _namespace(call: Call) -> Value:
+    namespace = Instance("object", dict(call.kwargs))
+    namespace.guessed = not call.complete
+    return namespace
+
+
+@knows("dataclasses.field")
+def _field(call: Call) -> Value:
+    factory = call.kwargs.get("default_factory")
+    return invoke(factory, call.passing()) if factory else call.get(None, "default")
+
+
+@knows("dataclasses.asdict")
+def _asdict(call: Call) -> Value:
+    owner = call.get(0)
+    return as_guess(Dict(dict(owner.slots)), owner.guessed) if isinstance(owner, Instance) else UNKNOWN
+
+
+@knows("copy.copy dict.copy list.copy dataclasses.replace")
+def _copy(call: Call) -> Value:
+    result = _shallow(call.get(0))
+    if isinstance(result, Instance):
+        result.slots |= call.kwargs
+    return result
+
+
+@knows("copy.deepcopy")
+def _deepcopy(call: Call) -> Value:
+    return deep_copy(call.run, call.get(0))
+
+
+def deep_copy(run: Run, original: Value) -> Value:
+    copies: dict[Value, Value] = {}
+
+    def duplicate(value: Value) -> Value:
+        if isinstance(value, Container) and not isinstance(value, Scope) and value not in copies:
+            run.steps += len(value.slots)
+            twin = copies[value] = _shallow(value)
+            assert isinstance(twin, Container)
+            twin.slots = {key: duplicate(one) for key, one in twin.slots.items()}
+            if isinstance(twin, Part):
+                twin.holder = copies.get(twin.holder, twin.holder)
+        elif isinstance(value, Weight) and value not in copies:
+            copies[value] = copy.copy(value)
+        return copies.get(value, value)
+
+    return duplicate(original)
+
+
+def _shallow(value: Value) -> Value:
+    if not isinstance(value, Container):
+        return value
+    slots = dict(value.slots)
+    twin = copy.copy(value)
+    Container.__init__(twin, slots)
+    return twin
+
+
+@knows("sys.path.insert sys.path.append")
+def _extend_import_path(call: Call) -> Value:
+    if (folder := known(call.args[-1] if call.args else None)) and (found := call.run.disk.locate(str(folder))):
+        call.run.import_folders.append(found.path)
+    return NONE
+
+
+@knows("os.getenv os.environ.get")
+def _environment(call: Call) -> Value:
+    default = call.get(1, "default")
+    return as_guess(default) if known(default) is not None else UNKNOWN

@@ -1,0 +1,196 @@
+"""`torch.nn.Module`: its containers, wrappers and methods."""
+
+import copy
+from functools import partial
+
+from weightlint.code.access import set_attribute
+from weightlint.code.calls import invoke
+from weightlint.code.known import Call, knows
+from weightlint.code.layout import Network, layout_of
+from weightlint.code.library.language import deep_copy
+from weightlint.code.library.tensors import registered
+from weightlint.code.rules import state_dicts
+from weightlint.code.values import (
+    NONE,
+    UNKNOWN,
+    Const,
+    Dict,
+    Function,
+    Instance,
+    LazyDict,
+    List,
+    Value,
+    Weight,
+    escape,
+    items_of,
+    known,
+    part_of,
+)
+
+CONTAINERS = ("Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict")
+#: For each wrapper: its class, and the attribute that holds the model.
+WRAPPERS = {
+    "torch.nn.DataParallel": ("DataParallel", "module"),
+    "torch.nn.DistributedDataParallel": ("DistributedDataParallel", "module"),
+    "torch.compile": ("OptimizedModule", "_orig_mod"),
+}
+
+
+def _methods(names: str) -> list[str]:
+    return [f"torch.nn.{kind}.{name}" for kind in CONTAINERS for name in names.split()]
+
+
+@knows(*CONTAINERS, prefix="torch.nn.")
+def _container(call: Call) -> Value:
+    network = Network(call.name)
+    _fill(Call(call.frame, call.node, [network, *call.args], call.kwargs, call.complete, f"{call.name}.__init__"))
+    return network
+
+
+@knows(*_methods("__init__ append extend update"))
+def _fill(call: Call) -> Value | None:
+    network, *given = call.values
+    if not isinstance(network, Network):
+        return None
+    one_by_one = call.name.endswith(("Sequential.__init__", ".append")) and not any(
+        isinstance(one, Dict) for one in given
+    )
+    source = List(given) if one_by_one or not given else given[0]
+    items = items_of(source)
+    network.guessed |= source.guessed
+    if items is None or not call.complete or (one_by_one and given == [UNKNOWN] and not network.slots):
+        escape(network, source)
+    elif isinstance(source, Dict):
+        for name, module in source.slots.items():
+            set_attribute(call.frame, network, str(name), module)
+    else:
+        for index, item in enumerate(items, len(network.children())):
+            name, module = item.items if isinstance(item, List) and len(item.slots) == 2 else (Const(index), item)
+            network.open |= not isinstance(name, Const)
+            set_attribute(
+                call.frame, network, str(known(name)), module if isinstance(module, Network | Weight) else UNKNOWN
+            )
+    return network
+
+
+@knows(*_methods("insert pop"))
+def _reorder(call: Call) -> None:
+    return None
+
+
+@knows("torch.nn.TransformerEncoder torch.nn.TransformerDecoder")
+def _stack(call: Call) -> Value:
+    layer, count = call.get(0, "encoder_layer", call.get(None, "decoder_layer")), call.get(1, "num_layers")
+    layers = Network("torch.nn.ModuleList")
+    layers.open, layers.guessed = known(count, -1) not in range(256), count.guessed
+    layers.slots = {str(index): deep_copy(call.run, layer) for index in range(0 if layers.open else known(count))}
+    return Network(call.name, {"layers": layers, "norm": call.get(2, "norm", NONE)})
+
+
+@knows(*WRAPPERS)
+def _wrap(call: Call) -> Value:
+    kind, attribute = WRAPPERS[call.name]
+    inner = call.get(0, "module", call.get(None, "model"))
+    if not isinstance(inner, Network) and call.name == "torch.compile":
+        return inner if isinstance(inner, Function) else UNKNOWN
+    wrapper = Network(f"torch.nn.{kind}", {attribute: inner if isinstance(inner, Network) else UNKNOWN})
+    wrapper.delegate = attribute if call.name == "torch.compile" else ""
+    return wrapper
+
+
+@knows("torch.nn.Transformer torch.nn.Lazy* torch.nn.Embedding.from_pretrained timm.create_model timm.models.*")
+@knows("torchvision.models.* torchaudio.models.* segmentation_models_pytorch.* monai.networks.nets.*")
+def _foreign_model(call: Call) -> Value:
+    """A plain module, whose names only its library knows."""
+    if "Weights" in call.name or "weight" in call.name.rpartition(".")[2]:
+        return UNKNOWN
+    network = Network("torch.nn.Module")
+    network.partial = True
+    escape(*call.values)
+    return network
+
+
+@knows("to to_empty cpu cuda half float bfloat16 double type eval train requires_grad_", prefix="torch.nn.Module.")
+@knows("to cpu cuda half float eval", prefix="pickled.Module.")
+@knows("torch.nn.SyncBatchNorm.convert_sync_batchnorm torch.nn.Module.share_memory")
+def _itself(call: Call) -> Value:
+    return call.get(0)
+
+
+@knows("torch.nn.Module.apply")
+def _apply(call: Call) -> Value:
+    invoke(call.get(1, "fn"), call.passing(part_of(call.get(0))))
+    return call.get(0)
+
+
+@knows("parameters named_parameters buffers named_buffers zero_grad forward compile", prefix="torch.nn.Module.")
+@knows("register_forward_hook register_forward_pre_hook register_full_backward_hook", prefix="torch.nn.Module.")
+def _no_change(call: Call) -> Value:
+    return UNKNOWN
+
+
+@knows("modules named_modules children named_children get_submodule", prefix="torch.nn.Module.")
+@knows(*_methods("items values"))
+def _some_modules(call: Call) -> Value:
+    return part_of(call.get(0))
+
+
+@knows("register_load_state_dict_pre_hook _register_load_state_dict_pre_hook", prefix="torch.nn.Module.")
+@knows("register_load_state_dict_post_hook _register_state_dict_hook", prefix="torch.nn.Module.")
+def _hook(call: Call) -> Value:
+    if isinstance(network := call.get(0), Network):
+        network.loads_its_own_way = True
+    return UNKNOWN
+
+
+@knows("torch.nn.Module.register_buffer torch.nn.Module.register_parameter")
+def _register(call: Call) -> Value | None:
+    if not isinstance(name := known(call.get(1, "name")), str):
+        return None
+    tensor = call.get(2, "tensor", call.get(None, "param"))
+    set_attribute(call.frame, call.get(0), name, registered(tensor, call.get(3, "persistent", Const(True))))
+    return NONE
+
+
+@knows("torch.nn.Module.state_dict")
+def _state_dict(call: Call) -> Value:
+    network = call.get(0)
+    if not isinstance(network, Network) or len(call.values) > 1:
+        return UNKNOWN
+
+    def tensors(snapshot: Network) -> dict[str, Value] | None:
+        layout = layout_of(call.run, network if call.run.adapted else snapshot)
+        state.guessed |= layout.guessed
+        return None if layout.open else dict(layout.weights)
+
+    snapshot = copy.copy(network)
+    snapshot.slots = dict(network.slots)
+    state = LazyDict(partial(tensors, snapshot))
+    return state
+
+
+@knows("pickled.Module.state_dict")
+def _pickled_state(call: Call) -> Value:
+    module = call.get(0)
+    return module.slots["_state"] if isinstance(module, Instance) and not module.open else UNKNOWN
+
+
+@knows("torch.nn.Module.load_state_dict unknown.load_state_dict")
+def _load_state_dict(call: Call) -> Value:
+    network, state = call.get(0), call.get(1, "state_dict")
+    if isinstance(network, Network) and isinstance(state, Dict) and state.load:
+        state_dicts.check(call, network, state, call.get(2, "strict", Const(True)))
+    call.run.blind_calls += 1
+    return UNKNOWN
+
+
+@knows("torch.nn.modules.utils.consume_prefix_in_state_dict_if_present")
+def _consume_prefix(call: Call) -> Value | None:
+    state, prefix = call.get(0, "state_dict"), known(call.get(1, "prefix"))
+    if not isinstance(state, Dict) or not isinstance(prefix, str):
+        return None
+    for key, value in list(state.slots.items()):
+        if str(key).startswith(prefix):
+            call.run.heap.write(state, key, None)
+            call.run.heap.write(state, key.removeprefix(prefix), value)
+    return NONE

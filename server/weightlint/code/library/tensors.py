@@ -1,0 +1,82 @@
+"""Tensors and devices. The rest of torch changes no checkpoint and no model's names."""
+
+from dataclasses import replace
+
+from weightlint.code.folding import fold
+from weightlint.code.known import Call, knows
+from weightlint.code.values import NONE, UNKNOWN, Const, Inside, List, Pattern, Value, Weight, items_of, known
+
+
+@knows("torch.* torch.Tensor.*")
+def _other(call: Call) -> Value:
+    call.run.asked_for_gpu |= call.name.startswith(("torch.cuda.", "torch.accelerator.", "torch.backends."))
+    return UNKNOWN
+
+
+@knows("torch.nn.utils.* torch.ao.* torch.quantization.* torch.distributed.* torch.fx.* torch.Tensor.resize_")
+def _changes_models(call: Call) -> None:
+    return None
+
+
+@knows("to cpu cuda half float bfloat16 double type clone detach contiguous requires_grad_", prefix="torch.Tensor.")
+@knows("normal_ uniform_ zero_ fill_ pin_memory", prefix="torch.Tensor.")
+@knows("torch.zeros_like torch.ones_like torch.empty_like torch.randn_like torch.tril torch.triu")
+def _same_shape(call: Call) -> Value:
+    weight = call.get(0)
+    return replace(weight, registered=False) if isinstance(weight, Weight) else UNKNOWN
+
+
+@knows("torch.Tensor.size torch.Tensor.dim")
+def _size(call: Call) -> Value:
+    weight = call.get(0)
+    if not isinstance(weight, Weight) or weight.shape is None or None in weight.shape:
+        return UNKNOWN
+    shape = weight.shape
+    size = (lambda: len(shape)) if call.name.endswith("dim") else lambda axis=slice(None): shape[axis]
+    return fold(size, *call.args[1:]) or UNKNOWN
+
+
+@knows("torch.zeros torch.ones torch.empty torch.randn torch.rand torch.full")
+def _new(call: Call) -> Value:
+    sizes = items_of(first) if isinstance(first := call.get(0, "size"), List) else call.args
+    if not sizes or not call.complete or (len(sizes) == 1 and not isinstance(known(sizes[0]), int)):
+        return Weight(None)
+    weight = Weight(tuple(size if isinstance(size := known(one), int) else None for one in sizes), sizes=tuple(sizes))
+    call.run.guesses += any(size.guessed for size in sizes)
+    return weight
+
+
+@knows("torch.tensor torch.arange torch.linspace torch.eye torch.Tensor torch.FloatTensor torch.from_numpy")
+def _of_unknown_shape(call: Call) -> Value:
+    return Weight(None)
+
+
+@knows("torch.nn.Parameter torch.nn.parameter.Parameter torch.nn.Buffer")
+def _parameter(call: Call) -> Value:
+    return registered(call.get(0, "data"), call.get(None, "persistent", Const(True)))
+
+
+def registered(tensor: Value, persistent: Value) -> Value:
+    """As a module's parameter or buffer."""
+    if known(tensor, UNKNOWN) is None:
+        return NONE
+    if not isinstance(persistent, Const):
+        return UNKNOWN
+    if isinstance(tensor, Weight):
+        return (
+            tensor if tensor.registered else Weight(tensor.shape, registered=bool(persistent.value), sizes=tensor.sizes)
+        )
+    return Weight(None, registered=bool(persistent.value))
+
+
+@knows("torch.is_tensor")
+def _is_tensor(call: Call) -> Value:
+    value = call.get(0)
+    return UNKNOWN if value is UNKNOWN or isinstance(value, Inside) else Const(isinstance(value, Weight))
+
+
+@knows("torch.device")
+def _device(call: Call) -> Value:
+    """A device goes by its name."""
+    name = call.get(0, "type")
+    return name if isinstance(name, Const | Pattern) else UNKNOWN

@@ -1,0 +1,88 @@
+"""Whether a fault is worth reporting, and how loudly."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from weightlint.code.results import Fix, Problem, Span
+from weightlint.code.run import Frame, Raised
+from weightlint.code.values import Load
+from weightlint.records import Severity
+
+#: For each exception that a fault raises, the names that an `except` clause catches it by.
+CAUGHT_AS = {
+    "KeyError": {"KeyError", "LookupError"},
+    "FileNotFoundError": {"FileNotFoundError", "OSError", "IOError", "EnvironmentError"},
+    "UnpicklingError": {"UnpicklingError", "PickleError"},
+    "SafetensorError": {"SafetensorError"},
+    "RuntimeError": {"RuntimeError"},
+    "ValueError": {"ValueError"},
+}
+#: A damaged file raises any of them, depending on where the damage lies.
+CAUGHT_AS["Exception"] = {"EOFError", "BadZipFile"}.union(*CAUGHT_AS.values()) - {"KeyError", "FileNotFoundError"}
+
+_COMMENT = re.compile(r"#\s*weightlint\s*:(.*)", re.IGNORECASE)
+_IGNORE = re.compile(r"(?:^|\s)ignore(?:\s*\[([^\]]*)\]|\s|$)", re.IGNORECASE)
+
+
+class Fault(NamedTuple):
+    code: str
+    message: str
+    span: Span
+    severity: Severity = "error"
+    #: The exception that the code would meet; None if it goes on in silence.
+    raises: str | None = None
+    fixes: Iterable[Fix | None] = ()
+    related: Iterable[tuple[Span, str]] = ()
+    #: It rests on a guess other than the load's.
+    guessed: bool = False
+    #: It looks like a slip of the hand, which no condition would excuse.
+    typo: bool = False
+
+
+def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
+    """Raises where the code catches the failure, so that the run goes on in its handler."""
+    run = frame.run
+    if fault.raises and {"Exception", "BaseException", *CAUGHT_AS[fault.raises]}.intersection(run.catching):
+        raise Raised
+    # A condition that came after the load may well be a test of what was loaded.
+    later_guards = [guard for guard in run.guards if guard not in load.guards] if load else []
+    if run.muted or not (fault.typo or all(guard.likely for guard in later_guards)):
+        return
+    callers = [(block.text, block.span(node)) for block, node in reversed(run.calls) if not _is_definition(node)]
+    own = frame.block.text if fault.span.path == frame.block.path else run.project.text(fault.span.path) or ""
+    places = [(own, fault.span), *callers]
+    if frame.statement and not hasattr(frame.statement, "body"):
+        places.append((frame.block.text, frame.span(frame.statement)))
+    if any(_ignores(comment, fault.code) for text, span in places for _, comment in comments(text, span)):
+        return
+    unsure = fault.guessed or bool(load and (load.guessed or later_guards))
+    if unsure and run.doubts_guesses:
+        return
+    severity = "warning" if unsure and fault.severity == "error" else fault.severity
+    related = [*fault.related, *((span, "Called from here") for _, span in callers)]
+    if load and not _overlap(load.site.span, fault.span):
+        related.insert(0, (load.site.span, "Loaded here"))
+    fixes = tuple(filter(None, fault.fixes))
+    run.found.problems.append(Problem(fault.code, severity, fault.message, fault.span, fixes, tuple(related)))
+
+
+def comments(text: str, span: Span) -> list[tuple[int, str]]:
+    """Where and what `# weightlint:` comments say, on a span's lines and in the comment lines just above them."""
+    start = text.rfind("\n", 0, span.start) + 1
+    while start and text[(above := text.rfind("\n", 0, start - 1) + 1) : start].lstrip().startswith("#"):
+        start = above
+    end = text.find("\n", span.end)
+    return [(said.start(1), said[1].rstrip()) for said in _COMMENT.finditer(text, start, len(text) if end < 0 else end)]
+
+
+def _ignores(comment: str, code: str) -> bool:
+    return any(not codes or code in re.split(r"[\s,]+", codes.lower()) for codes in _IGNORE.findall(comment))
+
+
+def _is_definition(node: object) -> bool:
+    return hasattr(node, "body")
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one.path == other.path and one.start < other.end and other.start < one.end

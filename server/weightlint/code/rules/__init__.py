@@ -1,0 +1,1 @@
+"""The faults: each module decides one kind, words it and offers its fix."""

@@ -1,0 +1,31 @@
+"""`hard-coded-device`: a load that fails wherever there is no GPU."""
+
+from weightlint.code import fixes
+from weightlint.code.known import Call
+from weightlint.code.report import Fault, report
+from weightlint.code.results import Edit, Fix
+from weightlint.code.values import NONE, Load, Pattern, known
+from weightlint.formats.checkpoint import Checkpoint
+from weightlint.wording import quoted
+
+
+def check(call: Call, position: int | None, keyword: str, checkpoint: Checkpoint | None, load: Load) -> None:
+    run, device = call.run, call.get(position, keyword, NONE)
+    if not keyword or device.guessed or any(run.asked_for_gpu or guard.is_about_gpu for guard in run.guards):
+        return
+    name, node = device.glob if isinstance(device, Pattern) else known(device), call.node_of(position, keyword)
+    if isinstance(name, str) and name.partition(":")[0] == "cuda":
+        span = call.frame.span(node or call.node)
+        message = (
+            f"`{keyword}` is always {quoted(name.replace('*', '…'))}, so this load fails on a machine without that GPU. "
+            'Load to `"cpu"`, and move the model afterwards.'
+        )
+        fix = node and Fix('Load to "cpu"', (Edit(span, '"cpu"'),))
+        report(call.frame, Fault("hard-coded-device", message, span, "warning", "RuntimeError", [fix]))
+    elif device is NONE and checkpoint and (saved := sorted(one for one in checkpoint.devices if "cuda" in one)):
+        message = (
+            f"{quoted(load.name)} was saved from {quoted(saved[0])}, so this load fails on a machine without that GPU. "
+            'Pass `map_location="cpu"`.'
+        )
+        fix = Fix('Load to "cpu"', (fixes.with_keyword(call, position, keyword, '"cpu"'),))
+        report(call.frame, Fault("hard-coded-device", message, call.span, "info", fixes=[fix]))

@@ -1,0 +1,73 @@
+"""A model folder's weights against the model that `from_pretrained` builds for them."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from weightlint.code import fixes
+from weightlint.code.known import Call
+from weightlint.code.layout import Part
+from weightlint.code.report import Fault, report
+from weightlint.code.results import Fix
+from weightlint.code.rules.state_dicts import Misfit, wrapper_prefix
+from weightlint.code.values import NONE, Load, truth
+from weightlint.matching.pretrained import as_loaded
+from weightlint.matching.target import Target
+from weightlint.wording import counted, quoted
+
+#: Entries of a config that are a size of some tensor.
+_SIZES = ("vocab_size", "hidden_size", "n_embd", "d_model", "n_positions", "intermediate_size")
+#: The first parts of the keys that transformers saves, besides the model's type.
+_USUAL_TOPS = {"model", "transformer", "lm_head", "encoder", "decoder", "embeddings", "shared", "layers", "h", "bert"}
+
+
+def check(
+    call: Call, load: Load, model: Part, saved: Mapping[str, tuple[int, ...]], config: dict[str, Any], is_changed: bool
+) -> None:
+    """`is_changed` says that the code has altered the folder's config."""
+    class_name = call.name.split(".")[1]
+    if call.run.muted or config.get("quantization_config") or not (is_changed or _looks_odd(saved, config, class_name)):
+        return
+    target = model.blueprint.target(exact=True)
+    if not target and not wrapper_prefix(saved):
+        return
+    misfit = Misfit(quoted(load.name), *as_loaded(saved, target or Target({})))
+    found, fault = misfit.comparison, None
+    if found.shape_mismatches:
+        if truth(call.get(None, "ignore_mismatched_sizes", NONE)) is False:
+            message = f"{misfit.describe_shapes()} To train those anew, pass `ignore_mismatched_sizes=True`."
+            edit = fixes.with_keyword(call, None, "ignore_mismatched_sizes", "True")
+            fix = Fix("Train those anew: pass `ignore_mismatched_sizes=True`", (edit,))
+            fault = Fault("shape-mismatch", message, call.span, raises="RuntimeError", fixes=[fix])
+    elif not found.matched or misfit.twins:
+        left = counted(len(found.unfilled), "tensor") if found.matched else "every tensor"
+        message = f"`from_pretrained` will leave {left} of the model random, and not raise, given {misfit.file}. "
+        message += misfit.describe_names(found.unfilled)
+        fault = Fault(
+            "key-mismatch", message, call.span, "warning" if found.matched else "error", fixes=[_mapping(call, saved)]
+        )
+    if fault:
+        report(call.frame, fault._replace(guessed=model.guessed), load)
+
+
+def _mapping(call: Call, saved: Mapping[str, tuple[int, ...]]) -> Fix | None:
+    if not (prefix := wrapper_prefix(saved)):
+        return None
+    pattern = prefix.replace(".", r"\.")
+    edit = fixes.with_keyword(call, None, "key_mapping", f'{{r"^{pattern}": ""}}')
+    return Fix(f"Strip {quoted(prefix)} with `key_mapping`", (edit,))
+
+
+def _looks_odd(saved: Mapping[str, tuple[int, ...]], config: dict[str, Any], class_name: str) -> bool:
+    """Whether the headers give a reason to spend seconds on building the model."""
+    model_type = str(config.get("model_type", ""))
+    sizes = {size for shape in saved.values() for size in shape}
+    tops = {name.partition(".")[0] for name in saved}
+    family = model_type.replace("_", "").replace("-", "")
+    return (
+        not tops & {*_USUAL_TOPS, model_type, model_type.replace("-", "_"), "vision_model", "text_model"}
+        or os.path.commonprefix(list(saved)).count(".") > 1
+        or any(".base_layer." in name or "_orig_mod." in name for name in saved)
+        or any(isinstance(size := config.get(key), int) and size not in sizes for key in _SIZES)
+        or not class_name.lower().startswith(("auto", family))
+    )

@@ -1,0 +1,53 @@
+"""`weights-only-fails`: a pickle that `torch.load` refuses by default."""
+
+import re
+
+from weightlint.code import fixes
+from weightlint.code.known import Call
+from weightlint.code.report import Fault, report
+from weightlint.code.results import Edit, Fix
+from weightlint.code.values import NONE, UNKNOWN, Load, known
+from weightlint.formats.checkpoint import Checkpoint
+from weightlint.wording import listed, quoted
+
+_DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+", re.ASCII)
+
+
+def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
+    setting, allowed = call.get(None, "weights_only", NONE), call.run.safe_globals
+    has_own_unpickler = call.get(2, "pickle_module", NONE) is not NONE
+    if known(setting, UNKNOWN) not in (None, True) or has_own_unpickler or None in allowed:
+        return
+    # A class goes by its last name, since a package may export it from another module than its own.
+    last_names = {str(name).rpartition(".")[2] for name in allowed}
+    refused = [name for name in checkpoint.refused_globals if name.rpartition(".")[2] not in last_names]
+    if not refused or (allowed and not checkpoint.loads_once_allowed):
+        return
+    default = "" if known(setting) else ", the default from torch 2.6,"
+    can_allow = checkpoint.loads_once_allowed and all(map(_DOTTED_NAME.fullmatch, refused))
+    remedy = "allow that with `torch.serialization.safe_globals`" if can_allow else "pass `weights_only=False`"
+    message = (
+        f"{quoted(load.name)} needs {listed(map(quoted, refused))}, which `weights_only=True`{default} refuses. "
+        f"If you trust the file, {remedy}."
+    )
+    unchecked = Fix(
+        "Trust the file: pass `weights_only=False`", (fixes.with_keyword(call, None, "weights_only", "False"),)
+    )
+    offered = [_allowing(call, refused) if can_allow else None, unchecked]
+    fault = Fault(
+        "weights-only-fails", message, call.span, "error", "UnpicklingError", offered, guessed=setting.guessed
+    )
+    report(call.frame, fault, load)
+
+
+def _allowing(call: Call, refused: list[str]) -> Fix | None:
+    edits: list[Edit] = []
+    names = []
+    for name in ("torch.serialization.safe_globals", *refused):
+        module, _, last = name.rpartition(".")
+        spelt, imports = (last, []) if module in ("__main__", "builtins") else fixes.spelling(call.frame, name)
+        names.append(spelt)
+        edits += [edit for edit in imports if edit not in edits]
+    if not (wrapped := fixes.within_block(call.frame, f"with {names[0]}([{', '.join(names[1:])}]):")):
+        return None
+    return Fix(f"Allow {listed(map(quoted, refused))} for this load", fixes.in_order(*edits, wrapped))

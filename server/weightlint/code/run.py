@@ -1,0 +1,178 @@
+"""The state of one abstract run, and the frame in which each expression is evaluated."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from weightlint.code.disk import Disk
+from weightlint.code.heap import Heap, Junction
+from weightlint.code.project import Project
+from weightlint.code.results import Analysis, Span
+from weightlint.code.syntax import Block, Positioned
+from weightlint.code.values import UNKNOWN, Class, Function, Module, Scope, Value, clock, truth
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+_ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|accel|rank|distrib|ddp", re.IGNORECASE)
+
+#: What each kind of syntax node does. `expressions` and `statements` fill it.
+SEMANTICS: dict[type[ast.AST], Callable[[Frame, Any], Any]] = {}
+
+
+def handles(*kinds: type[ast.AST]) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        SEMANTICS.update(dict.fromkeys(kinds, handler))
+        return handler
+
+    return register
+
+
+class Stop(Exception):
+    """This way through the code ends here: it has arrived at its junction, by `return`, `break` or `continue`."""
+
+
+class Raised(Stop):
+    """This way ends in an exception."""
+
+
+class GiveUp(Exception):
+    """The running call is past a bound, or cannot be followed. Its result is unknown."""
+
+
+class Guard(NamedTuple):
+    """An undecided condition that the running code depends on."""
+
+    block: Block
+    test: Positioned
+    #: A run with the defaults passes it.
+    likely: bool
+
+    @property
+    def is_about_gpu(self) -> bool:
+        return _ABOUT_GPU.search(self.block.source(self.test)) is not None
+
+
+class Run:
+    def __init__(self, script: str, project: Project, details: bool) -> None:
+        self.script = script
+        self.project = project
+        self.details = details
+        self.found = Analysis()
+        self.disk = Disk(script, project)
+        self.heap = Heap()
+        self.import_folders = project.import_folders(script)
+        self.modules: dict[str, Module] = {}
+        #: The command line, without the script.
+        self.arguments: list[str] | None = None
+        #: One step evaluates one node. The running call gives up at `step_limit`.
+        self.steps = self.step_limit = 0
+        #: The calls in progress, outermost first, and every function that has begun.
+        self.calls: list[tuple[Block, Positioned]] = []
+        self.entered: set[ast.AST] = set()
+        #: The script's functions and classes, in the order of their definition.
+        self.defined: dict[ast.AST, Function | Class] = {}
+        self.guards: list[Guard] = []
+        #: The exceptions that enclosing `try` and `suppress` blocks catch, by name.
+        self.catching: list[str] = []
+        #: Above 0 in code that is visited only for its load sites.
+        self.muted = 0
+        #: In a function whose callers are unknown, a fault that rests on a guess is not reported.
+        self.doubts_guesses = False
+        #: How many times the run has relied on a guess, and has met a call that it could not follow.
+        self.guesses = self.blind_calls = 0
+        #: The globals that `weights_only` allows besides torch's; None for one that is unknown.
+        self.safe_globals: list[str | None] = []
+        self.asked_for_gpu = False
+        #: Where `hydra.initialize` has said that configs are.
+        self.config_folder: Value = UNKNOWN
+        self._shown: dict[ast.AST, int] = {}
+        #: The models that peft has put adapters into.
+        self.adapted: list[Value] = []
+
+    @property
+    def is_likely(self) -> bool:
+        return bool(self.guards) and self.guards[-1].likely
+
+    def is_repeat(self, node: ast.AST) -> bool:
+        """Whether the editor has been told of this node often enough: loops pass the same one many times."""
+        self._shown[node] = self._shown.get(node, 0) + 1
+        return self._shown[node] > 3
+
+    @contextmanager
+    def branch(self, *guards: Guard) -> Iterator[None]:
+        """Runs one of several ways, and takes its changes back."""
+        mark, depth = len(self.heap.trail), len(self.guards)
+        self.heap.branches.append(next(clock))
+        self.guards += guards
+        try:
+            yield
+        finally:
+            self.heap.branches.pop()
+            self.heap.undo(mark)
+            del self.guards[depth:]
+
+    @contextmanager
+    def muting(self, muted: bool = True) -> Iterator[None]:
+        self.muted += muted
+        try:
+            yield
+        finally:
+            self.muted -= muted
+
+
+@dataclass
+class Frame:
+    run: Run
+    block: Block
+    scope: Scope
+    function: Function | None = None
+    #: Where `return` goes, and where `break` and `continue` go in each enclosing loop.
+    exit: Junction | None = None
+    loops: list[tuple[Junction, Junction]] = field(default_factory=list)
+    statement: ast.stmt | None = None
+
+    def evaluate(self, node: ast.expr) -> Value:
+        run = self.run
+        run.steps += 1
+        if run.steps > run.step_limit:
+            raise GiveUp
+        handler = SEMANTICS.get(type(node))
+        return handler(self, node) if handler else UNKNOWN
+
+    def execute(self, body: list[ast.stmt]) -> None:
+        for self.statement in body:
+            if handler := SEMANTICS.get(type(self.statement)):
+                handler(self, self.statement)
+
+    def span(self, node: Positioned) -> Span:
+        return self.block.span(node)
+
+    def either(self, test: Positioned, verdict: Value, yes: Callable[[], Any], no: Callable[[], Any]) -> Value:
+        """Goes the way that the verdict picks, or both ways where it is unknown or a guess."""
+        run, picked = self.run, truth(verdict)
+        if picked is not None and not verdict.guessed:
+            return (yes if picked else no)() or UNKNOWN
+        run.guesses += picked is not None
+        junction = Junction(run.heap)
+        lasting: list[Guard] = []
+        stops: list[Stop] = []
+        for way, side in ((yes, True), (no, False)):
+            guard, depth = Guard(self.block, test, picked is side), len(run.guards)
+            try:
+                with run.branch(guard):
+                    junction.arrive(way() or UNKNOWN, guard.likely)
+                    lasting += run.guards[depth + 1 :]
+                    survivor = guard
+            except Stop as stop:
+                stops.append(stop)
+        merged = junction.merge()
+        if merged is None:
+            raise next((stop for stop in stops if not isinstance(stop, Raised)), stops[0])
+        # After `if …: return`, all the rest depends on the test.
+        run.guards += [*lasting, survivor] if stops else lasting
+        return merged

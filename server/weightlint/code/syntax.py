@@ -1,0 +1,109 @@
+"""Python text as syntax trees, also while someone is typing in it.
+
+A file is parsed in blocks that begin at top-level statements, so a keystroke costs one block, and so does a mistake.
+"""
+
+import ast
+import keyword
+import re
+import warnings
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
+
+from weightlint.code.results import Span
+
+Positioned = ast.expr | ast.stmt | ast.keyword
+
+MAX_REPAIRS = 12
+_BLOCK_START = re.compile(r"\n\r?\n(?=def |class |async def |@|\w+ = )")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
+_ASSIGNMENT = re.compile(r"\s*([^\W\d]\w*)[^=(]*=(?!=)")
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some top-level statements. Their nodes count lines from the block's start."""
+
+    path: str
+    #: The whole file.
+    text: str
+    start: int
+    end: int
+    body: list[ast.stmt]
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return list(accumulate(map(len, _LINE.findall(self.text, self.start, self.end)), initial=self.start))
+
+    def _offset(self, line: int, column: int) -> int:
+        start, end = self._line_starts[line - 1 : line + 1]
+        # `ast` counts UTF-8 bytes.
+        return start + len(self.text[start:end].encode(errors="replace")[:column].decode(errors="ignore"))
+
+    def span(self, node: Positioned) -> Span:
+        end = self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
+        return Span(self.path, self._offset(node.lineno, node.col_offset), end)
+
+    def source(self, node: Positioned) -> str:
+        _, start, end = self.span(node)
+        return self.text[start:end]
+
+
+@lru_cache(maxsize=64)
+def parse(path: str, text: str) -> list[Block]:
+    blocks = []
+    start = 0
+    for _, end in pairwise([0, *(found.end() for found in _BLOCK_START.finditer(text)), len(text)]):
+        body = _statements(text[start:end], last=end == len(text))
+        if body is not None:
+            blocks.append(Block(path, text, start, end, body))
+            start = end
+    return blocks
+
+
+@lru_cache(maxsize=1024)
+def _statements(text: str, last: bool) -> list[ast.stmt] | None:
+    """None where the text ends inside a string, and so needs the next block too."""
+    lines = [line.rstrip("\r\n") for line in _LINE.findall(text)]
+    for _ in range(MAX_REPAIRS):
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return ast.parse("\n".join(lines)).body
+        except SyntaxError as error:
+            if "triple-quoted" in error.msg and not last:
+                return None
+            _repair(lines, error)
+        except (ValueError, RecursionError, MemoryError):
+            break
+    return []
+
+
+def _repair(lines: list[str], error: SyntaxError) -> None:
+    """Finishes or blanks the line that the parser stopped at."""
+    if header := re.match(r"expected an indented block.* on line (\d+)", error.msg):
+        at = int(header[1]) - 1
+        lines[at] = lines[at].partition("#")[0] + " _"
+        return
+    at = min(error.lineno or 1, len(lines)) - 1
+    while at and not lines[at].strip():
+        at -= 1
+    line = lines[at]
+    if error.msg == "expected ':'" and not line.endswith(":"):
+        lines[at] += ":"
+        return
+    indent = line[: _depth(line)]
+    following = next((later for later in lines[at + 1 :] if later.strip()), "")
+    assigned = _ASSIGNMENT.match(line)
+    if _depth(following) > len(indent) and keyword.iskeyword(re.split(r"\W", line.strip())[0]):
+        stand_in = "def _():" if line.split()[0] in ("def", "class", "async") else "if _:"
+    elif assigned and not keyword.iskeyword(assigned[1]):
+        stand_in = f"{assigned[1]} = _"  # What the line meant to change is now unknown.
+    else:
+        stand_in = "_"
+    lines[at] = "" if line == indent + stand_in else indent + stand_in
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -1,0 +1,398 @@
+"""What an expression may be worth, short of running it."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from weightlint.code.results import LoadSite, Span
+from weightlint.formats.checkpoint import Tensor
+
+if TYPE_CHECKING:
+    from weightlint.code.run import Guard
+    from weightlint.code.syntax import Block
+
+#: Orders the births of containers and the forks of the run.
+clock = itertools.count()
+Shape = tuple[int | None, ...]
+
+
+class Text(Protocol):
+    """A block of Python or a config file."""
+
+    @property
+    def text(self) -> str: ...
+    def span(self, node: Any) -> Span: ...
+
+
+class Origin(NamedTuple):
+    """A literal that went into a value: where a fix would go."""
+
+    value: object
+    source: Text
+    node: Any
+
+    @property
+    def span(self) -> Span:
+        return self.source.span(self.node)
+
+
+@dataclass(eq=False)
+class Load:
+    """One execution of a loader."""
+
+    site: LoadSite
+    #: The file, as messages call it; empty if it is not known.
+    name: str = ""
+    path: str = ""
+    guessed: bool = False
+    #: The undecided conditions that it ran under.
+    guards: tuple[Guard, ...] = ()
+
+
+class Value:
+    """As it stands, an unknown one."""
+
+    #: It is what a run with the defaults would give, and another run may differ.
+    guessed: bool = False
+    #: The load that it came from, or that its contents did.
+    load: Load | None = None
+
+
+UNKNOWN = Value()
+
+
+@dataclass(eq=False)
+class Const(Value):
+    """A string, number, path, None or other plain Python value that never changes."""
+
+    value: Any
+    origins: tuple[Origin, ...] = ()
+    guessed: bool = False
+    #: It was built on `__file__`.
+    anchored: bool = False
+
+
+NONE = Const(None)
+
+
+@dataclass(eq=False)
+class Pattern(Value):
+    """A string or path that is known in part."""
+
+    #: Has `*` for each unknown stretch.
+    glob: str
+
+
+@dataclass(eq=False)
+class Weight(Value):
+    """A tensor: one from a file, or a model's own."""
+
+    shape: Shape | None
+    tensor: Tensor | None = None
+    load: Load | None = None
+    #: As a module's attribute, it is in the state dict.
+    registered: bool = False
+    #: The values that its shape was made from.
+    sizes: tuple[Value, ...] = ()
+
+
+@dataclass(eq=False)
+class External(Value):
+    """Something outside the project, by its full name; or a library's method, bound to its receiver."""
+
+    name: str
+    receiver: Value | None = None
+
+
+class Container(Value):
+    """Anything that can change. Its slots are written only through the heap, which can take a write back."""
+
+    #: Code that was not understood may have changed it.
+    open = False
+
+    def __init__(self, slots: dict[Any, Value] | None = None) -> None:
+        self.born = next(clock)
+        self.slots: dict[Any, Value] = {} if slots is None else slots
+
+
+Write = Callable[[Container, Any, Value], None]
+
+
+class Dict(Container):
+    #: The keys that lead here from the top of its load.
+    trail: tuple[Hashable, ...] = ()
+    #: A config's entries are also its attributes.
+    is_config = False
+    #: Brings the entries that depend on a slot up to date.
+    after_write: Callable[[Write, tuple[Container, Any]], None] | None = None
+
+
+class LazyDict(Dict):
+    """Filled when it is first looked into, since that can be slow. It is open if `fill` gives None."""
+
+    def __init__(self, fill: Callable[[], dict[Any, Value] | None]) -> None:
+        self.born = next(clock)
+        self._fill = fill
+        self._opened = False
+
+    @cached_property
+    def slots(self) -> dict[Any, Value]:  # type: ignore[override]
+        filled = self._fill()
+        self._opened |= filled is None
+        return filled or {}
+
+    @property
+    def open(self) -> bool:
+        return self._opened or (not self.slots and self._opened)
+
+    @open.setter
+    def open(self, opened: bool) -> None:
+        self._opened = opened
+
+
+class List(Container):
+    """A list, tuple, set or iterator. The slots' keys count from 0."""
+
+    def __init__(self, items: Iterable[Value] = (), kind: type = list) -> None:
+        super().__init__(dict(enumerate(items)))
+        self.kind = kind
+
+    @property
+    def items(self) -> list[Value]:
+        return [self.slots[index] for index in range(len(self.slots))]
+
+
+class Scope(Container):
+    """The variables of a module, class body or call."""
+
+    def __init__(self, parent: Scope | None = None, slots: dict[Any, Value] | None = None) -> None:
+        super().__init__(slots)
+        self.parent = parent
+        #: Names declared `global` or `nonlocal`, with the scope that holds each.
+        self.outer: dict[str, Scope] = {}
+
+    def chain(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+
+class Module(Scope):
+    """One of the project's Python files."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self.path = path
+        #: What `from … import *` named.
+        self.starred: list[Value] = []
+
+
+@dataclass(eq=False)
+class Deferred(Value):
+    """An import, put off until its name is used."""
+
+    resolve: Callable[[], Value]
+
+
+@dataclass(eq=False)
+class Function(Value):
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+    block: Block
+    scope: Scope
+    owner: Class | None = None
+    receiver: Value | None = None
+    #: Its decorators have been applied, and this is what they wrap.
+    bare: bool = False
+
+    def is_decorated(self, *names: str) -> bool:
+        decorators = getattr(self.node, "decorator_list", ())
+        return any(getattr(one, "id", getattr(one, "attr", None)) in names for one in decorators)
+
+
+@dataclass(eq=False)
+class Class(Value):
+    """One of the project's classes. Its body runs when it is first used."""
+
+    node: ast.ClassDef
+    block: Block
+    scope: Scope
+    members: Scope | None = None
+    #: The project's classes that it derives from, itself first, and the bases beyond those.
+    lineage: list[Class] = field(default_factory=list)
+    foreign: list[Value] = field(default_factory=list)
+
+
+class Instance(Container):
+    """An object. `kind` names the library class whose methods the tables give it."""
+
+    #: It may have attributes that its slots do not show.
+    partial = False
+
+    def __init__(self, kind: str, slots: dict[Any, Value] | None = None, cls: Class | None = None) -> None:
+        super().__init__(slots)
+        self.kind = kind
+        self.cls = cls
+
+    def other_attribute(self, name: str) -> Value | None:
+        """Python's `__getattr__`."""
+        return None
+
+    def elements(self) -> list[Value] | None:
+        """Python's `__iter__`."""
+        return None
+
+
+@dataclass(eq=False)
+class Super(Value):
+    receiver: Value
+    #: The search for an attribute begins after this class.
+    owner: Class
+
+
+@dataclass(eq=False)
+class Partial(Value):
+    function: Value
+    args: list[Value]
+    kwargs: dict[str, Value]
+
+
+@dataclass(eq=False)
+class Supplier(Value):
+    """A decorator that fills in arguments from the command line."""
+
+    args: list[Value]
+    kwargs: dict[str, Value]
+
+
+@dataclass(eq=False)
+class Inside(Value):
+    """Some unknown part of a container, such as any of a model's modules. To change it is to change the whole."""
+
+    whole: Container
+
+
+def part_of(value: Value) -> Value:
+    """What can be said of an unknown element or attribute."""
+    if isinstance(value, Dict | List) and not any(isinstance(one, Container) for one in filled(value).values()):
+        return UNKNOWN
+    return Inside(value) if isinstance(value, Container) else value if isinstance(value, Inside) else UNKNOWN
+
+
+def filled(container: Container) -> dict[Any, Value]:
+    """Its slots, without making a lazy one fill them."""
+    slots: dict[Any, Value] = vars(container).get("slots", {})
+    return slots
+
+
+class NotPlain(Exception):
+    """A value has an unknown part."""
+
+
+def plain(value: Value, parts: list[Value] | None = None) -> Any:
+    """As a Python object. `parts` collects the values that it is made of."""
+    if parts is not None:
+        parts.append(value)
+    if isinstance(value, Const):
+        return value.value
+    if isinstance(value, List) and not value.open:
+        return value.kind(plain(item, parts) for item in value.items)
+    if isinstance(value, Dict) and not value.load and not value.open:
+        return {key: plain(item, parts) for key, item in value.slots.items()}
+    raise NotPlain
+
+
+def known(value: Value | None, default: Any = None) -> Any:
+    """As a Python object, or the default."""
+    try:
+        return default if value is None else plain(value)
+    except (NotPlain, TypeError, RecursionError):
+        return default
+
+
+def derived(result: Any, *parts: Value) -> Value:
+    """A Python object that was computed from the parts, and is no surer than they are."""
+    guessed = anchored = False
+    origins: tuple[Origin, ...] = ()
+    for part in parts:
+        guessed |= part.guessed
+        if isinstance(part, Const):
+            anchored |= part.anchored
+            origins += part.origins
+
+    def wrap(item: Any) -> Value:
+        container: Container
+        if isinstance(item, list | tuple | set | frozenset):
+            container = List(map(wrap, item), type(item))
+        elif isinstance(item, dict):
+            container = Dict({key: wrap(entry) for key, entry in item.items()})
+        else:
+            return Const(item, origins[-12:], guessed, anchored)
+        container.guessed = guessed
+        return container
+
+    return wrap(result)
+
+
+def as_guess(value: Value, guessed: bool = True) -> Value:
+    if not guessed or value.guessed:
+        return value
+    if isinstance(value, Const):
+        return Const(value.value, value.origins, True, value.anchored)
+    if isinstance(value, Container):
+        value.guessed = True
+    return value
+
+
+def truth(value: Value) -> bool | None:
+    if isinstance(value, Const):
+        return bool(value.value)
+    if isinstance(value, Dict | List):
+        return None if value.open else bool(value.slots)
+    if isinstance(value, Function | Class) or (isinstance(value, Instance) and value.cls and not value.partial):
+        return True
+    return None
+
+
+def items_of(value: Value) -> list[Value] | None:
+    """What iterating gives."""
+    if isinstance(value, List) and not value.open:
+        return [as_guess(item, value.guessed) for item in value.items]
+    if isinstance(value, Dict) and not value.open:
+        return [Const(key, guessed=value.guessed) for key in value.slots]
+    if isinstance(value, Instance):
+        return value.elements()
+    if isinstance(value, Const) and isinstance(value.value, str | range) and not value.value[1024:]:
+        return [Const(item, guessed=value.guessed) for item in value.value]
+    return None
+
+
+def escape(*values: Value) -> None:
+    """The values reach code that is not understood, which may change all that they hold."""
+    pending, seen = list(values), set()
+    while pending:
+        value = pending.pop()
+        if value in seen or isinstance(value, Scope):
+            continue
+        seen.add(value)
+        if isinstance(value, Container):
+            value.guessed = True
+            # Settings are handed to loggers all the time: they stay, as a guess.
+            if not (isinstance(value, Dict) and value.is_config):
+                value.open = True
+            pending += (held for held in filled(value).values() if not isinstance(held, Const | Weight))
+        elif isinstance(value, Function):
+            names = {node.id for node in ast.walk(value.node) if isinstance(node, ast.Name)}
+            held = (scope.slots[name] for scope in value.scope.chain() for name in names & scope.slots.keys())
+            pending += (one for one in (*held, value.receiver) if isinstance(one, Container))
+        elif isinstance(value, Inside):
+            pending.append(value.whole)
+        elif isinstance(value, Partial):
+            pending += (value.function, *value.args, *value.kwargs.values())
+        elif isinstance(value, External) and value.receiver:
+            pending.append(value.receiver)
