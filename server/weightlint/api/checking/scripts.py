@@ -1,17 +1,19 @@
 """Findings for code and configs: each script is analysed as an entry point, and the results are merged."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from weightlint.code import notebook, workspace
+from weightlint.code.analysis import analyze
 from weightlint.code.project import Project
 from weightlint.code.results import Problem, Span
-from weightlint.records import Finding
+from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files, progress
-from weightlint.wording import quoted
+from weightlint.wording import printable, quoted
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,7 @@ class ScriptSurvey:
     def findings(self) -> Iterator[Finding]:
         tops = {_project_of(path) for path in self._alone}
         callers = {script: (Path.cwd(), top) for top in tops for script in workspace.scripts_under(top)}
-        if not (entries := callers | self.named):
-            return
-        from weightlint.code.analysis import analyze  # Slow to import, and weights alone do not need it.
-
+        entries = callers | self.named
         roots_for = cache(workspace.roots_for)
         problems: list[Problem] = []
         for done, (script, bases) in enumerate(entries.items()):
@@ -65,7 +64,7 @@ class ScriptSurvey:
             if script in self.named and (refusal := _refusal(script)):
                 yield Finding("unreadable", "error", f"{quoted(script.name)} {refusal}", self._spelt(script))
                 continue
-            found = analyze(script, Project(roots_for(script.parent, bases)), details=False).problems
+            found = _problems(script, Project(roots_for(script.parent, bases)))
             problems += (each for each in found if script in self.named or Path(each.span.path) in self._alone)
         yield from map(self._finding, workspace.merged(problems))
 
@@ -94,6 +93,16 @@ class ScriptSurvey:
                 return str(self._spelling[folder] / path.relative_to(folder))
         is_relative = path.is_relative_to(Path.cwd()) and not all(map(Path.is_absolute, self._spelling.values()))
         return str(path.relative_to(Path.cwd()) if is_relative else path)
+
+
+def _problems(script: Path, project: Project) -> list[Problem]:
+    try:
+        return analyze(script, project, details=False).problems
+    except Exception as error:  # One script must not silence the rest.
+        if os.environ.get("WEIGHTLINT_DEBUG"):
+            raise
+        print(printable(f"weightlint: {WeightlintError.explaining(error)} Skipped {script}."), file=sys.stderr)
+        return []
 
 
 def _absolute(path: Path) -> Path:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from weightlint.code import workspace
+from weightlint.code.analysis import analyze
 from weightlint.code.project import Project
 from weightlint.code.results import Analysis, Problem, Span
 from weightlint.runtime.cache import cached
@@ -57,8 +58,6 @@ class Scene(NamedTuple):
 
 
 def analysis(entry: str, editor: Editor, details: bool = False) -> Analysis:
-    from weightlint.code.analysis import analyze  # Only workers pay for importing the interpreter.
-
     return analyze(entry, editor.project(entry), details=details)
 
 
