@@ -1,7 +1,7 @@
 // What the other scripts need, installed on first use. It imports no package, since there may be none yet.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -48,7 +48,10 @@ export function installPythonPackages({ forTests = false } = {}) {
     const newEnough = ["-c", "import sys; sys.exit(sys.version_info < (3, 10))"];
     const python = ["python3", "python", "py"].find((name) => succeeds(name, newEnough, { stdio: "ignore" }));
     if (!python) fail("weightlint needs Python 3.10 or later on PATH.");
-    run(python, ["-m", "venv", ".venv"]);
+    if (!succeeds(python, ["-m", "venv", ".venv"])) {
+      rmSync(join(ROOT, ".venv"), { recursive: true, force: true }); // Or the next run would take it for whole.
+      fail(`${python} could not make .venv.`);
+    }
   }
   const wanted = forTests ? ["-r", "requirements-dev.txt", "-e", ".[torch]"] : ["-e", "."];
   whenChanged(

@@ -23,7 +23,6 @@ let app: App | undefined;
 export function activate(context: vscode.ExtensionContext) {
   app = new App(context);
   for (const register of FEATURES) register(app);
-  void app.server.restart();
 }
 
 export function deactivate() {

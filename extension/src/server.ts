@@ -1,7 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import * as vscode from "vscode";
-import { LanguageClient, ResponseError, State, WorkDoneProgress } from "vscode-languageclient/node";
+import {
+  LanguageClient,
+  ResponseError,
+  RevealOutputChannelOn,
+  State,
+  WorkDoneProgress,
+} from "vscode-languageclient/node";
 import type { Failure, Method, Params, Progress, Result } from "../messages";
 import { findPython, withOwnPackages } from "./python";
 
@@ -11,7 +17,7 @@ const DOCUMENTS = [
   { scheme: "vscode-notebook-cell", language: "python" },
   { scheme: "file", pattern: "**/*.{toml,jinja}" },
 ];
-const SHOW_LOG = { title: "Show Log", command: "weightlint.showLog" };
+export const SHOW_LOG = { title: "Show Log", command: "weightlint.showLog" };
 const RESTART = { title: "Restart Server", command: "weightlint.restart" };
 
 export interface RequestOptions {
@@ -26,25 +32,20 @@ export class Server {
   /** Also fires after each restart, when the server has forgotten all that it was told. */
   readonly onDidStart = this.#started.event;
   readonly #status = vscode.languages.createLanguageStatusItem("weightlint", DOCUMENTS);
-  #client?: Promise<LanguageClient>;
+  #client: Promise<LanguageClient>;
 
   constructor(readonly context: vscode.ExtensionContext) {
     this.#status.name = this.#status.text = "weightlint";
     context.subscriptions.push(this.log, this.#started, this.#status);
+    this.#client = this.#reported(this.#start());
   }
 
-  /** A start that fails is shown quietly: to a user who asks for something, and in the language status. */
-  async restart() {
-    this.#client = this.stop().then(() => this.#start());
-    const failure: Failure | undefined = await this.#client.then(() => undefined, explained);
-    if (failure) this.log.error(failure.message);
-    this.#status.severity = vscode.LanguageStatusSeverity[failure ? "Error" : "Information"];
-    this.#status.detail = failure?.message;
-    this.#status.command = failure?.remedy ?? SHOW_LOG;
+  restart() {
+    this.#client = this.#reported(this.stop().then(() => this.#start()));
   }
 
   async stop() {
-    await this.#client?.then((client) => client.dispose()).catch(() => {});
+    await this.#client.then((client) => client.dispose()).catch(() => {});
   }
 
   /** Rejects with a Failure. */
@@ -53,7 +54,7 @@ export class Server {
     const workDoneToken = onProgress && randomUUID();
     let listening: vscode.Disposable | undefined;
     try {
-      const client = await this.#running();
+      const client = await this.#client;
       if (workDoneToken) {
         listening = client.onProgress(WorkDoneProgress.type, workDoneToken, (step) => {
           if (step.kind !== "end") onProgress(step);
@@ -72,11 +73,20 @@ export class Server {
 
   /** Sends `weightlint/NAME`, if there is a server to hear it. */
   notify(name: string, params: object) {
-    this.#client?.then((client) => client.sendNotification(`weightlint/${name}`, params)).catch(() => {});
+    this.#client.then((client) => client.sendNotification(`weightlint/${name}`, params)).catch(() => {});
   }
 
-  #running(): Promise<LanguageClient> {
-    return this.#client ?? Promise.reject(new Error("The server has not been started."));
+  /** A start that fails is shown quietly: in the language status, and to a user who asks for something. */
+  #reported(starting: Promise<LanguageClient>) {
+    void starting
+      .then(() => undefined, explained)
+      .then((failure) => {
+        if (failure) this.log.error(failure.message);
+        this.#status.severity = vscode.LanguageStatusSeverity[failure ? "Error" : "Information"];
+        this.#status.detail = failure?.message;
+        this.#status.command = failure?.remedy ?? SHOW_LOG;
+      });
+    return starting;
   }
 
   async #start(): Promise<LanguageClient> {
@@ -89,6 +99,7 @@ export class Server {
       {
         documentSelector: DOCUMENTS,
         outputChannel: this.log,
+        revealOutputChannelOn: RevealOutputChannelOn.Never,
         initializationOptions: () => ({
           commandLinks: true,
           settings: vscode.workspace.getConfiguration("weightlint"),

@@ -7,6 +7,7 @@ import * as vscode from "vscode";
 import type { Failure } from "../messages";
 import type { App } from "./app";
 import { findPython, ownEnvironment, pythonExtension } from "./python";
+import { SHOW_LOG } from "./server";
 
 export function registerSetup(app: App) {
   const restart = () => app.server.restart();
@@ -52,8 +53,8 @@ async function install(app: App, module = "") {
     }
     const [status] = await once(child, "close");
     if (token.isCancellationRequested) throw new vscode.CancellationError();
-    const remedy = { title: "Show Log", command: "weightlint.showLog" };
-    if (status !== 0) throw { message: `The packages could not be installed. ${last}`, remedy } satisfies Failure;
+    if (status !== 0)
+      throw { message: `The packages could not be installed. ${last}`, remedy: SHOW_LOG } satisfies Failure;
   });
-  await app.server.restart();
+  app.server.restart();
 }

@@ -26,11 +26,11 @@ interface Item extends vscode.TreeItem {
 export function registerSideBar(app: App) {
   const changed = new vscode.EventEmitter<void>();
   const refresh = () => changed.fire();
-  let listed: Entry[] = [];
+  let listedPaths: string[] = [];
 
   const groups = async (): Promise<Item[]> => {
     const { models, truncated } = await workspaceModels(app);
-    listed = models;
+    listedPaths = models.map(({ uri }) => vscode.Uri.parse(uri).path);
     const value = models.filter(({ severity }) => severity === "error").length;
     view.badge = { value, tooltip: `${value} with errors` };
     view.message = truncated ? "This workspace is too large to list in full." : undefined;
@@ -56,7 +56,7 @@ export function registerSideBar(app: App) {
   // Training writes logs all day, so only these count: weights, their configs, folders, and what is listed already.
   const matters = (uri: vscode.Uri) =>
     /\.(safetensors|sft|pth?|bin|ckpt|gguf|json|jinja)$|\/[^/.]+$/i.test(uri.path) ||
-    listed.some((entry) => vscode.Uri.parse(entry.uri).path.startsWith(uri.path));
+    listedPaths.some((path) => path.startsWith(uri.path));
   watcher.watch("**", (uri) => !uri.path.includes("/.git/") && matters(uri));
 
   app.command("refreshModels", refresh);

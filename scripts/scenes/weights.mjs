@@ -2,7 +2,7 @@ export default async function (code, shoot) {
   await code.tree("Models", { wanted: "SmolLM2" });
   await code.page.locator(".sidebar .monaco-list-row", { hasText: "SmolLM2" }).first().click();
   await code.webview().getByText("q_proj.weight").click();
-  await code.webview().getByText("Standard deviation").waitFor();
+  await code.webview().getByText("NaN or infinity").waitFor();
   await shoot("weights");
 
   await code.command("File: New Untitled Text File");

@@ -42,6 +42,6 @@ test("values say what they need, which is installed away from the user's Python"
   await code.webview().getByText("needs the Python package").waitFor();
   await code.webview().getByRole("button", { name: "Install…" }).click();
   await code.page.locator(".monaco-dialog-box").getByRole("button", { name: "Install" }).click();
-  await code.webview().getByText("Standard deviation").waitFor({ timeout: 540_000 });
+  await code.webview().getByText("NaN or infinity").waitFor({ timeout: 540_000 });
   expect(readdirSync(bare, { recursive: true })).toEqual(before);
 });

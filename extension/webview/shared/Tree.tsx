@@ -198,7 +198,9 @@ function Label({ row }: { row: Row }) {
     // biome-ignore lint/a11y: the tree as a whole takes the focus and the keys.
     <span role="gridcell" class="label" title={row.key} style={{ paddingLeft: `${row.depth * 12}px` }}>
       <Icon name={row.open === undefined ? leafIcon : row.open ? "chevron-down" : "chevron-right"} />
-      <span>{row.label}</span>
+      <span class="name">
+        <bdi dir="ltr">{row.label}</bdi>
+      </span>
       {row.repeats && <span class={row.open === undefined ? "muted" : "badge"}>{row.repeats}</span>}
     </span>
   );
