@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -84,8 +85,9 @@ def test_a_walk_finds_what_each_broken_file_is_known_for():
     cases = generated("formats")
     findings = api.check(cases).findings
     for name, case in json.loads((cases / "expected.json").read_text())["files"].items():
-        codes = {each.code for each in findings if each.path.startswith(str(cases / name.removesuffix(".index.json")))}
-        assert set(case.get("codes", ())) - {"non-finite"} <= codes or not name.endswith((".pt", ".safetensors")), name
+        subject = (cases / name).parent if name.endswith(".json") else cases / name
+        codes = {each.code for each in findings if Path(each.path).is_relative_to(subject)}
+        assert set(case.get("codes", ())) <= codes, name
 
 
 def test_a_named_helper_or_config_is_checked_through_its_callers(project):
@@ -143,3 +145,12 @@ def test_what_cannot_be_read_is_a_finding_and_the_walk_goes_on(project, monkeypa
         ("unreadable", "runs", None),
         ("empty-file", "z/wrong.pt", None),
     ]
+
+
+def test_a_project_is_run_from_its_own_top_wherever_it_is_checked_from(project):
+    write(project / "pyproject.toml", "")
+    write(project / "tools/run.py", "import os\n" + WRONG_KEY.replace('"runs/', 'os.getcwd() + "/runs/'))
+    for argument, cwd in ((project.name, project.parent), ("tools/run.py", project)):
+        assert [code for code, *_ in found(argument, cwd=cwd)] == ["unknown-key"]
+    write(project / "tools/run.py", WRONG_KEY)
+    assert found(".", cwd=project / "tools") == [("unknown-key", "run.py", 3)]

@@ -21,7 +21,7 @@ _SEVERITIES = ("error", "warning", "info")
 def roots_for(folder: Path, bases: Iterable[Path]) -> tuple[Path, ...]:
     """Where a folder's scripts may be run from: the `bases` that hold it, their project's top, and configured roots."""
     around = [base for base in bases if folder.is_relative_to(base)]
-    known = [*around, *filter(None, [_project_top(folder)])] or [folder]
+    known = [*around, *filter(None, [project_top(folder)])] or [folder]
     return tuple(dict.fromkeys([*known, *settings_for(folder).roots]))
 
 
@@ -58,7 +58,7 @@ def merged(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(found.values(), key=lambda problem: (problem.span, problem.code, problem.message))
 
 
-def _project_top(folder: Path) -> Path | None:
+def project_top(folder: Path) -> Path | None:
     # Not through `files`: the stamp of `.git` changes with every commit, and nothing here depends on that.
     around = (folder, *folder.parents)
     return next((top for top in around if any(os.path.exists(top / mark) for mark in _PROJECT_MARKS)), None)

@@ -36,10 +36,10 @@ class ModelSurvey:
         # A folder speaks for its weights, and an index for its shards, so those come first.
         names = [name for name in folder.names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
         stored = [folder.path / name for name in (*filter(formats.is_shard_index, folder.names), *names)]
-        if not all(map(_is_other_data, stored)) and formats.is_model_folder(folder.path):
+        if not all(map(is_other_data, stored)) and formats.is_model_folder(folder.path):
             self.add_weights(folder.path)
         for path in stored:
-            if os.path.abspath(path) not in self.weights and not _is_other_data(path):
+            if os.path.abspath(path) not in self.weights and not is_other_data(path):
                 self.add_weights(path)
         if any(name.endswith((".json", ".txt", ".model")) for name in folder.names):
             self._add_tokenizer(folder.path)
@@ -77,7 +77,7 @@ def _faults(checkpoint: Checkpoint) -> Iterator[Finding]:
             yield from untrained(checkpoint)
 
 
-def _is_other_data(path: Path) -> bool:
+def is_other_data(path: Path) -> bool:
     """Whether a file only shares its suffix with weights: a data set's `.bin`, or one of Python's `.pth` files."""
     suffix = path.suffix.lower()
     if suffix not in (".bin", ".pth") or _WEIGHT_BIN.search(path.name):

@@ -45,17 +45,18 @@ class ScriptSurvey:
     _spelling: dict[Path, Path] = field(default_factory=dict)
 
     def add_folder(self, top: Path, scripts: Iterable[Path]) -> None:
-        bases = Path.cwd(), self._remember(top)
+        self._remember(top)
+        bases = _bases(top)
         self.named.update((_absolute(script), bases) for script in scripts)
 
     def add_file(self, path: Path) -> None:
         self._alone.add(whole := self._remember(path))
         if path.name.endswith(workspace.SCRIPT_SUFFIXES):
-            self.named.setdefault(whole, (Path.cwd(),))
+            self.named.setdefault(whole, _bases(path))
 
     def findings(self) -> Iterator[Finding]:
-        tops = {_project_of(path) for path in self._alone}
-        callers = {script: (Path.cwd(), top) for top in tops for script in workspace.scripts_under(top)}
+        tops = {workspace.roots_for(path.parent, _bases(path))[0] for path in self._alone}
+        callers = {script: (top, Path.cwd()) for top in tops for script in workspace.scripts_under(top)}
         entries = callers | self.named
         roots_for = cache(workspace.roots_for)
         problems: list[Problem] = []
@@ -109,9 +110,13 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))
 
 
-def _project_of(path: Path) -> Path:
-    """The deepest root that holds the file."""
-    return max(filter(path.is_relative_to, workspace.roots_for(path.parent, [Path.cwd()])))
+def _bases(argument: Path) -> tuple[Path, ...]:
+    """The likeliest working folder first: a project below the current folder is run from its own top."""
+    whole, here = _absolute(argument), Path.cwd()
+    top = workspace.project_top(whole)
+    inner = [top] if top and top.is_relative_to(here) else []
+    named = [whole] if files.is_dir(whole) else []
+    return (*inner, *named, here) if argument.is_absolute() else (*inner, here, *named)
 
 
 def _refusal(script: Path) -> str | None:
