@@ -43,25 +43,31 @@ export function AdapterTab({ uri }: { uri: string }) {
     <Await answer={useRequest("adapter/view", { uri })}>
       {({ grids, legend, training, sensitive, has_tags, respellings }) => (
         <div class="adapter stack">
-          {Object.keys(respellings).length > 0 && <Respell uri={uri} suggestions={respellings} />}
-          {training.length > 0 && <Facts facts={training} />}
-          {has_tags && (
-            <Folded title="Commonest training tags">
-              <Tags uri={uri} />
-            </Folded>
-          )}
-          {sensitive.length > 0 && (
-            <Folded title="Names, paths and captions">
-              <Facts facts={sensitive} />
-            </Folded>
-          )}
+          <div class="split">
+            {training.length > 0 && <Facts facts={training} />}
+            <div class="stack">
+              {Object.keys(respellings).length > 0 && <Respell uri={uri} suggestions={respellings} />}
+              {has_tags && (
+                <Folded title="Commonest training tags">
+                  <Tags uri={uri} />
+                </Folded>
+              )}
+              {sensitive.length > 0 && (
+                <Folded title="Names, paths and captions">
+                  <Facts facts={sensitive} />
+                </Folded>
+              )}
+            </div>
+          </div>
           <Legend legend={legend} />
-          {grids.map(({ title, grid }) => (
-            <section key={title}>
-              <h2>{title}</h2>
-              <Grid label={`Ranks of ${title}`} grid={grid} />
-            </section>
-          ))}
+          <div class="stacks">
+            {grids.map(({ title, grid }) => (
+              <section key={title}>
+                <h2>{title}</h2>
+                <Grid label={`Ranks of ${title}`} grid={grid} />
+              </section>
+            ))}
+          </div>
         </div>
       )}
     </Await>

@@ -6,12 +6,13 @@ from functools import cache
 from typing import NamedTuple
 
 from weightlint.adapters.algorithms import Sizes
-from weightlint.adapters.architectures import CLIPS, DENOISERS, T5_XXL, Architecture, Layer, Size
+from weightlint.adapters.architectures import CLIPS, DENOISERS, T5_XXL, Architecture
+from weightlint.adapters.architectures.layers import Layer, Size
 from weightlint.adapters.conventions import flat
 from weightlint.adapters.grouping import Module
 
 #: Language models come in any size. Each has a pattern for its blocks and one for a block's layers, in flat names.
-_LANGUAGE_MODELS = {
+LANGUAGE_MODELS = {
     "llama": (
         r"(^|model_)layers_\d+_",
         r"self_attn_\w+_proj\w*|(mlp|block_sparse_moe)_(\w*(gate|up|down)_proj|\w*(experts|gate|router)\w*)",
@@ -65,7 +66,7 @@ class Index:
         for layer in architecture.layers():
             parts = layer.parts
             fused = sum(rows or 0 for rows in parts.values()) or None
-            for path, rows in ((layer.original, fused), *parts.items()):
+            for path, rows in ({layer.original: fused} | parts).items():
                 self.entries[flat(path)] = Entry(path, (rows, layer.in_size, *layer.kernel), layer)
         self.last_blocks = _last_blocks(self.entries)
 
@@ -95,6 +96,8 @@ def _last_blocks(names: Iterable[str]) -> dict[str, int]:
 
 def allowed(sizes: Mapping[str, Sizes], among: Sequence[Architecture] = DENOISERS) -> list[Architecture]:
     """The architectures that know the most of these modules, given by flat name, and contradict none."""
+    sides = {side for size in sizes.values() for side in (size.out_size, size.in_size) if side}
+    among = [row for row in among if not sides or not sides.isdisjoint(row.widths)]
     strays = {row: count for row in among if (count := index(row).strays(sizes)) is not None}
     return [row for row, count in strays.items() if count == min(strays.values())]
 
@@ -112,7 +115,7 @@ def sizes_of(modules: Iterable[Module], component: str = "") -> dict[str, Sizes]
 def families(modules: Sequence[Module]) -> tuple[list[str], list[str]]:
     """Every family that the modules allow, and the likeliest among them."""
     main = sizes_of(modules)
-    if language := [word for word, patterns in _LANGUAGE_MODELS.items() if _is_language_model(main, *patterns)]:
+    if language := [word for word, patterns in LANGUAGE_MODELS.items() if _is_language_model(main, *patterns)]:
         return sorted(language), sorted(language)
     candidates = allowed(main, DENOISERS + CLIPS) if main else []
     found = _words(candidates) if main else None

@@ -32,7 +32,9 @@ def _place(module: Module) -> Place:
         filter(None, (form.fullmatch(module.path) for form in (_UNET_BLOCK, _DOTTED_BLOCK, _FLAT_BLOCK))), None
     )
     stack, block, layer = found.groups() if found else ("", "", module.path)
-    return Place(".".join(filter(None, (module.component, stack))), ".".join(re.findall(r"\d+", block)), layer)
+    # The first transformer block shares a column with the projections around it.
+    numbers = re.findall(r"\d+", re.sub(r"transformer_blocks[._]0", "", block))
+    return Place(".".join(filter(None, (module.component, stack))), ".".join(numbers), layer)
 
 
 def natural(text: str) -> list[tuple[int, str]]:

@@ -1,13 +1,14 @@
 """An adapter against a base: do its modules exist there at those sizes, and if not, why?"""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import replace
 from itertools import takewhile
 from operator import eq
 
 from weightlint import adapters
 from weightlint.adapters.detection import bases
+from weightlint.adapters.families import LANGUAGE_MODELS
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.matching import folding
 from weightlint.matching.adapter_keys import Pairing, has_peft_suffixes, pair
@@ -94,8 +95,14 @@ def _made_for(checkpoint: Checkpoint) -> str:
     named = (checkpoint.adapter_config or {}).get("base_model_name_or_path")
     if named and not adapters.is_sensitive("", str(named)):
         return f"Use the base that it was trained on: its config names {quoted(named)}."
-    family = f": its shapes are those of {bases(adapter)}" if adapter and adapter.families else ""
-    return f"Use the base that it was trained on{family}."
+    if adapter and set(adapter.families) - LANGUAGE_MODELS.keys():  # Theirs come in any size, so tell little.
+        return f"Use the base that it was trained on: its shapes are those of {bases(adapter)}."
+    return "Use the base that it was trained on."
+
+
+def _share(part: Sized, checkpoint: Checkpoint) -> str:
+    total = len(adapters.modules(checkpoint))
+    return f"All {total:,} modules" if len(part) == total > 1 else f"{len(part):,} of the {counted(total, 'module')}"
 
 
 def _shape_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, comparison: Comparison) -> Iterator[Cause]:
@@ -108,7 +115,7 @@ def _shape_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, compariso
         cause = "Its two factors are swapped and transposed. Export it again." if swapped else _made_for(checkpoint)
         yield Cause(
             "shape-mismatch",
-            f"{len(misshapen):,} of the {counted(len(adapters.modules(checkpoint)), 'module')} in {file} "
+            f"{_share(misshapen, checkpoint)} in {file} "
             f"{'are' if misshapen[1:] else 'is'} made for layers of another size, so loading raises: "
             f"{quoted(module.path)} is {own} in the adapter and {' × '.join(map(str, weight))} in the base "
             f"(outputs × inputs). {cause}",
@@ -132,7 +139,6 @@ def _shape_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, compariso
 
 
 def _key_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, comparison: Comparison) -> Iterator[Cause]:
-    total = counted(len(adapters.modules(checkpoint)), "module")
     if homeless := pairing.homeless:
         names = folding.summary([module.path for module in homeless], 2)
         if all(module.component for module in homeless):
@@ -143,12 +149,12 @@ def _key_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, comparison:
             cause = _made_for(checkpoint)
         yield Cause(
             "key-mismatch",
-            f"{len(homeless):,} of the {total} in {file} {'have' if homeless[1:] else 'has'} no place in the base and "
+            f"{_share(homeless, checkpoint)} in {file} {'have' if homeless[1:] else 'has'} no place in the base and "
             f"will be left out: {names}. {cause}",
         )
     if comparison.missing:
         is_whole = any(saved_whole(checkpoint.adapter_config or {}, name) for name in comparison.missing)
-        outcome = "so peft raises" if is_whole else "and peft only warns and leaves them untrained"
+        outcome = "so loading raises" if is_whole else "and peft only warns and leaves them untrained"
         cause = "" if homeless else f" The base has layers that it lacked in training. {_made_for(checkpoint)}"
         yield Cause(
             "key-mismatch",

@@ -64,14 +64,15 @@ def _is_for_peft(modules: Sequence[Module], target: Target) -> bool:
 def _pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, config: Config) -> Pairing:
     modules, layers = adapters.modules(checkpoint), weights(target)
     kinds = {name: weight.layer for name, weight in layers.items()}
-    targets = targeted(config.fields, kinds, target.output_head or ("" if target.modules else "lm_head"))
+    head = target.output_head or ("" if target.modules else "lm_head")
+    targets, tied_head = targeted(config.fields, kinds, head), config.fields.get("ensure_weight_tying") and head
     unserved = dict.fromkeys(targets or ())
     saved = target.pretrained.saved if target.pretrained else {}
     for module in modules:
         path = module.name.removeprefix(_PEFT)
         if path == module.name or not has_peft_suffixes(module):
             pairing.homeless.append(module)
-        elif path in layers and (path in unserved or targets is None):
+        elif path in layers and (path in unserved or targets is None or path == tied_head):
             unserved.pop(path, None)
             _want(pairing, module, layers[path].shape, config.rank(path) or module.rank)
             pairing.wanted.update(dict.fromkeys(_peft_keys(path, module, layers[path]) - pairing.wanted.keys()))

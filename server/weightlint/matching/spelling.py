@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from weightlint.adapters import Module
-from weightlint.adapters.architectures import CLIPS, T5_XXL, Architecture, Layer, Naming
+from weightlint.adapters.architectures import CLIPS, T5_XXL, Architecture, Naming
+from weightlint.adapters.architectures.layers import Layer
 from weightlint.adapters.conventions import FLATTENED, TEXT_ENCODERS, flat
 from weightlint.adapters.families import allowed, index, likeliest, sizes_of
 from weightlint.matching import folding

@@ -1,0 +1,70 @@
+"""The layers of the image and video models, with their sizes, under diffusers' names and the original ones.
+
+One table tells which bases an adapter's shapes allow, undoes underscore names, and translates between the namings.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, NamedTuple
+
+from weightlint.adapters.architectures.layers import Layers
+from weightlint.adapters.architectures.transformers import (
+    clip,
+    flux1,
+    flux2,
+    hunyuan_video,
+    ltx_video,
+    lumina2,
+    pixart,
+    qwen_image,
+    sd3,
+    t5_xxl,
+    wan,
+    z_image,
+)
+from weightlint.adapters.architectures.unets import sd, sdxl
+
+Naming = Literal["diffusers", "original"]
+
+
+class Architecture(NamedTuple):
+    title: str
+    #: Every family that has this model.
+    families: tuple[str, ...]
+    #: Nearly every layer has one of these on a side, which spares listing the layers for most adapters.
+    widths: tuple[int, ...]
+    layers: Callable[[], Layers]
+    #: The names that kohya's trainers and ComfyUI have for its layers in an adapter.
+    kohya: Naming = "original"
+    comfy: Naming = "original"
+
+
+_UNET = (320, 640, 1280)
+DENOISERS = (
+    Architecture("Stable Diffusion 1", ("sd1",), _UNET, partial(sd, 768, (1, 1)), kohya="diffusers"),
+    Architecture("Stable Diffusion 2", ("sd2",), _UNET, partial(sd, 1024, ()), kohya="diffusers"),
+    Architecture("SDXL", ("sdxl",), _UNET, sdxl),
+    Architecture("SD3 Medium", ("sd3",), (1536,), partial(sd3, 1536, 24)),
+    Architecture("SD3.5 Medium", ("sd3",), (1536,), partial(sd3, 1536, 24, dual=13)),
+    Architecture("SD3.5 Large", ("sd3",), (2432,), partial(sd3, 2432, 38)),
+    Architecture("FLUX.1", ("flux1",), (3072,), flux1),
+    Architecture("FLUX.2 klein 4B", ("flux2",), (3072,), partial(flux2, 3072, 5, 20, 7680)),
+    Architecture("FLUX.2 klein 9B", ("flux2",), (4096,), partial(flux2, 4096, 8, 24, 12288)),
+    Architecture("FLUX.2 dev", ("flux2",), (6144,), partial(flux2, 6144, 8, 48, 15360)),
+    Architecture("HunyuanVideo", ("hunyuan-video",), (3072,), hunyuan_video),
+    Architecture("Qwen-Image", ("qwen-image",), (3072,), qwen_image),
+    Architecture("Z-Image", ("z-image",), (3840, 1024), z_image, kohya="diffusers", comfy="diffusers"),
+    Architecture("Lumina-Image 2.0", ("lumina2",), (2304, 1024), lumina2),
+    Architecture("Wan 1.3B", ("wan",), (1536,), partial(wan, 1536, 30, 8960)),
+    Architecture("Wan 5B", ("wan",), (3072,), partial(wan, 3072, 30, 14336)),
+    Architecture("Wan 14B", ("wan",), (5120,), partial(wan, 5120, 40, 13824)),
+    Architecture("LTX-Video 2B", ("ltx-video",), (2048,), partial(ltx_video, 2048, 28)),
+    Architecture("LTX-Video 13B", ("ltx-video",), (4096,), partial(ltx_video, 4096, 48)),
+    Architecture("PixArt", ("pixart",), (1152,), pixart),
+)
+CLIPS = (
+    Architecture("CLIP-L", ("flux1", "hunyuan-video", "sd1", "sd3", "sdxl"), (768,), partial(clip, 768, 12)),
+    Architecture("CLIP-H", ("sd2",), (1024,), partial(clip, 1024, 24)),
+    Architecture("CLIP-G", ("sd3", "sdxl"), (1280,), partial(clip, 1280, 32)),
+)
+T5_XXL = Architecture("T5-XXL", ("flux1", "ltx-video", "pixart", "sd3"), (4096,), t5_xxl)
