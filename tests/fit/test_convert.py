@@ -106,6 +106,7 @@ def test_tensors_are_taken_from_a_pickle_without_running_it(tmp_path):
         ({"a": torch.ones(1), "m": torch.ones(1, device="meta")}, [], "cannot hold `m`"),
         ({"a": torch.ones(1), "z": torch.ones(1, dtype=torch.complex128)}, [], "cannot hold `z`"),
         ({"__metadata__": torch.ones(1)}, [], "cannot hold `__metadata__`"),
+        ({"wide": torch.ones(1).expand(2**55)}, [], "its disk has"),
         ({"a": torch.ones(1)}, ["drop:*"], "No tensors are left"),
         ({"net": {"a": torch.ones(1)}}, ["select:model"], "no `model` to select"),
     ],

@@ -138,6 +138,13 @@ def test_an_old_head_is_not_taken_for_a_new_pooler():
     assert found.rules == [] and len(found.possible) == 1
 
 
+def test_another_architecture_of_the_same_width_gets_no_certain_rule():
+    keys, _ = misspelt(transformer(), ["attention", "feed-forward", "trunk"])
+    ours, theirs = ({f"{name}.{at}.weight": (size, 3) for at in range(5)} for name, size in (("conv", 5), ("patch", 7)))
+    found = diagnose(keys | ours, Target(transformer() | theirs))
+    assert found.rules == [] and len(found.possible) == 1
+
+
 def test_one_old_key_is_copied_to_its_places_under_a_prefix():
     model = under("encoder.", BLOCK) | {"encoder.codes.weight": (9, 4), "decoder.codes.weight": (9, 4)}
     keys = under("module.", under("encoder.", BLOCK) | {"codes.weight": (9, 4)})
@@ -188,6 +195,11 @@ def test_what_no_rule_mends_has_one_cause(keys, words):
     found = diagnose(keys, Target(transformer()))
     assert found.rules == found.possible == []
     assert len(found.causes) == 1 and words in said(found)
+
+
+def test_a_head_that_may_have_been_tied_is_not_called_new():
+    found = diagnose(transformer(), Target(transformer() | {"lm_head.weight": (50, 8)}))
+    assert found.rules == [] and "`copy:embed.weight=lm_head.weight`" in said(found)
 
 
 def test_the_root_cause_comes_first_and_the_rest_is_told_as_it_is_after_the_repair():

@@ -1,5 +1,6 @@
 """A new .safetensors from any checkpoint."""
 
+import os
 from collections.abc import Iterable
 from contextlib import ExitStack
 
@@ -7,13 +8,14 @@ from weightlint.api.fitting import damage, read_source
 from weightlint.api.respelling import respell
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Plain
+from weightlint.formats.names import UNFROZEN_WEIGHTS
 from weightlint.matching import writing
 from weightlint.matching.folding import summary
 from weightlint.matching.rules import Rule, apply, leaves, parse, tensors_of
 from weightlint.matching.writing import Conversion
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.runtime.files import AnyPath
-from weightlint.wording import quoted
+from weightlint.wording import listed, quoted
 
 
 def convert(
@@ -37,6 +39,9 @@ def _rewrite(source: AnyPath, out: AnyPath, rules: list[Rule]) -> Conversion:
         path = writing.new_file(out)
         if (faults := damage(checkpoint)) or checkpoint.root is None:
             raise WeightlintError(" ".join(fault.message for fault in faults))
+        if UNFROZEN_WEIGHTS in checkpoint.companions:
+            parts = listed(quoted(os.path.basename(file)) for file in (*checkpoint.files, UNFROZEN_WEIGHTS))
+            raise WeightlintError(f"{quoted(checkpoint.path)} is a bundle of {parts}. Convert each by its name.")
         applied = apply(rules, checkpoint.root)
         if not (tensors := tensors_of(applied.entries)):
             cause = "are left after the rules" if checkpoint.tensors else "were found"

@@ -9,6 +9,7 @@ from weightlint.matching.attempt import Attempt
 from weightlint.matching.comparison import Keys, ShapeMismatch
 from weightlint.matching.folding import INDEX, by_template, indices, label, summary
 from weightlint.matching.report import Cause
+from weightlint.matching.rules import Rule
 from weightlint.wording import counted, listed, quoted, shape_text
 
 _VOCABULARY = re.compile(r"emb|wte|lm_head|(^|\.)shared\.", re.IGNORECASE)
@@ -75,7 +76,7 @@ def _changes(one: ShapeMismatch) -> set[tuple[int, int]]:
 def _resized(group: list[ShapeMismatch], old: int, new: int) -> str | None:
     """For tensors whose first size alone differs."""
     names = [one.name for one in group]
-    if len({name.rpartition(".")[0] for name in names}) > 4:
+    if len({name.rpartition(".")[0] for name in names}) > 4 or any("token_type" in name for name in names):
         return None
     if all(map(_POSITIONS.search, names)):
         return f"The checkpoint has {old:,} positions and the model {new:,}: {_shapes(group)}. Give the model {old:,}."
@@ -126,13 +127,24 @@ def _misnamed(attempt: Attempt) -> Iterator[str]:
     depths, stacks = _depths(attempt)
     yield from depths
     if lacking := _outside(unfilled, stacks):
-        if all(map(_HEAD.search, by_template(lacking))):
+        if twin := _embedding_like(attempt, lacking):
+            rule = quoted(Rule("copy", twin, lacking[0]))
+            yield f"The checkpoint lacks {summary(lacking)}. If its model tied that to the embedding, add {rule}."
+        elif all(map(_HEAD.search, by_template(lacking))):
             remedy = "Load with `strict=False`, and train it."
             yield f"The model has a new head: the checkpoint lacks {summary(lacking)}. {remedy}"
         else:
             yield f"The checkpoint lacks {summary(lacking)}, which would keep random values."
     if extra := _outside(unexpected, stacks):
         yield f"The model has no place for {summary(extra)}.{sign}"
+
+
+def _embedding_like(attempt: Attempt, lacking: list[str]) -> str | None:
+    """A file that was saved with its head tied to its embedding has only the embedding."""
+    if len(lacking) > 1 or not _HEAD.search(lacking[0]):
+        return None
+    shape = attempt.target.shapes[lacking[0]]
+    return next((name for name, own in attempt.keys.items() if own == shape and _VOCABULARY.search(name)), None)
 
 
 def _depths(attempt: Attempt) -> tuple[list[str], set[str]]:
@@ -143,7 +155,7 @@ def _depths(attempt: Attempt) -> tuple[list[str], set[str]]:
         if folded in wanted and len(source[folded]) != len(wanted[folded]):
             stacks.setdefault(folded.partition(INDEX)[0], []).append(folded)
     sentences, explained = [], set()
-    for stack, templates in itertools.islice(stacks.items(), 8):
+    for stack, templates in itertools.islice(stacks.items(), 4):
         ours, theirs = ({indices(name)[0] for one in templates for name in side[one]} for side in (source, wanted))
         if len(ours) != len(theirs) and _is_whole(attempt, stack, ours ^ theirs):
             where = f" in {quoted(stack[:-1])}" if stack else ""

@@ -16,15 +16,12 @@ from weightlint.wording import listed, quoted
 Finder = Callable[[Attempt], Proposal]
 
 #: The surest first. After any of them has helped, all are asked again.
-_MOVES: tuple[Finder, ...] = (
-    prefixes.prefix,
-    blocks.spellings,
-    blocks.renumbered,
-    blocks.renamed_layers,
-    blocks.renamed_modules,
-)
+_MOVES: tuple[Finder, ...] = (prefixes.prefix, blocks.spellings, blocks.renumbered)
+_GUESSES: tuple[Finder, ...] = (blocks.renamed_layers, blocks.renamed_modules)
 _DROPS: tuple[Finder, ...] = (blocks.needless, blocks.extra_parts)
 _ROUNDS = 8
+#: As many keys as a head of two layers has.
+_HEAD_KEYS = 4
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Diagnosis:
     causes: list[Cause]
     rules: list[Rule]
     after: Comparison
-    #: Repairs that may be right. Each begins with `rules`.
+    #: Repairs that may be right. Each is complete in itself.
     possible: list[list[Rule]]
 
 
@@ -88,30 +85,41 @@ def _best(start: Attempt, openings: list[Step]) -> _Outcome:
     return _Outcome(start, [max([outcome.certain, *outcome.possible], key=_score) for outcome in best])
 
 
-def _mend(attempt: Attempt, choosing: bool = True) -> _Outcome:
-    if unwrap := prefixes.wrappers(attempt):
-        unwrapped = attempt.then(unwrap)
-        if unwrapped and _score((outcome := _mend(unwrapped, choosing)).certain) >= _score(attempt):
+def _mend(attempt: Attempt) -> _Outcome:
+    if (unwrap := prefixes.wrappers(attempt)) and (unwrapped := attempt.then(unwrap)):
+        outcome = _mend(unwrapped)
+        if _score(outcome.certain) >= _score(attempt):
             return outcome
+    end, doubts = _advance(attempt, _MOVES + _GUESSES)
+    choices = filter(None, map(end.then, doubts[: blocks.CHOICES]))
+    possible = [_advance(choice, _MOVES + _GUESSES)[0] for choice in choices if _score(choice) > _score(end)]
+    furthest = max([end, *possible], key=_score)
+    if _is_another_model(furthest):
+        sure, _ = _advance(attempt, _MOVES)
+        if _score(sure) < _score(furthest):
+            return _Outcome(sure, [furthest])
+    return _Outcome(end, possible)
+
+
+def _advance(attempt: Attempt, finders: Sequence[Finder]) -> tuple[Attempt, Sequence[Step]]:
+    """As far as certain steps lead, and the doubtful ones that might follow."""
     doubts: Sequence[Step] = ()
     for _ in range(_ROUNDS):
-        better, doubts = _move(attempt)
+        better, doubts = _move(attempt, finders)
         if not better:
             break
         attempt = better
-    choices = filter(None, map(attempt.then, doubts[: blocks.CHOICES] if choosing else ()))
-    possible = [_mend(choice, choosing=False).certain for choice in choices if _score(choice) > _score(attempt)]
-    for finder in _DROPS if attempt.placed else ():
-        step = finder(attempt).certain if attempt.comparison.unexpected and not possible else None
+    for finder in _DROPS if attempt.comparison.matched and _is_plausible(attempt) else ():
+        step = finder(attempt).certain if attempt.comparison.unexpected else None
         if step and (lighter := attempt.then(step)) and _score(lighter) == _score(attempt):
             attempt = lighter
-    return _Outcome(attempt, possible)
+    return attempt, doubts
 
 
-def _move(attempt: Attempt) -> tuple[Attempt | None, Sequence[Step]]:
+def _move(attempt: Attempt, finders: Sequence[Finder]) -> tuple[Attempt | None, Sequence[Step]]:
     """The attempt after the first step that helps; failing that, the first steps that might."""
     doubts: Sequence[Step] = ()
-    for finder in _MOVES if attempt.comparison.unexpected and attempt.comparison.missing else ():
+    for finder in finders if attempt.comparison.unexpected and attempt.comparison.missing else ():
         certain, doubtful = finder(attempt)
         moved = attempt.then(certain) if certain else None
         if moved and _is_closer(moved, attempt):
@@ -137,11 +145,20 @@ def _is_plausible(attempt: Attempt) -> bool:
     return 0 < min(size, len(attempt.target.shapes)) <= 2 * attempt.placed
 
 
+def _is_another_model(attempt: Attempt) -> bool:
+    """Any two transformers of one width pair up for the most part. What gives them away is left on both sides."""
+    left = attempt.comparison
+    return min(len(left.unexpected), len(left.unfilled)) > _HEAD_KEYS and all(
+        sum(map(len, side.values())) > _HEAD_KEYS for side in (attempt.strays, attempt.vacancies)
+    )
+
+
 def _doubt(certain: Attempt, possible: list[Attempt]) -> Cause:
-    choices = [attempt.steps[len(certain.steps)] for attempt in possible]
-    options = listed((quoted(step.rules[-1 if step.rules[0].verb == "select" else 0]) for step in choices), last="or")
+    shared = set.intersection(*(set(attempt.rules) for attempt in possible))
+    telling = (next((rule for rule in attempt.rules if rule not in shared), None) for attempt in possible)
+    options = listed(map(quoted, dict.fromkeys(filter(None, telling))), last="or")
     return Cause(
-        choices[0].code,
+        possible[0].steps[len(certain.steps)].code,
         f"More than one repair fits equally well, and names and shapes cannot tell which is meant: {options}.",
     )
 

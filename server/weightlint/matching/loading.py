@@ -12,7 +12,7 @@ from typing import Any
 
 from weightlint import formats
 from weightlint.formats.checkpoint import Branch
-from weightlint.matching import models
+from weightlint.matching import models, usercode
 from weightlint.matching.rules import entries_of
 from weightlint.matching.target import Shape, Target
 from weightlint.records import Finding
@@ -25,6 +25,7 @@ BUILD_SECONDS = 120
 RUN_SECONDS = 600
 _LINGER_SECONDS = 60
 _CALLABLE = re.compile(r"(.+\.py):([\w.]+)", re.IGNORECASE | re.DOTALL)
+_ENDLESS = re.compile(r'(_layers?|_experts|"depth)": [0-9]{5}')
 _HAS_HEAD = re.compile(r"CausalLM|LMHead|ConditionalGeneration")
 _EMBEDDING = re.compile(r"(^|\.)(embed_tokens|wte|word_embeddings|shared)\.weight$")
 
@@ -57,7 +58,7 @@ def callable_in(text: files.AnyPath) -> tuple[str, str] | None:
 
 def run_target(script: files.AnyPath, name: str) -> Target:
     """Runs the user's code, in a process of its own. Call it only on their command."""
-    job = partial(models.build_from_code, os.fspath(files.existing(script)), name)
+    job = partial(usercode.build_from_code, os.fspath(files.existing(script)), name)
     progress.report(f"Running {name}", 0, 1)
     worker = Worker()
     try:
@@ -112,6 +113,8 @@ def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = Tr
     if None in (versions := _versions()).values():
         return f"{' and '.join(name for name, version in versions.items() if not version)} must be installed for that"
     text = json.dumps({key: value for key, value in config.items() if key != "_name_or_path"}, sort_keys=True)
+    if _ENDLESS.search(text):
+        return "it has 10,000 or more layers or experts, which is past weightlint's limit"
     key = ("target", text, class_name, versions)
     if kept := store.load(key):
         built: Target | str = pickle.loads(kept)  # Written by us, never a user's file.

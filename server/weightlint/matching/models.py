@@ -1,24 +1,19 @@
 """Real modules as Targets. All here imports torch, so it runs in a worker or in the user's own program."""
 
 import copy
-import importlib.util
 import json
 import os
 import re
-import sys
 import textwrap
-import traceback
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from operator import attrgetter
-from types import ModuleType
 from typing import Any
 
 from weightlint.matching.target import Module, Pretrained, Saved, Shape, Target
-from weightlint.records import UsageError, WeightlintError
-from weightlint.runtime import files
-from weightlint.wording import listed, quoted
+from weightlint.wording import quoted
 
 _LAYER_HOMES = ("torch.nn.modules.", "transformers.pytorch_utils")
 _WEIGHT_NORM = re.compile(r"(.*)parametrizations\.(\w+)\.original([01])")
@@ -113,80 +108,34 @@ def _pretrained(model: Any) -> Pretrained:
 
 def _saved_forms(model: Any) -> dict[str, Saved]:
     """Runs transformers' own conversions backwards, so that what they do is known later without importing it."""
-    state = model.state_dict()
     try:
-        from transformers import core_model_loading as loading
         from transformers.conversion_mapping import get_model_conversion_mapping
-    except ImportError:  # Before version 5 there were only renamings.
+    except ImportError:  # Before version 5 there were only changes of prefix.
         return {
             name.replace(new, old.lstrip("^"), 1): Saved(tuple(tensor.shape), (name,))
             for old, new in getattr(model, "_checkpoint_conversion_mapping", {}).items()
-            for name, tensor in state.items()
+            for name, tensor in model.state_dict().items()
             if name.startswith(new) and "(" not in old
         }
-    steps = get_model_conversion_mapping(model, add_legacy=False)
-    renamings = [step for step in steps if isinstance(step, loading.WeightRenaming)]
-    converters = [step for step in steps if isinstance(step, loading.WeightConverter)]
-    outputs = {pattern: step.target_patterns for step in converters for pattern in step.source_patterns}
-    forms = {}
+    steps, forms = get_model_conversion_mapping(model, add_legacy=False), {}
     # None stands for what `save_pretrained` writes, which leaves out the changes of prefix that older files need.
     for conversions in (None, copy.deepcopy(steps)) if steps else ():
         model._weight_conversions = conversions
-        try:
-            reverted = loading.revert_weight_conversion(model, state)
-        except Exception:  # A few conversions cannot run backwards, or not without values.
-            continue
-        for name, tensor in reverted.items():
-            first, pattern = loading.rename_source_key(name, renamings, converters, model.base_model_prefix, state)
-            parts = outputs.get(pattern, [""])
-            fills = tuple(filled for part in parts if (filled := first.replace(parts[0], part)) in state)
-            if fills and (fills != (name,) or tensor.shape != state[name].shape):
-                forms[name] = Saved(tuple(tensor.shape), fills, pattern is not None)
+        with suppress(Exception):  # A few conversions cannot run backwards, or not without values.
+            forms.update(_reverted(model, steps))
     return forms
 
 
-def build_from_code(script: str, name: str) -> Target:
-    """Runs the user's file as an import would, and calls its `name` with no arguments."""
-    import torch
+def _reverted(model: Any, steps: list[Any]) -> Iterator[tuple[str, Saved]]:
+    from transformers import core_model_loading as loading
 
-    files.stamp(script)
-    sys.path[:0] = [os.path.dirname(os.path.abspath(script)), os.getcwd()]
-    sys.argv = [script]
-    try:
-        made = _member(_imported(script), name)
-        model = made if isinstance(made, torch.nn.Module) else made()
-    except WeightlintError:
-        raise
-    except (Exception, SystemExit) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if os.path.exists(frame.filename)]
-        lines = [frame.lineno for frame in frames if os.path.samefile(frame.filename, script)]
-        place = f"{script}, line {lines[-1]}" if lines else script
-        raise WeightlintError(f"Building {quoted(name)} failed in {place}: {type(error).__name__}: {error}") from None
-    if not isinstance(model, torch.nn.Module):
-        raise UsageError(f"{quoted(name)} must give a `torch.nn.Module`, but gave a {quoted(type(model).__name__)}.")
-    return describe(model)
-
-
-def _imported(script: str) -> ModuleType:
-    folder, file = os.path.split(os.path.abspath(script))
-    parts = [os.path.splitext(file)[0]]
-    while os.path.exists(os.path.join(folder, "__init__.py")):
-        folder, package = os.path.split(folder)
-        parts.insert(0, package)
-    sys.path.append(folder)
-    if len(parts) > 1:  # A file inside a package may use relative imports.
-        importlib.import_module(".".join(parts[:-1]))
-    spec = importlib.util.spec_from_file_location(".".join(parts), script)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _member(module: ModuleType, name: str) -> Any:
-    try:
-        return attrgetter(name)(module)
-    except AttributeError:
-        own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
-        there = f" It defines {listed(map(quoted, own), 8)}." if own else ""
-        raise UsageError(f"{quoted(module.__file__)} has no {quoted(name)}.{there}") from None
+    state = model.state_dict()
+    renamings = [step for step in steps if isinstance(step, loading.WeightRenaming)]
+    converters = [step for step in steps if isinstance(step, loading.WeightConverter)]
+    outputs = {pattern: step.target_patterns for step in converters for pattern in step.source_patterns}
+    for name, tensor in loading.revert_weight_conversion(model, state).items():
+        first, pattern = loading.rename_source_key(name, renamings, converters, model.base_model_prefix, state)
+        parts = outputs.get(pattern, [""])
+        fills = tuple(filled for part in parts if (filled := first.replace(parts[0], part)) in state)
+        if fills and (fills != (name,) or tensor.shape != state[name].shape):
+            yield name, Saved(tuple(tensor.shape), fills, pattern is not None)

@@ -14,7 +14,18 @@ _ROLES = {leaf: leaf for leaf in ("weight", "bias", "running_mean", "running_var
     "gamma": "weight",
     "beta": "bias",
 }
-_SYNONYMS = {"query": "q", "wq": "q", "key": "k", "wk": "k", "value": "v", "wv": "v", "ffn": "mlp", "ln": "norm"}
+_SYNONYMS = {
+    "query": "q",
+    "wq": "q",
+    "key": "k",
+    "wk": "k",
+    "value": "v",
+    "wv": "v",
+    "o": "out",
+    "wo": "out",
+    "ffn": "mlp",
+    "ln": "norm",
+}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[^\W_]+")
 
 

@@ -55,6 +55,8 @@ def described(rules: Sequence[Rule]) -> str:
             # The last shared name says where the change is; a layer number would not.
             cut = max((at for at, part in enumerate(start) if not part.isdigit()), default=0)
             old, new = (".".join(_parts(name)[cut:]) for name in (old, new))
+        if len(olds) > 1 and indices(old) == indices(new):
+            old, new = _starred(old), _starred(new)
         changes[old, new] = changes.get((old, new), 0) + len(olds)
     return listed(
         f"{quoted(old)} is {quoted(new) if new else 'left out'}" + f" (×{count:,})" * (count > 1)
@@ -67,7 +69,7 @@ def condensed(rules: Sequence[Rule], state: Node | Mapping[Any, Any]) -> list[Ru
     groups: dict[Rule, list[Rule]] = {}
     for rule in rules:
         is_layered = rule.verb == "rename" and indices(rule.old) == indices(rule.new)
-        starred = Rule(rule.verb, *(template(name).replace(INDEX, "*") for name in rule[1:])) if is_layered else rule
+        starred = Rule(rule.verb, _starred(rule.old), _starred(rule.new)) if is_layered else rule
         groups.setdefault(starred, []).append(rule)
     short = [starred if len(group) > 1 else group[0] for starred, group in groups.items()]
     with suppress(RuleError):
@@ -82,6 +84,10 @@ def difference(old: str, new: str) -> tuple[Parts, Parts, Parts]:
     start = _shared_length(first, second)
     end = _shared_length(first[start:][::-1], second[start:][::-1])
     return first[:start], first[start : len(first) - end], second[start : len(second) - end]
+
+
+def _starred(name: str) -> str:
+    return template(name).replace(INDEX, "*")
 
 
 def _shared_length(first: Parts, second: Parts) -> int:

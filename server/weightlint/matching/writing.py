@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import shutil
 import struct
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -88,6 +89,8 @@ def write(
     ordered = dict(sorted(tensors.items(), key=lambda item: -data.item_size(item[1].dtype)))
     header = _header(ordered, metadata)
     size = len(header) + sum(map(_size, ordered.values()))
+    if 0 < (free := shutil.disk_usage(path.parent).free) < size:  # A network drive may report nothing at all.
+        raise WeightlintError(f"{quoted(path)} would take {file_size(size)}, and its disk has {file_size(free)} free.")
     try:
         with atomically(path) as draft:
             with open(draft, "xb") as file:

@@ -14,7 +14,7 @@ from weightlint.ide.tree import Column, Tree
 from weightlint.ide.views import Tone, TreePage, TreeQuery
 from weightlint.matching import loading, snippets
 from weightlint.matching.comparison import Keys, compare
-from weightlint.matching.folding import by_template
+from weightlint.matching.folding import template
 from weightlint.matching.rules import parse
 from weightlint.matching.target import Target
 from weightlint.records import Finding, WeightlintError
@@ -74,12 +74,13 @@ def run(uri: Path, name: str) -> str:
 @request
 def summary(uri: str | Path, target: str | Path, rules: list[str], model: str | None = None) -> FitSummary:
     pair, problem = _pair(uri, target, tuple(rules), model)
-    report, known = pair.report(), len(pair.rules)
+    report, known = pair.report(), list(map(str, pair.rules))
     title = "Apply the repair" if report.fits_with_rules else "Apply the partial repair"
     suggested = pair.for_people(report.suggested_rules)
     repairs = [_repair(title, suggested, known, True)] if suggested else []
-    known = max(known, len(suggested))
-    repairs += [_repair("Try", pair.for_people(possible), known, False) for possible in report.possible_rules]
+    repairs += [
+        _repair("Try", pair.for_people(possible), [*known, *suggested], False) for possible in report.possible_rules
+    ]
     if pair.source.adapter_config:
         python = snippets.adapted_code(str(uri), str(target))
     else:
@@ -110,8 +111,9 @@ def _written(lines: Sequence[str]) -> list[str]:
     return [line.strip() for line in lines if line.strip()]
 
 
-def _repair(title: str, rules: Sequence[str], known: int, certain: bool) -> Repair:
-    new = rules[known:]
+def _repair(title: str, rules: Sequence[str], known: Sequence[str], certain: bool) -> Repair:
+    old = set(known)
+    new = [rule for rule in rules if rule not in old]
     more = f"  and {counted(len(new) - 3, 'more rule')}" if len(new) > 3 else ""
     return Repair(title, rules, printable("  ".join(new[:3])) + more, certain)
 
@@ -181,7 +183,7 @@ def _aligned(uri: str | Path, target: str | Path, lines: tuple[str, ...], model:
 def _side(title: str, side: Keys) -> Column:
     def total(names: Sequence[str]) -> str:
         present = [name for name in names if name in side]
-        is_one_key = len(present) == len(names) and len(by_template(names)) == 1
+        is_one_key = len(present) == len(names) and all(template(name) == template(names[0]) for name in names)
         return _cell(side, names[0]) if is_one_key or not present else counted(len(present), "key")
 
     return Column(title, 16, lambda name: _cell(side, name), total)

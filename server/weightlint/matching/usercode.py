@@ -1,0 +1,62 @@
+"""`file.py:callable`: the one place where weightlint runs the user's code, in a process made for it."""
+
+import importlib.util
+import os
+import sys
+import traceback
+from operator import attrgetter
+from types import ModuleType
+from typing import Any
+
+from weightlint.matching.models import describe
+from weightlint.matching.target import Target
+from weightlint.records import UsageError, WeightlintError
+from weightlint.runtime import files
+from weightlint.wording import listed, quoted
+
+
+def build_from_code(script: str, name: str) -> Target:
+    """Runs the user's file as an import would, and calls its `name` with no arguments."""
+    import torch
+
+    files.stamp(script)
+    sys.path[:0] = [os.path.dirname(os.path.abspath(script)), os.getcwd()]
+    sys.argv = [script]
+    try:
+        made = _member(_imported(script), name)
+        model = made if isinstance(made, torch.nn.Module) else made()
+    except WeightlintError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if os.path.exists(frame.filename)]
+        lines = [frame.lineno for frame in frames if os.path.samefile(frame.filename, script)]
+        place = f"{script}, line {lines[-1]}" if lines else script
+        raise WeightlintError(f"Building {quoted(name)} failed in {place}: {type(error).__name__}: {error}") from None
+    if not isinstance(model, torch.nn.Module):
+        raise UsageError(f"{quoted(name)} must give a `torch.nn.Module`, but gave a {quoted(type(model).__name__)}.")
+    return describe(model)
+
+
+def _imported(script: str) -> ModuleType:
+    folder, file = os.path.split(os.path.abspath(script))
+    parts = [os.path.splitext(file)[0]]
+    while os.path.exists(os.path.join(folder, "__init__.py")):
+        folder, package = os.path.split(folder)
+        parts.insert(0, package)
+    sys.path.append(folder)
+    if len(parts) > 1:  # A file inside a package may use relative imports.
+        importlib.import_module(".".join(parts[:-1]))
+    spec = importlib.util.spec_from_file_location(".".join(parts), script)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _member(module: ModuleType, name: str) -> Any:
+    try:
+        return attrgetter(name)(module)
+    except AttributeError:
+        own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+        there = f" It defines {listed(map(quoted, own), 8)}." if own else ""
+        raise UsageError(f"{quoted(module.__file__)} has no {quoted(name)}.{there}") from None
