@@ -85,7 +85,7 @@ def is_other_data(path: Path) -> bool:
     checkpoint = formats.read(path)
     codes = {finding.code for finding in checkpoint.findings}
     if suffix == ".bin":
-        return not (checkpoint.tensors or "unsafe-pickle" in codes)
+        return not (checkpoint.tensors or str(checkpoint.format).startswith("torch") or "unsafe-pickle" in codes)
     if "not-a-model" not in codes or not files.is_file(path):
         return False
     with files.open_binary(path) as file:
