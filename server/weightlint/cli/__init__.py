@@ -9,6 +9,7 @@ from importlib import import_module
 
 from weightlint import __version__
 from weightlint.records import UsageError, WeightlintError
+from weightlint.runtime import collect_less_often
 from weightlint.wording import printable
 
 COMMANDS = {
@@ -42,6 +43,7 @@ def build_parser(configured: Sequence[str]) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    collect_less_often()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     options = build_parser(arguments[:1]).parse_args(arguments or ["--help"])

@@ -1,1 +1,8 @@
 """The cache of results, progress, and the worker processes."""
+
+import gc
+
+
+def collect_less_often() -> None:
+    """For our own processes: walking a large checkpoint's live tuples would take a third of the time."""
+    gc.set_threshold(100_000)

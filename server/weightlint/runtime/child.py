@@ -12,7 +12,7 @@ import time
 from typing import BinaryIO, NoReturn
 
 from weightlint.records import Cancelled, WeightlintError
-from weightlint.runtime import files, progress
+from weightlint.runtime import collect_less_often, files, progress
 from weightlint.runtime.streams import take_standard_streams
 
 _REPORT_EVERY = 0.1
@@ -21,6 +21,7 @@ _TIDY_SECONDS = 1.0
 
 def serve() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole group; the parent decides.
+    collect_less_often()
     _Child(*take_standard_streams()).run()
 
 
