@@ -4,19 +4,38 @@ import { nameOf, pickModel, type Target, uriOf } from "./targets";
 
 export function registerDiff(app: App) {
   let selected: string | undefined;
-
-  const compare = async (first?: string, second?: string) => {
-    const a = first ?? (await pickModel(app, "Compare: the earlier weights"));
-    const b = a && (second ?? (await pickModel(app, `Compare ${nameOf(a)} with`)));
-    if (a && b) app.panels.open("diff", { a, b }, { title: `${nameOf(a)} ↔ ${nameOf(b)}` });
-  };
-
   app.command("compare", (target: Target, selection?: Target[]) =>
-    selection?.length === 2 ? compare(...selection.map(uriOf)) : compare(uriOf(target)),
+    selection?.length === 2 ? compare(app, ...selection.map(uriOf)) : compare(app, uriOf(target)),
   );
   app.command("selectForCompare", (target: Target) => {
     selected = uriOf(target);
     return vscode.commands.executeCommand("setContext", "weightlint.selectedForCompare", Boolean(selected));
   });
-  app.command("compareWithSelected", (target: Target) => compare(selected, uriOf(target)));
+  app.command("compareWithSelected", (target: Target) => compare(app, selected, uriOf(target)));
+}
+
+async function compare(app: App, first?: string, second?: string) {
+  const a = first ?? (await pickModel(app, "Compare: the earlier weights"));
+  const b = a && (second ?? (await pickModel(app, `Compare ${nameOf(a)} with`)));
+  if (a && b) app.panels.open("diff", { a, b }, { title: `${nameOf(a)} ↔ ${nameOf(b)}` });
+}
+
+const firstHalves = new WeakMap<vscode.Tab, vscode.Uri>();
+
+/**
+ * Told of each weights editor that opens. VS Code's own Compare puts two of them in one tab, of no known kind,
+ * and that tab is replaced by a comparison of their values.
+ */
+export async function noticeEditor(app: App, uri: vscode.Uri) {
+  const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
+  if (!tab || tab.input || !tab.label.includes(" ↔ ") || uri.scheme !== "file") return;
+  const other = firstHalves.get(tab);
+  firstHalves.set(tab, uri);
+  if (!other) return;
+  // The halves open in no fixed order. Where the tab's label cannot tell them apart, the older file goes first.
+  const [one, two] = [String(other), String(uri)];
+  const times = await Promise.all([other, uri].map(async (file) => (await vscode.workspace.fs.stat(file)).mtime));
+  const inOrder = nameOf(one) === nameOf(two) ? times[0] <= times[1] : tab.label.startsWith(`${nameOf(one)} ↔`);
+  await vscode.window.tabGroups.close(tab);
+  await (inOrder ? compare(app, one, two) : compare(app, two, one));
 }
