@@ -9,7 +9,7 @@ from typing import Literal
 
 from weightlint import formats, tokenizer
 from weightlint.adapters.detection import spread
-from weightlint.api.checking.models import _is_other_data as is_other_data
+from weightlint.api.checking.models import is_other_data
 from weightlint.api.inspection import facts, headline, summarize
 from weightlint.code.workspace import MAX_FOLDERS, included
 from weightlint.formats.names import NUMBERED_SHARD, TRAINING_STEMS, display_name
