@@ -67,7 +67,7 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
       setCursor(index);
     };
     const parent = () => rows.findLastIndex((row, at) => start + at < cursor && row.depth < (current?.depth ?? 0));
-    const action = {
+    const actions: Record<string, () => unknown> = {
       ArrowDown: () => go(cursor + 1),
       ArrowUp: () => go(cursor - 1),
       PageDown: () => go(cursor + screen),
@@ -78,8 +78,10 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
       ArrowLeft: () => (current?.open ? choose(current) : current?.depth && go(start + Math.max(parent(), 0))),
       Enter: () => current && choose(current),
       " ": () => current && choose(current),
-      c: (event.ctrlKey || event.metaKey) && (() => current && host("copy", current.key)),
-    }[event.key];
+      "Ctrl+c": () => current && host("copy", current.key),
+    };
+    // Any other chord is the workbench's.
+    const action = !event.altKey && actions[event.ctrlKey || event.metaKey ? `Ctrl+${event.key}` : event.key];
     if (!action) return;
     event.preventDefault();
     event.stopPropagation();
