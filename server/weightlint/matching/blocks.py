@@ -18,6 +18,12 @@ _MAX_GLOBS = 32
 Groups = Mapping[str, list[str]]
 
 
+def published(attempt: Attempt) -> Proposal:
+    """Where transformers says what a family's keys used to be called, that comes before any guess at a prefix."""
+    habits = attempt.target.pretrained
+    return spellings(attempt) if habits and not habits.saved.keys().isdisjoint(attempt.keys) else Proposal()
+
+
 def spellings(attempt: Attempt) -> Proposal:
     """Names that torch or transformers have changed."""
     goals = {}

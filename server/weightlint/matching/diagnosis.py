@@ -16,7 +16,7 @@ from weightlint.wording import listed, quoted
 Finder = Callable[[Attempt], Proposal]
 
 #: The surest first. After any of them has helped, all are asked again.
-_MOVES: tuple[Finder, ...] = (prefixes.prefix, blocks.spellings, blocks.renumbered)
+_MOVES: tuple[Finder, ...] = (blocks.published, prefixes.prefix, blocks.spellings, blocks.renumbered)
 _GUESSES: tuple[Finder, ...] = (blocks.renamed_layers, blocks.renamed_modules)
 _DROPS: tuple[Finder, ...] = (blocks.needless, blocks.extra_parts)
 _ROUNDS = 8
