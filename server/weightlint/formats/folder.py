@@ -24,7 +24,8 @@ def is_model_folder(path: files.AnyPath) -> bool:
         return True
     if (main := _main_weights(entries)) is None:
         return False
-    return _CONFIG in entries or _ADAPTER_CONFIG in entries or names.is_shard_index(main) or _is_the_only(main, entries)
+    described = _CONFIG in entries or _ADAPTER_CONFIG in entries or names.is_shard_index(main)
+    return described or all(map(_is_standard, _weight_files(entries)))
 
 
 def read_model(path: str, disk: Disk) -> Checkpoint:
@@ -42,11 +43,6 @@ def _weight_files(entries: list[str]) -> list[str]:
         if is_weights and not name.lower().startswith((".", names.UNFROZEN_WEIGHTS, *names.TRAINING_STEMS)):
             found.setdefault(names.NUMBERED_SHARD.sub("-N", name), name)
     return list(found.values())
-
-
-def _is_the_only(main: str, entries: list[str]) -> bool:
-    """A `save_pretrained` name, with no other model beside it."""
-    return _is_standard(main) and {names.stem(name) for name in _weight_files(entries)} == {names.stem(main)}
 
 
 def _is_standard(name: str) -> bool:
@@ -127,17 +123,23 @@ def _read_pipeline(path: str, disk: Disk) -> Checkpoint:
 
 
 def _with_configs(checkpoint: Checkpoint, disk: Disk, folder: str | None = None) -> Checkpoint:
-    """A config that lies beside some other file, such as an optimizer's, says nothing of that file."""
-    described = folder is not None or names.stem(checkpoint.path) in names.STEMS
+    """A config says nothing of the other files in its folder, such as an optimizer's."""
+    home, own_name = os.path.split(checkpoint.path) if folder is None else (folder, None)
     findings = list(checkpoint.findings)
 
     def config(name: str) -> dict[str, Any] | None:
-        path = os.path.join(os.path.dirname(checkpoint.path) if folder is None else folder, name)
+        if not disk.is_file(path := os.path.join(home, name)):
+            return None
+        if (
+            own_name
+            and names.stem(own_name) not in names.STEMS
+            and own_name != _main_weights(disk.entries(home or "."))
+        ):
+            return None
         try:
-            return read_json(path, disk) if described and disk.is_file(path) else None
+            return read_json(path, disk)
         except Fault as fault:
-            if folder is not None:
-                findings.append(fault.finding(path))
+            findings.extend([] if own_name else [fault.finding(path)])
             return None
 
     model, adapter = config(_CONFIG), config(_ADAPTER_CONFIG)

@@ -17,7 +17,7 @@ TRAINING_STEMS = ("training_args", "optimizer", "scheduler", "scaler", "rng_stat
 #: Submodules that were trained in full beside an adapter: a dict from a submodule's name to its state dict.
 UNFROZEN_WEIGHTS = "unfrozen_weights.pth"
 
-NUMBERED_SHARD = re.compile(r"-(?P<number>\d{5})-of-(?P<count>\d{5,6})(?=\.)")
+NUMBERED_SHARD = re.compile(r"-\d{5}-of-(?P<count>0?0\d{4})(?=\.)")
 _INDEX = re.compile(r"\.(safetensors|bin)(\.\w+)?\.index(\.\w+)?\.json$", re.IGNORECASE)
 
 

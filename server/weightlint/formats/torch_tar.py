@@ -16,6 +16,7 @@ from weightlint.wording import listed, quoted
 
 _MEMBERS = ("storages", "tensors", "pickle")
 _MOST_MEMBERS = 100
+_CUT = "its tar archive breaks off"
 
 
 def read_torch_tar(source: Source) -> Checkpoint:
@@ -41,10 +42,12 @@ def _starts(source: Source) -> dict[str, int]:
             for member, _ in zip(archive, range(_MOST_MEMBERS), strict=False):
                 starts[member.name] = member.offset_data
     except (tarfile.TarError, ValueError, OverflowError, MemoryError, RecursionError):
-        source.report(truncated("its tar archive breaks off"))
+        source.report(truncated(_CUT))
     if all(name in starts for name in _MEMBERS):
         return starts
-    other = f"is a tar archive of {listed(map(quoted, starts)) or 'nothing'}, not a weight file. Unpack it first."
+    if starts.keys() <= {"sys_info", *_MEMBERS}:
+        source.report(truncated(_CUT))
+    other = f"is a tar archive of {listed(map(quoted, starts))}, not a weight file. Unpack it first."
     raise source.faults.get("truncated") or Fault("not-a-model", other)
 
 

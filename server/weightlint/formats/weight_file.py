@@ -142,7 +142,9 @@ def _refuse(head: bytes) -> Checkpoint:
         title = re.search(r"<(?:title|Message)>([^<]+)", text, re.IGNORECASE)
         saying = f" ({quoted(title[1].strip(), 80)})" if title else ""
         raise Fault("not-a-model", f"is a web page{saying}, which a server sent in place of the weights. {again}")
-    if len(head) <= 8 and (b"\0" in head or _ZIP_MAGIC.startswith(head) or _GGUF_MAGIC.startswith(head)):
+    if len(head) <= 8 and (
+        not text.isprintable() or "\ufffd" in text or _ZIP_MAGIC.startswith(head) or _GGUF_MAGIC.startswith(head)
+    ):
         raise truncated("it ends within its first few bytes")
     if not head.strip(b"\0"):
         raise Fault(

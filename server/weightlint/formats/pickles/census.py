@@ -2,12 +2,15 @@
 
 import pickletools
 import re
+import sys
 from typing import BinaryIO
 
 from weightlint.formats import limits
 
 _WINDOW = 2**22
 _RUN = 1024
+#: A repeat that never gives back is quicker, where Python has it.
+_FOR_GOOD = b"+" if sys.version_info >= (3, 11, 5) else b""
 _LENGTH_WIDTHS = {
     pickletools.TAKEN_FROM_ARGUMENT1: 1,
     pickletools.TAKEN_FROM_ARGUMENT4: 4,
@@ -43,7 +46,7 @@ def check_opcode_count(file: BinaryIO, end: int) -> None:
     if end - start <= limits.OPCODES.most:
         return
     short = _short_opcode()
-    many, some = (re.compile(b"(?:%s)%s" % (short, times), re.DOTALL) for times in (b"{%d}" % _RUN, b"{0,%d}" % _RUN))
+    many, some = (re.compile(b"(?:%s){%d,%d}%s" % (short, least, _RUN, _FOR_GOOD), re.DOTALL) for least in (_RUN, 0))
     window, at, count = b"", 0, 0
     while True:
         limits.OPCODES.check(count)

@@ -1,6 +1,5 @@
 """The opcodes. Even a restricted `pickle.Unpickler` can be made to hang or to exhaust memory."""
 
-import codecs
 import struct
 from collections.abc import Callable
 from itertools import repeat
@@ -8,7 +7,7 @@ from typing import Any, BinaryIO, Protocol
 
 from weightlint.formats import limits
 from weightlint.formats.pickles.objects import Global, Instance, as_key
-from weightlint.formats.source import Fault, corrupt
+from weightlint.formats.source import corrupt
 from weightlint.runtime import progress
 
 #: Of a longer string, such as a numpy array's data, only this much is read.
@@ -61,13 +60,11 @@ def load(file: BinaryIO, end: int, meaning: Meaning) -> Any:
                 check_opcode_count(file, end)
         raise limits.OPCODES.exceeded()
     except (LookupError, TypeError, ValueError, struct.error, RecursionError):
-        raise (Ended() if file.tell() >= end else _malformed(file.tell() - start)) from None
+        if (position := file.tell()) >= end or not read(1):
+            raise Ended from None
+        raise corrupt(f"its pickle stops making sense at byte {position - start:,}") from None
     finally:
         meaning.opcodes.update(met)
-
-
-def _malformed(position: int) -> Fault:
-    return corrupt(f"its pickle stops making sense at byte {position:,}")
 
 
 def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> dict[bytes, Callable[[], object]]:
@@ -77,11 +74,13 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
     marks: list[int] = []
     memo: dict[int, Any] = {}
 
-    def line() -> str:
-        text = file.readline(_KEPT_BYTES)
-        if not text.endswith(b"\n"):
-            raise ValueError
-        return text[:-1].decode("latin1")
+    def line() -> bytes:
+        text = last = file.readline(_KEPT_BYTES)
+        while not last.endswith(b"\n"):
+            limits.PICKLE_BYTES.check(file.tell() - start)
+            if not (last := file.readline(_KEPT_BYTES)):
+                raise Ended
+        return text[:-1]
 
     def sized(width: int) -> bytes:
         if (size := integer(read(width), "little")) <= _KEPT_BYTES:
@@ -115,17 +114,13 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
         return target
 
     def find() -> Global:
-        module, name = (line().encode("latin1").decode(errors="replace") for _ in range(2))
-        return meaning.find(module, name)
+        return meaning.find(line().decode(), line().decode())
 
     def instantiate(items: list[Any]) -> None:
         push(meaning.call(items[0], tuple(items[1:])))
 
-    def text_integer(text: str) -> int:
-        return text == "01" if text in ("00", "01") else int(text.removesuffix("L"), 0)
-
-    def builtin(name: str, items: list[Any]) -> Instance:
-        return Instance(Global("builtins", name), (items,))
+    def text_integer(text: bytes) -> int:
+        return text == b"01" if text in (b"00", b"01") else int(text.removesuffix(b"L"), 0)
 
     def build(state: Any) -> None:
         meaning.build(stack[-1], state)
@@ -156,12 +151,12 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
         b"\x8b": lambda: push(integer(sized(4), "little", signed=True)),  # LONG4
         b"F": lambda: push(float(line())),  # FLOAT
         b"G": lambda: push(struct.unpack(">d", read(8))[0]),  # BINFLOAT
-        b"S": lambda: push(codecs.decode(line()[1:-1].encode("latin1"), "unicode_escape")),  # STRING
-        b"V": lambda: push(codecs.decode(line().encode("latin1"), "raw_unicode_escape")),  # UNICODE
+        b"S": lambda: push(line()[1:-1].decode("unicode_escape", "replace")),  # STRING
+        b"V": lambda: push(line().decode("raw_unicode_escape", "replace")),  # UNICODE
         b"U": lambda: push(sized(1).decode(errors="replace")),  # SHORT_BINSTRING
         b"T": lambda: push(sized(4).decode(errors="replace")),  # BINSTRING
         b"\x8c": lambda: push(sized(1).decode(errors="replace")),  # SHORT_BINUNICODE
-        b"X": lambda: push(sized(4).decode("utf-8", "replace")),  # BINUNICODE
+        b"X": lambda: push(sized(4).decode(errors="replace")),  # BINUNICODE
         b"\x8d": lambda: push(sized(8).decode(errors="replace")),  # BINUNICODE8
         b"C": lambda: push(sized(1)),  # SHORT_BINBYTES
         b"B": lambda: push(sized(4)),  # BINBYTES
@@ -182,7 +177,7 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
         b"u": lambda: set_items(marked(), stack[-1]),  # SETITEMS
         b"\x8f": lambda: push(Instance(Global("builtins", "set"))),  # EMPTY_SET
         b"\x90": lambda: append(marked()),  # ADDITEMS
-        b"\x91": lambda: push(builtin("frozenset", marked())),  # FROZENSET
+        b"\x91": lambda: push(Instance(Global("builtins", "frozenset"), (marked(),))),  # FROZENSET
         b"c": lambda: push(find()),  # GLOBAL
         b"\x93": lambda: push(meaning.find(pop(-2), pop())),  # STACK_GLOBAL
         b"R": lambda: push(meaning.call(pop(-2), pop())),  # REDUCE
@@ -191,6 +186,6 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
         b"\x81": lambda: push(meaning.create(pop(-2), pop())),  # NEWOBJ
         b"\x92": lambda: push(meaning.create(pop(-3), (pop(-2), pop())[0])),  # NEWOBJ_EX
         b"b": lambda: build(pop()),  # BUILD
-        b"P": lambda: push(meaning.persistent(line())),  # PERSID
+        b"P": lambda: push(meaning.persistent(line().decode())),  # PERSID
         b"Q": lambda: push(meaning.persistent(pop())),  # BINPERSID
     }

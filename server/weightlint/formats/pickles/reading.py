@@ -89,6 +89,8 @@ class Reading:
         if type(arguments) is not tuple:
             arguments = (arguments,)
         if type(function) is not Global:
+            if not isinstance(function, Instance):
+                raise TypeError("not callable")
             self._blame("calls the result of", describe(function))
             return Instance(_UNKNOWN, arguments)
         try:
@@ -147,9 +149,11 @@ class Reading:
             self._deeds[str(what)] = f"{verb} {quoted(what)}{alias}{given}"
 
     def _look_up(self, module: Any, name: Any) -> Global:
-        if type(module) is not str or type(name) is not str:
+        if isinstance(module, Instance) or isinstance(name, Instance):
             self._blame("imports a name that it computes,", f"{describe(module)}.{describe(name)}")
             return _UNKNOWN
+        if type(module) is not str or type(name) is not str:
+            raise TypeError("not a name")
         module, name = NAME_MAPPING.get((module, name)) or (IMPORT_MAPPING.get(module, module), name)
         named = Global(module[:_NAME_LIMIT], name[-_NAME_LIMIT:])
         if named not in self._needed and str(named) not in self._deeds and safety.is_unsafe_to_name(named):
@@ -157,7 +161,7 @@ class Reading:
         return named
 
     def _judge(self, function: Global, arguments: tuple[Any, ...]) -> Callable[..., Any] | None:
-        if (is_harmless := safety.HARMLESS_WITH.get(function)) and is_harmless(arguments):
+        if safety.is_harmless_with(function, arguments):
             return None
         if str(function) in self._deeds or safety.is_unsafe_to_call(function):
             self._blame("calls", function, arguments)

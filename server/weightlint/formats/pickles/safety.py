@@ -44,11 +44,11 @@ _HARMLESS = {
     "zoneinfo": r"ZoneInfo(\._unpickle)?",
 }
 #: These could do anything, but with such arguments they are how Python saves a type, an annotation or an iterator.
-HARMLESS_WITH: dict[tuple[str, str], Callable[[tuple[Any, ...]], bool]] = {
+_HARMLESS_WITH: dict[tuple[str, str], Callable[[tuple[Any, ...]], bool]] = {
     ("builtins", "type"): lambda arguments: len(arguments) == 1,
     ("builtins", "iter"): lambda arguments: len(arguments) == 1,
-    ("_operator", "getitem"): lambda arguments: bool(arguments) and _is_global(arguments[0], "typing"),
-    ("_functools", "reduce"): lambda arguments: bool(arguments) and _is_global(arguments[0], "_operator", "or_"),
+    ("operator", "getitem"): lambda arguments: _is_global(arguments[0], "typing"),
+    ("functools", "reduce"): lambda arguments: _is_global(arguments[0], "_operator", "or_"),
 }
 #: Merely naming one of these is enough, since any object that the pickle builds might be made to call it.
 _DANGEROUS_PACKAGES = (
@@ -118,6 +118,11 @@ def is_unsafe_to_name(named: Global) -> bool:
 def is_unsafe_to_create(named: Global) -> bool:
     """Only a class has `__new__`, so a name in lower case is no function here. A memmap's opens a file."""
     return not _is_harmless(named) if _is_standard(named) else named.name == "memmap"
+
+
+def is_harmless_with(named: Global, arguments: tuple[Any, ...]) -> bool:
+    fits = _HARMLESS_WITH.get((_package(named), named.name))
+    return fits is not None and bool(arguments) and fits(arguments)
 
 
 def is_unsafe_to_call(named: Global) -> bool:
