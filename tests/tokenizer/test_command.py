@@ -126,3 +126,9 @@ def test_a_row_on_which_the_template_runs_away_ends_the_scan(make, tmp_path):
     (tmp_path / "d.jsonl").write_text("\n".join(map(json.dumps, rows)))
     result = tokenize(folder, dataset=tmp_path / "d.jsonl")
     assert (result.dataset.rows, [(each.code, each.line) for each in result.findings]) == (1, [("template-error", 2)])
+
+
+def test_a_data_set_that_is_one_json_list_is_refused(make, tmp_path):
+    (tmp_path / "d.json").write_text(json.dumps([{"text": "a"}], indent=1))
+    done = weightlint("tokenize", make(), "--dataset", tmp_path / "d.json")
+    assert done.status == 2 and "is one JSON list" in done.err

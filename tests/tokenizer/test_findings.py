@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy
@@ -11,7 +13,7 @@ from transformers import AutoTokenizer
 
 import weightlint
 from support.command import weightlint_process
-from support.inputs import generated, published
+from support.inputs import ROOT, generated, published
 from weightlint import tokenizer
 from weightlint.ide.token_hover import describe_token
 
@@ -119,11 +121,39 @@ def test_a_snapshot_is_not_used_for_changed_files(make):
     assert len(weightlint.tokenize(folder, "<a><b>").text.ids) == 2
 
 
-@pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "google-t5/t5-small"])
-def test_an_overview_has_the_length_before_any_load(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "name",
+    [
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "google-t5/t5-small",
+        "openai-community/gpt2",
+        "google-bert/bert-base-uncased",
+        "FacebookAI/roberta-base",
+    ],
+)
+def test_an_overview_is_right_before_any_load(name, tmp_path, monkeypatch):
     monkeypatch.setenv("WEIGHTLINT_CACHE", str(tmp_path))
     real, found = AutoTokenizer.from_pretrained(published(name)), tokenizer.overview(published(name) / "tokenizer.json")
     assert (found.length, found.has_template) == (len(real), bool(real.chat_template))
+    named = {key: token for key, token in real.special_tokens_map.items() if isinstance(token, str)}
+    assert {f"{role}_token": (each.token, each.id) for role, each in found.special_tokens.items()} == {
+        key: (token, real.convert_tokens_to_ids(token)) for key, token in named.items()
+    }
+
+
+def test_an_empty_vocabulary_does_not_pass_for_a_tokenizer(make):
+    folder = make(tokenizer_class="LlamaTokenizer", files={"tokenizer.model": ""})
+    (folder / "tokenizer.json").unlink()
+    assert [finding.code for finding in tokenizer.findings(folder)] == ["empty-file"]
+
+
+def test_with_no_library_installed_only_what_the_files_show_is_reported():
+    source = "import sys, weightlint.tokenizer as t; print([[f.code for f in t.findings(p)] for p in sys.argv[1:]])"
+    folders = [generated("tokenizers") / name for name in ("lfs-pointer", "sentencepiece-model")]
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", source, *folders], cwd=ROOT / "server", capture_output=True, text=True
+    )
+    assert done.stdout.strip() == "[['lfs-pointer'], []]", done.stderr
 
 
 def test_a_token_hover_gives_the_id_or_says_that_it_splits(make):

@@ -70,9 +70,10 @@ def test_a_long_text_comes_in_pages(make):
     assert panel.count(folder, text) == pages[0].counts[0] == "4,900 tokens"
 
 
-def test_a_note_where_decoding_loses_something():
-    [note] = panel.view(published("google-bert/bert-base-uncased"), "a Bee").notes
+def test_a_note_where_decoding_loses_something_or_encoding_adds_something():
+    note, additions = panel.view(published("google-bert/bert-base-uncased"), "a Bee").notes
     assert note.endswith("from character 2, `Bee` returns as `bee`.")
+    assert additions.endswith("also adds `[CLS]` and `[SEP]`.")
 
 
 def test_trained_tokens_are_those_of_the_assistant_mask(make):

@@ -37,8 +37,14 @@ export function Encoded(source: { uri: string; text?: string; chat?: Chat }) {
         {(strip) => (
           <Tokens strip={strip} look={look} onTurn={setStart}>
             <LookSelect value={look} onChange={setLook} />
-            <Button icon="symbol-array" title="Copy the ids" onClick={() => copy(true)} />
-            {source.chat && <Button icon="copy" title="Copy the prompt" onClick={() => copy(false)} />}
+            <Button icon="copy" title="Copy the ids" onClick={() => copy(true)}>
+              Ids
+            </Button>
+            {source.chat && (
+              <Button icon="copy" title="Copy the prompt" onClick={() => copy(false)}>
+                Prompt
+              </Button>
+            )}
           </Tokens>
         )}
       </Await>

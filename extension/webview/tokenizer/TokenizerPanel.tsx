@@ -79,7 +79,6 @@ function Heading({ uri, header: { name, summary, roles, remarks } }: { uri: stri
     <header class="tokenizer-heading stack">
       <div class="toolbar">
         <h1>{name}</h1>
-        <span class="muted">{summary}</span>
         {summary && (
           <Button
             icon="pin"
@@ -87,6 +86,7 @@ function Heading({ uri, header: { name, summary, roles, remarks } }: { uri: stri
             onClick={() => host("command", "weightlint.chooseTokenizer", uri)}
           />
         )}
+        <span class="muted">{summary}</span>
       </div>
       {Boolean(roles?.length) && (
         <div class="toolbar roles">

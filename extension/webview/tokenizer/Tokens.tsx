@@ -117,11 +117,16 @@ function draw(strip: Strip, at: number, look: Look, marked: number) {
     >
       <span>{raw ? raws.join(" ") : text.split(/([ \t\r\n])/).map(visible)}</span>
     </span>,
-    look !== "Text" && text.includes("\n") && <br key={`${at}.`} />,
+    (look === "Text" ? text.endsWith("\n") : text.includes("\n")) && <br key={`${at}.`} />,
   ];
 }
 
-/** The character itself stays in the page, so that a selection copies the real text. */
-function visible(part: string) {
-  return Object.hasOwn(WHITE_SPACE, part) ? <span class={WHITE_SPACE[part]}>{part}</span> : part;
+/**
+ * The character itself stays in the page, so that a selection copies the real text. A last line end
+ * follows the token instead: inside it, it would leave a sliver of the token on the next line.
+ */
+function visible(part: string, at: number, parts: string[]) {
+  if (!Object.hasOwn(WHITE_SPACE, part)) return part;
+  const endsToken = part === "\n" && at === parts.length - 2 && !parts[at + 1];
+  return <span class={WHITE_SPACE[part]}>{!endsToken && part}</span>;
 }

@@ -80,7 +80,7 @@ def strip(source: Tokenized, start: int = 0, trained: Sequence[Span] = ()) -> St
     if total:
         counts.append(f"{characters / total:.2f} characters per token")
     if trained and source.spans:
-        counts.append(f"{sum(_overlaps(span, trained) for span in source.spans):,} trained on")
+        counts.append(f"{sum(_overlaps(span, trained) for span in source.spans):,} trained on (underlined)")
     ids = source.ids[start : start + PAGE_TOKENS]
     raws, kinds = source.engine.tokens(ids), _kinds(source.engine)
     pieces = list(map(speller(source.engine), raws))

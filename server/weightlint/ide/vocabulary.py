@@ -1,7 +1,8 @@
 """A vocabulary as a list that is searched and paged."""
 
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Literal
 
 from weightlint.ide.views import Heading, Row, TreePage, TreeQuery
 from weightlint.tokenizer.engine import Engine
@@ -13,53 +14,59 @@ Scope = Literal["All tokens", "Added tokens", "Special tokens"]
 _HEADINGS = (Heading("Text", 22, False, True), Heading("Id", 7, True, True), Heading("Kind", 20, False, False))
 
 
-class _Entry(NamedTuple):
-    id: int
-    raw: str
-    text: str
-    #: What a search looks in.
-    folded: str
+class _Vocabulary:
+    """In columns, since a record for each of 250,000 tokens is slow to make. A token is its place in them."""
+
+    def __init__(self, engine: Engine) -> None:
+        ids = engine.vocabulary()
+        self.raws = sorted(ids, key=ids.__getitem__)
+        self.ids = sorted(ids.values())
+        self.spell = speller(engine)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return list(map(self.spell, self.raws))
+
+    @cached_property
+    def searched(self) -> list[str]:
+        return [f"{raw}\0{text}".lower() for raw, text in zip(self.raws, self.texts, strict=True)]
+
+
+_vocabulary = lru_cache(maxsize=1)(_Vocabulary)
 
 
 def vocabulary_page(engine: Engine, query: TreeQuery, scope: Scope) -> TreePage:
-    shown = _matches(engine, query.filter, scope, query.sort, query.descending)
+    words, shown = _vocabulary(engine), _matches(engine, query.filter, scope, query.sort, query.descending)
     start = max(0, min(query.start, len(shown) - query.count))
-    rows = [
-        Row(f"{entry.id} {entry.raw}", entry.raw, printable(entry.raw), 0, _cells(engine, entry))
-        for entry in shown[start : start + query.count]
-    ]
-    total = counted(len(_entries(engine)), "token")
+    rows = [_row(engine, words, at) for at in shown[start : start + query.count]]
+    total = counted(len(words.ids), "token")
     return TreePage(
-        _HEADINGS, rows, start, len(shown), f"{len(shown):,} of {total}" if shown is not _entries(engine) else total
+        _HEADINGS, rows, start, len(shown), total if len(shown) == len(words.ids) else f"{len(shown):,} of {total}"
     )
 
 
-def _cells(engine: Engine, entry: _Entry) -> list[str]:
-    added = engine.facts.added_by_id.get(entry.id)
-    roles = [role for role, token in engine.facts.roles.items() if token.id == entry.id]
+def _row(engine: Engine, words: _Vocabulary, at: int) -> Row:
+    raw, number = words.raws[at], words.ids[at]
+    added = engine.facts.added_by_id.get(number)
+    roles = [role for role, token in engine.facts.roles.items() if token.id == number]
     kind = ("special" if added.special else "added") if added else ""
-    return [f'"{printable(entry.text)}"', str(entry.id), f"{kind}: {', '.join(roles)}" if kind and roles else kind]
+    cells = [f'"{printable(words.spell(raw))}"', str(number), ": ".join(filter(None, [kind, ", ".join(roles)]))]
+    return Row(str(at), raw, printable(raw), 0, cells)
 
 
 @lru_cache(maxsize=1)
-def _entries(engine: Engine) -> list[_Entry]:
-    spell = speller(engine)
-    spelt = ((number, raw, spell(raw)) for raw, number in engine.vocabulary().items())
-    return sorted(_Entry(number, raw, text, f"{raw}\0{text}".lower()) for number, raw, text in spelt)
-
-
-@lru_cache(maxsize=1)
-def _matches(engine: Engine, search: str, scope: Scope, sort: str | None, descending: bool) -> list[_Entry]:
-    entries = _entries(engine)
+def _matches(engine: Engine, search: str, scope: Scope, sort: str | None, descending: bool) -> Sequence[int]:
+    words = _vocabulary(engine)
+    found: Sequence[int] = range(len(words.ids))
     if scope != "All tokens":
         wanted = {token.id for token in engine.facts.added if token.special or scope == "Added tokens"}
-        entries = [entry for entry in entries if entry.id in wanted]
+        found = [at for at in found if words.ids[at] in wanted]
     if search:
-        folded, word = search.lower(), search.strip()
-        number = int(word) if word.isdecimal() and len(word) < 10 else None
-        entries = [entry for entry in entries if folded in entry.folded or entry.id == number]
+        folded, searched, texts = search.lower(), words.searched, words.texts
+        named = [at for at in found if str(words.ids[at]) == search.strip()] if search.strip().isdecimal() else []
+        holders = [at for at in found if folded in searched[at] and at not in named]
         # The id that was asked for, then the very text, then the shortest that hold it.
-        entries.sort(key=lambda entry: (entry.id != number, search not in (entry.raw, entry.text), len(entry.text)))
+        found = named + sorted(holders, key=lambda at: 0 if search in (words.raws[at], texts[at]) else len(texts[at]))
     if sort:
-        return sorted(entries, key=(lambda entry: entry.text) if sort == "Text" else None, reverse=descending)
-    return entries
+        return sorted(found, key=(words.texts if sort == "Text" else words.ids).__getitem__, reverse=descending)
+    return found

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from weightlint.records import Finding, UsageError
 from weightlint.runtime.worker import Worker, WorkerDied, WorkerTimeout
 from weightlint.tokenizer.engine import Facts, Span
-from weightlint.tokenizer.installed import transformers_release
+from weightlint.tokenizer.installed import chat_code_has
 from weightlint.tokenizer.templates import Template
 from weightlint.wording import listed, quoted
 
@@ -109,17 +109,18 @@ def prepare(facts: Facts, templates: Mapping[str, Template], messages: object, v
         raise UsageError(
             f"There is no chat template named {quoted(name)}. Set the variable `chat_template` to {names}."
         )
-    chat = checked_messages(messages)
-    if transformers_release() >= (5, 0):
-        chat = list(map(_normalized, chat))
+    chat = list(map(_normalized, checked_messages(messages)))
     defaults = {"tools": None, "documents": None, "add_generation_prompt": True}
     return templates[name], {**defaults, **facts.template_variables, **variables, "messages": chat}
 
 
 def _normalized(message: Message) -> Message:
-    kept = {key: value for key, value in message.items() if value is not None}
-    reasoning = next((kept[key] for key in _REASONING_KEYS if key in kept), None)
-    return kept if reasoning is None else {"thinking": reasoning, **kept, "reasoning_content": reasoning}
+    drops_none = chat_code_has("_normalize_chat_messages")
+    kept = {key: value for key, value in message.items() if value is not None or not drops_none}
+    reasoning = next((kept[key] for key in _REASONING_KEYS if kept.get(key) is not None), None)
+    if reasoning is None or not chat_code_has("_alias_reasoning_fields"):
+        return kept
+    return {"thinking": reasoning, **kept, "reasoning_content": reasoning}
 
 
 def render(jobs: Sequence[Job]) -> list[Prompt | Failure]:

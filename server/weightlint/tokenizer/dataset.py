@@ -21,6 +21,7 @@ from weightlint.wording import listed, quoted
 _BATCH_BYTES = 2**18
 #: A character may be written as a six-byte escape.
 _MAX_ROW_BYTES = 6 * MAX_CHARACTERS
+_OTHER_FORMATS = ((b"[", "one JSON list"), (b"\xff\xfe", "UTF-16"), (b"\x1f\x8b", "compressed"), (b"PAR1", "Parquet"))
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant", "observation": "tool"}
 
 
@@ -123,8 +124,8 @@ def _batches(file: BinaryIO, name: str, size: int) -> Iterator[dict[int, bytes]]
     for number, line in enumerate(iter(lambda: file.readline(_MAX_ROW_BYTES), b""), 1):
         if len(line) == _MAX_ROW_BYTES:
             raise UsageError(f"Line {number:,} of {quoted(name)} is past the limit of {_MAX_ROW_BYTES:,} bytes.")
-        if number == 1 and line.startswith((b"\xff\xfe", b"\xfe\xff", b"\x1f\x8b", b"PAR1")):
-            raise UsageError(f"{quoted(name)} is not UTF-8 text. A data set has one JSON object on each line.")
+        if number == 1 and (kind := next((kind for sign, kind in _OTHER_FORMATS if line.startswith(sign)), None)):
+            raise UsageError(f"{quoted(name)} is {kind}. Save it as JSON Lines: UTF-8, with one object on each line.")
         if line.strip():
             batch[number] = line
         if (done := file.tell()) - start >= _BATCH_BYTES:

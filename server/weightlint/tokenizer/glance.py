@@ -12,6 +12,7 @@ from weightlint.tokenizer.folder import (
     ADDED_TOKENS,
     BACKEND,
     CONFIG,
+    MODEL_CONFIG,
     Unloadable,
     read_config,
     read_object,
@@ -21,6 +22,19 @@ from weightlint.tokenizer.folder import (
 )
 from weightlint.tokenizer.loading import remembered_facts
 from weightlint.tokenizer.templates import read_templates
+
+_BERT = {"pad": "[PAD]", "unk": "[UNK]", "sep": "[SEP]", "cls": "[CLS]", "mask": "[MASK]"}
+_ROBERTA = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>", "sep": "</s>", "cls": "<s>", "mask": "<mask>"}
+#: Older models name no tokens, and rely on those of their class.
+_DEFAULT_TOKENS = {
+    "bart": _ROBERTA,
+    "bert": _BERT,
+    "distilbert": _BERT,
+    "gpt2": dict.fromkeys(("bos", "eos", "unk"), "<|endoftext|>"),
+    "roberta": _ROBERTA,
+    "t5": {"eos": "</s>", "pad": "<pad>", "unk": "<unk>"},
+    "xlmroberta": _ROBERTA,
+}
 
 
 @dataclass(frozen=True)
@@ -45,9 +59,12 @@ def glance(folder: Path) -> Overview:
             roles = {role: facts.roles[role] for role in ROLES if role in facts.roles}
             return Overview(facts.class_name, facts.length, roles, has_template, facts.max_length)
         ids = _stated_vocabulary(folder)
+        kind = settings.get("tokenizer_class") or read_config(folder / MODEL_CONFIG).get("model_type")
+        defaults = _DEFAULT_TOKENS.get(str(kind).partition("Tokenizer")[0].lower().replace("-", ""), {})
     except Unloadable as error:
         return Overview(findings=(error.finding,))
-    named = {role: text for role in ROLES if (text := token_text(settings.get(f"{role}_token")))}
+    stated = {role: settings.get(f"{role}_token", defaults.get(role)) for role in ROLES}
+    named = {role: text for role, setting in stated.items() if (text := token_text(setting))}
     return Overview(
         class_name=token_text(settings.get("tokenizer_class")),
         length=len(ids.keys() | named.values()) if ids else None,

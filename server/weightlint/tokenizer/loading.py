@@ -51,8 +51,11 @@ def load(folder: Path) -> Engine:
     """Raises Unloadable where AutoTokenizer would fail, or would load a tokenizer with no words."""
     config = read_config(folder / CONFIG)
     read_config(folder / MODEL_CONFIG)
-    if not vocabulary_files(folder) and not config.keys() & {"tokenizer_class", "auto_map"}:
+    vocabulary = vocabulary_files(folder)
+    if not vocabulary and not config.keys() & {"tokenizer_class", "auto_map"}:
         raise _no_vocabulary(folder)
+    if vocabulary and not any(path.stat().st_size for path in vocabulary):
+        raise unloadable("empty-file", f"{quoted(vocabulary[0].name)} is empty. Download it again.", vocabulary[0])
     installed.require("tokenizers", package="transformers")
     return load_directly(folder) or _through_transformers(folder)
 

@@ -20,7 +20,7 @@ from jinja2.utils import Namespace
 from weightlint.runtime import progress
 from weightlint.tokenizer.chat import MAX_MEMORY, Failure, Prompt, Variable
 from weightlint.tokenizer.engine import MAX_CHARACTERS, Span
-from weightlint.tokenizer.installed import transformers_release
+from weightlint.tokenizer.installed import chat_code_has
 
 #: Of the render in progress: how much it has written, and the spans of its generation blocks.
 _written = SimpleNamespace(length=0, generated=[])
@@ -81,7 +81,7 @@ def _environment() -> jinja2.Environment:
     environment.filters["tojson"] = _tojson
     environment.globals["raise_exception"] = _raise_exception
     environment.globals["strftime_now"] = lambda format: datetime.now().strftime(format)
-    if transformers_release() >= (5, 0):
+    if chat_code_has("TemplateNamespace"):
         environment.globals.update({"dict": _PlainDict(), "namespace": _PublicNamespace})
     return environment
 

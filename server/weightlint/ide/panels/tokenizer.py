@@ -141,7 +141,10 @@ def _controls(folder: Path) -> list[Control] | None:
 def view(uri: Path, text: str = "", chat: Chat | None = None, start: int = 0) -> Strip:
     """The tokens of the chat's prompt if there is a chat, and else of the text."""
     source, trained = _tokenized(uri, text, chat)
-    return token_strip.strip(source, start, trained)
+    strip, engine = token_strip.strip(source, start, trained), source.engine
+    if chat is None and (added := engine.tokens(engine.encode("", add_special_tokens=True))):
+        strip.notes.append(f"By default, `tokenizer(text)` also adds {listed(map(quoted, added))}.")
+    return strip
 
 
 @request
