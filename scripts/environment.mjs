@@ -21,7 +21,13 @@ export function run(command, args, options) {
   if (!succeeds(command, args, options)) fail(`This failed: ${command} ${args.join(" ")}`);
 }
 
-export function fail(message) {
+/** Ends the script, naming those of the steps that did not pass. */
+export function requireAll(passed) {
+  const failed = Object.keys(passed).filter((name) => !passed[name]);
+  if (failed.length) fail(`Failed: ${failed.join(", ")}.`);
+}
+
+function fail(message) {
   console.error(message);
   process.exit(1);
 }
@@ -59,6 +65,8 @@ export function installPythonPackages({ forTests = false } = {}) {
     ["pyproject.toml", "requirements-dev.txt"],
     () => run(PYTHON, ["-m", "pip", "install", "--disable-pip-version-check", ...wanted]),
   );
+  // pip compiles no editable package, and with PYTHONDONTWRITEBYTECODE set nothing else would.
+  run(PYTHON, ["-m", "compileall", "-q", "server/weightlint"]);
 }
 
 /** VS Code, Neovim and Chromium. Where they cannot be had, the tests that need them say so. */

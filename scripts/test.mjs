@@ -1,10 +1,10 @@
 // `npm test`: every test, also those after one that fails.
 import {
-  fail,
   installEditorTools,
   installNodePackages,
   installPythonPackages,
   PYTHON,
+  requireAll,
   succeeds,
   VSIX,
 } from "./environment.mjs";
@@ -15,10 +15,8 @@ installEditorTools();
 const { buildVsix } = await import("./vsix.mjs");
 await buildVsix(VSIX);
 
-const passed = {
+requireAll({
   "the extension's types": succeeds(PYTHON, ["scripts/generate_protocol.py"]) && succeeds("npx", ["tsc"]),
   pytest: succeeds(PYTHON, ["-m", "pytest", "-n", "2"]),
   vitest: succeeds("npx", ["vitest", "run"]),
-};
-const failed = Object.keys(passed).filter((name) => !passed[name]);
-if (failed.length) fail(`Failed: ${failed.join(", ")}.`);
+});

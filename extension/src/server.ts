@@ -1,3 +1,4 @@
+import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import * as vscode from "vscode";
@@ -110,6 +111,9 @@ export class Server {
     );
     client.onDidChangeState(({ newState }) => newState === State.Running && this.#started.fire());
     await client.start();
+    // With this set, as in many containers, Python would compile the server anew at every start.
+    if (process.env.PYTHONDONTWRITEBYTECODE)
+      execFile(command, ["-I", "-m", "compileall", "-q", this.context.asAbsolutePath("server")], () => {});
     return client;
   }
 }

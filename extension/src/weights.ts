@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import { actions } from "./actions";
 import type { App } from "./app";
+import { noticeEditor } from "./diff";
 import { nameOf, pickModel, type Target, uriOf } from "./targets";
 
 /** The first is the default for its files. The second is on offer for those that are weights only at times. */
@@ -10,8 +11,10 @@ const EDITORS = ["weightlint.weights", "weightlint.otherWeights"];
 export function registerWeights(app: App) {
   const provider: vscode.CustomReadonlyEditorProvider = {
     openCustomDocument: (uri) => ({ uri, dispose() {} }),
-    resolveCustomEditor: ({ uri }, panel) =>
-      app.panels.attach(panel, { name: "weights", id: String(uri), props: { uri: String(uri) } }),
+    resolveCustomEditor({ uri }, panel) {
+      app.panels.attach(panel, { name: "weights", id: String(uri), props: { uri: String(uri) } });
+      void noticeEditor(app, uri);
+    },
   };
   const options = { webviewOptions: { retainContextWhenHidden: true }, supportsMultipleEditorsPerDocument: true };
   app.own(...EDITORS.map((editor) => vscode.window.registerCustomEditorProvider(editor, provider, options)));
@@ -33,12 +36,7 @@ export function registerWeights(app: App) {
     if (uri) await actions(app).copy((await app.server.request("weights/overview", { uri })).text);
   });
   app.command("reopenWith", () => vscode.commands.executeCommand("workbench.action.reopenWithEditor"));
-  app.command("reopenAsText", async (uri: string) => {
-    const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
-    await vscode.commands.executeCommand("vscode.openWith", vscode.Uri.parse(uri), "default");
-    if (tab && vscode.window.tabGroups.activeTabGroup.tabs.includes(tab) && !tab.isActive)
-      await vscode.window.tabGroups.close(tab);
-  });
+  app.command("reopenAsText", () => vscode.commands.executeCommand("workbench.action.reopenTextEditor"));
 }
 
 /** Only a file can have an editor. A folder or a Hub model gets the same page in a panel. */
