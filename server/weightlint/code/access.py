@@ -110,9 +110,8 @@ def _of_instance(frame: Frame, node: ast.expr, owner: Instance, name: str) -> Va
         return found if isinstance(found, Network) else as_guess(found, owner.guessed)
     if name == "__class__":
         return owner.cls or UNKNOWN
-    if name == "__dict__":
-        owner.guessed = owner.partial = True
-        return UNKNOWN
+    if name in ("__dict__", "_modules", "_parameters", "_buffers"):
+        return part_of(owner)
     if owner.cls and (found := find_member(frame.run, owner.cls, name)):
         return as_guess(_bound(frame, node, found, owner), owner.guessed)
     for kind in (owner.kind, *(["torch.nn.Module"] if isinstance(owner, Network) else [])):
@@ -161,6 +160,8 @@ def set_attribute(frame: Frame, owner: Value, name: str, value: Value | None) ->
         value = replace(value, registered=True) if old.registered and not value.registered else value
     if isinstance(owner, Instance | Scope):
         frame.run.heap.write(owner, name, value)
+    elif isinstance(owner, External):
+        frame.run.patched.add(f"{owner.name}.{name}")
     elif isinstance(owner, Dict):
         set_item(frame, owner, Const(name), value)
     elif isinstance(owner, Inside) and name != "data" and not (isinstance(value, Const) and value.value is not None):

@@ -14,7 +14,7 @@ def analyze(path: files.AnyPath, project: Project, details: bool = True) -> Anal
     Without `details`, what only hover and the completion of keys need is left out.
     """
     script = os.path.abspath(path)
-    leading = reach.leading_names(script, project, project.import_folders(script))
+    leading = reach.leading_names(script, project)
     if not leading:
         return Analysis()
     from weightlint.code.interpreter import interpret

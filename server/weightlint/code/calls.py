@@ -14,6 +14,7 @@ from weightlint.code.values import (
     NONE,
     UNKNOWN,
     Class,
+    Const,
     Dict,
     External,
     Function,
@@ -79,9 +80,12 @@ def unknown_call(call: Call, *also: Value) -> Value:
 
 def _call_function(function: Function, call: Call) -> Value:
     run, node = call.run, function.node
-    if not function.bare and getattr(node, "decorator_list", None):
+    if _is_pointless(function, call):
+        return unknown_call(call, function.receiver or UNKNOWN)
+    if not function.bare and getattr(node, "decorator_list", None) and not (run.is_exploring and function.owner):
         receiver = [function.receiver] if function.receiver else []
-        return invoke(_decorated(function, call), replace(call, args=receiver + call.args))
+        call = replace(call, args=receiver + call.args)
+        return invoke(_decorated(function, call), call)
     frame = Frame(run, function.block, Scope(function.scope), function, Junction(run.heap))
     limit, guards, catching = run.step_limit, len(run.guards), len(run.catching)
     run.step_limit = run.steps + int((limit - run.steps) * CALL_SHARE)
@@ -101,6 +105,23 @@ def _call_function(function: Function, call: Call) -> Value:
         del run.catching[catching:]
         # A helper that raises without a GPU guards its caller too.
         run.guards[guards:] = [one._replace(likely=True) for one in run.guards[guards:] if one.is_about_gpu][:1]
+
+
+def _is_pointless(function: Function, call: Call) -> bool:
+    """Another file's function that is handed only unknowns does what its own analysis finds, and no more."""
+    run = call.run
+    if function.block.path == run.script or not run.is_exploring:
+        return False
+    given = call.values
+    name = getattr(function.node, "name", "")
+    is_idle = bool(given or not call.complete or name.startswith("is_")) and not any(map(_tells_something, given))
+    return is_idle and not (run.details and name in run.leading)
+
+
+def _tells_something(value: Value) -> bool:
+    if isinstance(value, Const):
+        return not value.guessed and value.value not in (None, True, False) and " " not in str(value.value)[:20]
+    return bool(value.load and value.load.path) or (isinstance(value, Network | Dict) and not value.guessed)
 
 
 def _run_body(frame: Frame, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Value:
@@ -124,8 +145,9 @@ def _decorated(function: Function, call: Call) -> Value:
         decorator = frame.evaluate(node)
         if isinstance(decorator, Function | Partial):
             result = invoke(decorator, call.passing(result))
-        elif isinstance(decorator, Supplier) and not call.args:
+        elif isinstance(decorator, Supplier) and (decorator.kwargs or not call.args):
             result = Partial(result, decorator.args, decorator.kwargs)
+            call.args = []  # What a command is called with is its command line.
     return result
 
 

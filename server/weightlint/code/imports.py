@@ -3,20 +3,20 @@
 import ast
 import builtins
 import os
-import sys
 from contextlib import suppress
 from functools import partial
 
 from weightlint.code import syntax
-from weightlint.code.heap import Heap
 from weightlint.code.known import canonical, is_listed
 from weightlint.code.project import find_module
 from weightlint.code.run import Frame, GiveUp, Run, Stop, handles
-from weightlint.code.values import UNKNOWN, Const, Deferred, External, Module, Scope, Value, escape
+from weightlint.code.values import UNKNOWN, Class, Const, Deferred, External, Function, Module, Scope, Value, escape
 
 #: The steps that one top-level statement may take, and all of an analysis.
 STATEMENT_STEPS = 100_000
 TOTAL_STEPS = 1_000_000
+#: All that is run of a module that only an uncalled function needs.
+_DECLARATIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
 
 
 def variable(run: Run, scope: Scope, name: str) -> Value:
@@ -72,17 +72,44 @@ def load_module(run: Run, path: str) -> Module:
     is_script = path == run.script
     module.slots["__name__"] = Const("__main__" if is_script else os.path.basename(path).removesuffix(".py"))
     module.slots["__file__"] = Const(path, anchored=True)
-    # It happens once, whichever branch asks first: it is under none of that branch's conditions.
-    outer = run.heap, run.guards, run.catching, run.calls, run.step_limit, run.steps, run.muted
-    run.heap, run.guards, run.catching, run.calls = Heap(), [], [], []
-    try:
+    with run.apart():
         for block in syntax.parse(path, run.project.text(path) or ""):
+            run.steps += 1
+            frame = Frame(run, block, module)
+            if block.defines and not (is_script and run.leads_to_load(block.text[block.start : block.end])):
+                module.slots[block.defines] = Deferred(partial(_defined, frame))
+                continue
             for statement in block.body:
-                _run_top_level(Frame(run, block, module), statement)
-    finally:
-        run.heap, run.guards, run.catching, run.calls, run.step_limit, before, run.muted = outer
-        run.step_limit += run.steps - before
+                if (name := _new_variable(module, statement)) and (not is_script or "logger" in name):
+                    module.slots[name] = Deferred(partial(_assigned, frame, statement, name))
+                elif run.is_exploring and not isinstance(statement, _DECLARATIONS):
+                    forget(frame, statement)
+                else:
+                    _run_top_level(frame, statement)
     return module
+
+
+def _new_variable(module: Module, statement: ast.stmt) -> str | None:
+    """The name that a call's result is first given. In an imported module, such a call waits until that is used."""
+    if not isinstance(statement, ast.Assign) or len(statement.targets) > 1 or not isinstance(statement.value, ast.Call):
+        return None
+    name = getattr(statement.targets[0], "id", None)
+    return None if name in module.slots else name
+
+
+def _assigned(frame: Frame, statement: ast.stmt, name: str) -> Value:
+    with frame.run.apart():
+        _run_top_level(frame, statement)
+    return frame.scope.slots[name]
+
+
+def _defined(frame: Frame) -> Value:
+    for node in frame.block.body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            return Function(node, frame.block, frame.scope)
+        if isinstance(node, ast.ClassDef):
+            return Class(node, frame.block, frame.scope)
+    return UNKNOWN
 
 
 def _run_top_level(frame: Frame, statement: ast.stmt) -> None:
@@ -114,9 +141,7 @@ def bind(frame: Frame, name: str, value: Value | None) -> None:
 
 def _module(frame: Frame, name: str, level: int = 0) -> Value:
     run = frame.run
-    is_standard = not level and name.partition(".")[0] in sys.stdlib_module_names
-    path = None if is_standard else find_module(name, level, frame.block.path, run.import_folders)
-    if path:
+    if path := find_module(name, level, frame.block.path, run.import_folders):
         return load_module(run, path)
     return UNKNOWN if level else External(name)
 

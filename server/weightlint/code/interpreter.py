@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from weightlint.code import library, reach, statements
 from weightlint.code.calls import blank_instance, find_member, instantiate, invoke, prepared
-from weightlint.code.imports import STATEMENT_STEPS, TOTAL_STEPS, load_module
+from weightlint.code.imports import TOTAL_STEPS, load_module
 from weightlint.code.known import Call
 from weightlint.code.layout import Network
 from weightlint.code.library.arguments import launches
@@ -18,37 +18,55 @@ from weightlint.code.values import Class, Function, Value, as_guess
 
 __all__ = ["interpret", "library", "statements"]  # Importing the last two fills the interpreter's tables.
 
+#: The steps that a function may take when nothing calls it.
+UNCALLED_STEPS = 12_000
 #: A script that imports one of these has the command line call its functions, with their defaults.
 _COMMAND_LINE = re.compile(r"^\s*(import|from) (fire|typer|click|hydra|jsonargparse)\b", re.MULTILINE)
+_CLUE = re.compile(
+    r"""\.(pt|pth|bin|ckpt|safetensors|tar|ya?ml)['"]|['"]cuda|weightlint|__file__|parse_\w*args|hydra|(load|pretrained)\w*\(\s*(f?['"]|[A-Z_]{3})"""
+    r"|(load|load_file|safe_open)\([\w.]*(\(|[A-Z]{3})"
+)
 
 
 def interpret(script: str, project: Project, leading: frozenset[str], details: bool) -> Analysis:
     """Once for each of the debugger's command lines, or else once with the defaults."""
     found = Analysis()
     for arguments in launches(script, project) or [None]:
-        run = Run(script, project, details)
+        run = Run(script, project, leading, details)
         run.found, run.arguments = found, arguments
         load_module(run, script)
-        _run_uncalled(run, leading)
+        _run_uncalled(run)
     found.problems = list({problem[:4]: problem for problem in reversed(found.problems)}.values())[::-1]
     return found
 
 
-def _run_uncalled(run: Run, leading: frozenset[str]) -> None:
+def _run_uncalled(run: Run) -> None:
+    run.is_exploring = True
     called = reach.called_in(run.project.text(run.script) or "")
     done: set[ast.AST] = set()
     while run.steps < TOTAL_STEPS and (waiting := [one for node, one in run.defined.items() if node not in done]):
         # Callers first, so that helpers get their real arguments.
         for definition in sorted(waiting, key=lambda one: getattr(one.node, "name", "") in called):
             done.add(node := definition.node)
-            if node in run.entered or leading.isdisjoint(reach.called_in(definition.block.source(node))):
+            code = definition.block.source(node)
+            if node in run.entered or not run.leads_to_load(code) or not (run.details or _may_know_a_file(definition)):
                 continue
-            run.step_limit = run.steps + STATEMENT_STEPS
+            run.step_limit = run.steps + UNCALLED_STEPS
             with suppress(Stop, GiveUp, RecursionError), run.branch():
                 if isinstance(definition, Class):
                     prepared(run, definition)
                 else:
                     _run_alone(run, definition, is_dead=getattr(node, "name", "") in called and not definition.owner)
+
+
+def _may_know_a_file(definition: Function | Class) -> bool:
+    """With every argument unknown, only a path, a constant or a device in its own text can lead to a finding."""
+    owner = definition.owner if isinstance(definition, Function) else None
+    nodes = [
+        definition.node,
+        *(one for one in (owner.node.body if owner else ()) if getattr(one, "name", "__init__") == "__init__"),
+    ]
+    return any(_CLUE.search("".join(definition.block.source(node).split('"""')[::2])) for node in nodes)
 
 
 def _run_alone(run: Run, function: Function, is_dead: bool) -> None:

@@ -179,7 +179,8 @@ class _Survey:
             layout.modules[name] = Module(network.cls.node.name if network.cls else layer, layer * (layer != "Module"))
         if network.partial:
             layout.open.add(name)
-        for key, value in network.slots.items():
+        # As in torch, a module's own tensors come before its children's.
+        for key, value in sorted(network.slots.items(), key=lambda slot: isinstance(slot[1], Network)):
             if not isinstance(key, str):
                 continue
             if isinstance(value, Network):

@@ -1,6 +1,7 @@
 """Where code lives: a file's text, and the file that an import names."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,8 +15,10 @@ MAX_TEXT_BYTES = 4 * 2**20
 LIBRARIES = frozenset({"torch", "safetensors", "transformers", "peft", "diffusers", "omegaconf", "hydra", "yaml"})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Project:
+    """The code at one moment. Analyses that share a project share work; make a new one when a file may have changed."""
+
     #: The workspace's root, then any extra ones. Relative paths and imports are tried against each.
     roots: tuple[Path, ...]
     #: Unsaved text by absolute path; a notebook's is its cells, joined.
@@ -40,16 +43,16 @@ class Project:
         while files.is_file(os.path.join(outside, "__init__.py")) and outside != os.path.dirname(outside):
             outside = os.path.dirname(outside)
         roots = [os.fspath(place) for root in self.roots for place in (root, root / "src")]
-        return list(dict.fromkeys([outside, folder, *roots]))
+        return [outside, folder, *roots]
 
 
 def find_module(name: str, level: int, importer: str, folders: Iterable[str]) -> str | None:
     """The `.py` file for `from <level dots><name> import`; in a package without `__init__.py`, where that would be."""
     if level:
         folders = [os.path.normpath(os.path.join(importer, *[os.pardir] * level))]
-    elif name.partition(".")[0] in LIBRARIES:
+    elif (top := name.partition(".")[0]) in LIBRARIES or top in sys.stdlib_module_names:
         return None
-    stems = [os.path.join(folder, *filter(None, name.split("."))) for folder in folders]
+    stems = [os.path.join(folder, *filter(None, name.split("."))) for folder in dict.fromkeys(folders)]
     for stem in stems:
         for path in (os.path.join(stem, "__init__.py"), f"{stem}.py"):
             if (level or path != importer) and files.is_file(path):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from weightlint.code.disk import Disk
 from weightlint.code.heap import Heap, Junction
 from weightlint.code.project import Project
+from weightlint.code.reach import called_in
 from weightlint.code.results import Analysis, Span
 from weightlint.code.syntax import Block, Positioned
 from weightlint.code.values import UNKNOWN, Class, Function, Module, Scope, Value, clock, truth
@@ -58,7 +59,9 @@ class Guard(NamedTuple):
 
 
 class Run:
-    def __init__(self, script: str, project: Project, details: bool) -> None:
+    def __init__(self, script: str, project: Project, leading: frozenset[str], details: bool) -> None:
+        #: The names that the script calls which may end in a load.
+        self.leading = leading
         self.script = script
         self.project = project
         self.details = details
@@ -81,6 +84,8 @@ class Run:
         self.catching: list[str] = []
         #: Above 0 in code that is visited only for its load sites.
         self.muted = 0
+        #: True while it runs functions that nothing has called.
+        self.is_exploring = False
         #: In a function whose callers are unknown, a fault that rests on a guess is not reported.
         self.doubts_guesses = False
         #: How many times the run has relied on a guess, and has met a call that it could not follow.
@@ -88,6 +93,8 @@ class Run:
         #: The globals that `weights_only` allows besides torch's; None for one that is unknown.
         self.safe_globals: list[str | None] = []
         self.asked_for_gpu = False
+        #: The library functions that the code has replaced with its own.
+        self.patched: set[str] = set()
         #: Where `hydra.initialize` has said that configs are.
         self.config_folder: Value = UNKNOWN
         self._shown: dict[ast.AST, int] = {}
@@ -115,6 +122,20 @@ class Run:
             self.heap.branches.pop()
             self.heap.undo(mark)
             del self.guards[depth:]
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """For what happens once, whichever branch asks first: it is under none of that branch's conditions."""
+        outer = self.heap, self.guards, self.catching, self.calls, self.muted, self.step_limit - self.steps
+        self.heap, self.guards, self.catching, self.calls = Heap(), [], [], []
+        try:
+            yield
+        finally:
+            self.heap, self.guards, self.catching, self.calls, self.muted, steps_left = outer
+            self.step_limit = self.steps + steps_left
+
+    def leads_to_load(self, code: str) -> bool:
+        return not self.leading.isdisjoint(called_in(code))
 
     @contextmanager
     def muting(self, muted: bool = True) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """What each kind of statement does."""
 
 import ast
+import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
@@ -33,6 +34,8 @@ from weightlint.code.values import (
 LOOP_STEPS = 40_000
 #: A loop that counts, and meets more than this many calls that it cannot follow, trains: it builds nothing.
 BLIND_CALLS_IN_COUNTING_LOOP = 50
+#: Context managers of tests, under which a load is meant to fail or is not the real one.
+_EXPECTS_FAILURE = re.compile(r"raises|\bpatch\b", re.IGNORECASE)
 
 
 @handles(ast.Expr)
@@ -129,6 +132,9 @@ def _assert(frame: Frame, node: ast.Assert) -> None:
 
 @handles(ast.If)
 def _if(frame: Frame, node: ast.If) -> None:
+    if all(isinstance(one, ast.Import | ast.ImportFrom) for one in node.body) and not node.orelse:
+        frame.execute(node.body)  # Where the names are used, they have been imported.
+        return
     test = frame.evaluate(node.test)
     frame.either(node.test, test, lambda: frame.execute(node.body), lambda: frame.execute(node.orelse))
 
@@ -316,6 +322,8 @@ def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> None:
             manager = frame.evaluate(entry.context_expr)
             if isinstance(manager, Instance) and manager.kind == "contextlib.suppress":
                 caught += [name for one in getattr(entry.context_expr, "args", []) for name in _exception_names(one)]
+            elif _EXPECTS_FAILURE.search(frame.block.source(getattr(entry.context_expr, "func", entry.context_expr))):
+                caught.append("Exception")
             elif isinstance(manager, Instance) and manager.kind == "torch.serialization.safe_globals":
                 leaving.callback(setattr, frame.run, "safe_globals", frame.run.safe_globals)
                 frame.run.safe_globals = [*frame.run.safe_globals, *known(manager.slots["names"])]

@@ -16,7 +16,9 @@ from weightlint.code.results import Span
 Positioned = ast.expr | ast.stmt | ast.keyword
 
 MAX_REPAIRS = 12
-_BLOCK_START = re.compile(r"\n\r?\n(?=def |class |async def |@|\w+ = )")
+_BLOCK_START = re.compile(r"\n\r?\n(?=def |class |async def |@|if __name__|\w+ = )")
+_UNINDENTED = re.compile(r"\n([^\s#@)\]].*)")
+_DEFINITION = re.compile(r"(?:def|class|async def) (\w+)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 _ASSIGNMENT = re.compile(r"\s*([^\W\d]\w*)[^=(]*=(?!=)")
 
@@ -30,7 +32,17 @@ class Block:
     text: str
     start: int
     end: int
-    body: list[ast.stmt]
+
+    @cached_property
+    def body(self) -> list[ast.stmt]:
+        return _statements(self.text[self.start : self.end])
+
+    @cached_property
+    def defines(self) -> str | None:
+        """The name of the function or class, if the block is that and no more. It need not be parsed to tell."""
+        lines = _UNINDENTED.findall("\n" + "".join(self.text[self.start : self.end].split('"""')[::2]))
+        found = _DEFINITION.match(lines[0]) if len(lines) == 1 else None
+        return found[1] if found else None
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -50,30 +62,24 @@ class Block:
         return self.text[start:end]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)
 def parse(path: str, text: str) -> list[Block]:
-    blocks = []
-    start = 0
-    for _, end in pairwise([0, *(found.end() for found in _BLOCK_START.finditer(text)), len(text)]):
-        body = _statements(text[start:end], last=end == len(text))
-        if body is not None:
-            blocks.append(Block(path, text, start, end, body))
-            start = end
-    return blocks
+    starts = [0]
+    for found in _BLOCK_START.finditer(text):
+        if not any(text.count(quotes, starts[-1], found.end()) % 2 for quotes in ('"""', "'''")):
+            starts.append(found.end())
+    return [Block(path, text, start, end) for start, end in pairwise([*starts, len(text)])]
 
 
 @lru_cache(maxsize=1024)
-def _statements(text: str, last: bool) -> list[ast.stmt] | None:
-    """None where the text ends inside a string, and so needs the next block too."""
-    lines = [line.rstrip("\r\n") for line in _LINE.findall(text)]
+def _statements(text: str) -> list[ast.stmt]:
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     for _ in range(MAX_REPAIRS):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 return ast.parse("\n".join(lines)).body
         except SyntaxError as error:
-            if "triple-quoted" in error.msg and not last:
-                return None
             _repair(lines, error)
         except (ValueError, RecursionError, MemoryError):
             break

@@ -153,7 +153,9 @@ def _initialize(layer: Layer, call: Call) -> Value | None:
     except (TypeError, ArithmeticError):
         network.open = True
         return NONE
-    network.slots.update(arguments)
+    network.slots.update(
+        (name, value) for name, value in arguments.items() if name not in tensors and value is not UNKNOWN
+    )
     for name, shape in tensors.items():
         *parents, leaf = name.split(".")
         holder: Any = network

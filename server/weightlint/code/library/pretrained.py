@@ -41,9 +41,8 @@ class Architecture:
 
     @cached_property
     def _built(self) -> Target | None:
-        from weightlint.matching import loading
+        from weightlint.matching.loading import target_for
 
-        target_for = getattr(loading, "target_for", None) or loading._built
         built = target_for(self.config, self.class_name) if self.config and "auto_map" not in self.config else None
         if not isinstance(built, Target):
             return None

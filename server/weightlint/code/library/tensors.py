@@ -7,13 +7,20 @@ from weightlint.code.known import Call, knows
 from weightlint.code.values import NONE, UNKNOWN, Const, Inside, List, Pattern, Value, Weight, items_of, known
 
 
-@knows("torch.* torch.Tensor.*")
+@knows("torch.* torch.Tensor.* torch.nn.utils.clip_grad*")
 def _other(call: Call) -> Value:
     call.run.asked_for_gpu |= call.name.startswith(("torch.cuda.", "torch.accelerator.", "torch.backends."))
     return UNKNOWN
 
 
-@knows("torch.nn.utils.* torch.ao.* torch.quantization.* torch.distributed.* torch.fx.* torch.Tensor.resize_")
+@knows("resize_ resize_as_ squeeze_ unsqueeze_ t_ transpose_ set_", prefix="torch.Tensor.")
+def _reshape_in_place(call: Call) -> Value:
+    if isinstance(weight := call.get(0), Weight):
+        weight.shape = None
+    return UNKNOWN
+
+
+@knows("torch.nn.utils.* torch.ao.* torch.quantization.* torch.distributed.fsdp.* torch.fx.*")
 def _changes_models(call: Call) -> None:
     return None
 

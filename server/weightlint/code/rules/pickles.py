@@ -4,8 +4,10 @@ import re
 
 from weightlint.code import fixes
 from weightlint.code.known import Call
+from weightlint.code.reach import imported_files
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix
+from weightlint.code.run import Run
 from weightlint.code.values import NONE, UNKNOWN, Load, known
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import listed, quoted
@@ -17,6 +19,8 @@ def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
     setting, allowed = call.get(None, "weights_only", NONE), call.run.safe_globals
     has_own_unpickler = call.get(2, "pickle_module", NONE) is not NONE
     if known(setting, UNKNOWN) not in (None, True) or has_own_unpickler or None in allowed:
+        return
+    if not checkpoint.refused_globals or _is_arranged_elsewhere(call.run):
         return
     # A class goes by its last name, since a package may export it from another module than its own.
     last_names = {str(name).rpartition(".")[2] for name in allowed}
@@ -38,6 +42,17 @@ def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
         "weights-only-fails", message, call.span, "error", "UnpicklingError", offered, guessed=setting.guessed
     )
     report(call.frame, fault, load)
+
+
+def _is_arranged_elsewhere(run: Run) -> bool:
+    """An import is followed only once its names are used, so what it does on the side is read from its text."""
+    imported = [run.project.text(path) or "" for path in imported_files(run.script, run.project)]
+    texts = [*imported, run.project.text(run.script) or ""]
+    return (
+        "torch.load" in run.patched
+        or any("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD" in text for text in texts)
+        or any(re.search(r"^(torch\.load =|[\w.]*add_safe_globals)", text, re.MULTILINE) for text in imported)
+    )
 
 
 def _allowing(call: Call, refused: list[str]) -> Fix | None:
