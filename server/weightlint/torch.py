@@ -20,7 +20,7 @@ from weightlint.matching import bundle, writing
 from weightlint.matching.comparison import keys_of
 from weightlint.matching.diagnosis import assess
 from weightlint.matching.folding import summary
-from weightlint.matching.models import describe
+from weightlint.matching.models import describe, ties_in
 from weightlint.matching.report import Fit
 from weightlint.matching.rules import apply, parse
 from weightlint.matching.target import Target
@@ -212,7 +212,7 @@ def _save_safetensors(model: torch.nn.Module, path: Path) -> None:
     if others := [name for name, value in state.items() if not torch.is_tensor(value)]:
         raise WeightlintError(f"A .safetensors holds tensors only, not {summary(others)}. Save to a `.pt` instead.")
     # As safetensors' own `save_model` does, the metadata says which name stands for each that is left out.
-    twins = {name: tie[0] for tie in describe(model).ties for name in tie[1:]}
+    twins = {name: tie[0] for tie in ties_in(state) for name in tie[1:]}
     tensors, storages = {}, set()
     for name, value in state.items():
         if name not in twins:

@@ -153,6 +153,16 @@ def test_one_old_key_is_copied_to_its_places_under_a_prefix():
     assert placed["encoder.codes.weight"] == placed["decoder.codes.weight"] == "module.codes.weight"
 
 
+def test_a_modules_own_tensors_are_renamed_unless_one_is_left_over():
+    origins = {
+        name.replace("norm1.weight", "norm1.scale").replace("head.bias", "head.b"): name for name in transformer()
+    }
+    found = diagnose({name: transformer()[origin] for name, origin in origins.items()}, Target(transformer()))
+    assert landings(found.rules, origins) == {name: name for name in transformer()}
+    normed = without(transformer(), "head.weight") | {"head.weight_v": (3, 8), "head.weight_g": (3, 1)}
+    assert diagnose(normed, Target(transformer())).rules == []
+
+
 def test_layers_shift_past_each_other():
     keys, model = ({f"net.{step * at}.weight": (4, 4) for at in range(5)} for step in (2, 3))
     assert landings(diagnose(keys, Target(model)).rules, {name: name for name in keys}) == dict(

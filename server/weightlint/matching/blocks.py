@@ -46,6 +46,37 @@ def _respelt(name: str, attempt: Attempt) -> str | None:
     return next((new for new in spellings if new in attempt.target.shapes and new not in attempt.keys), None)
 
 
+def renamed_parameters(attempt: Attempt) -> Proposal:
+    """A module kept its name, and its tensors did not: `norm.scale` is `norm.weight`."""
+    strays, vacancies = (
+        _by_module(_candidates(attempt), attempt.keys),
+        _by_module(attempt.vacancies, attempt.target.shapes),
+    )
+    goals = {}
+    for module, olds in strays.items():
+        news = vacancies.get(module, {})
+        # With one left over, as `weight_g` is beside `weight_v`, the others are not the whole story.
+        if module and olds.keys() == news.keys() and all(len(one) == 1 for one in (*olds.values(), *news.values())):
+            goals.update({olds[shape][0]: news[shape][0] for shape in olds})
+    return Proposal(_rename_step(attempt, goals, attempt.source_templates) if goals else None)
+
+
+def _by_module(groups: Groups, shapes: Mapping[str, object]) -> dict[str, dict[object, list[str]]]:
+    modules: dict[str, dict[object, list[str]]] = {}
+    for folded, names in groups.items():
+        modules.setdefault(folded.rpartition(".")[0], {}).setdefault(frozenset(map(shapes.get, names)), []).append(
+            folded
+        )
+    return modules
+
+
+def _rename_step(attempt: Attempt, goals: Mapping[str, str], everything: Groups) -> Step:
+    wanted = attempt.target.shapes
+    staying = {name: name if any(one in wanted for one in names) else None for name, names in everything.items()}
+    rules = rules_for({**staying, **goals}, everything)
+    return Step(rules, f"Keys were renamed: in the model, {described(rules)}. Rename them likewise.")
+
+
 def renamed_layers(attempt: Attempt) -> Proposal:
     """Pairs templates, so that all layers are renamed alike however many there are."""
     return _renamed(attempt, _candidates(attempt), attempt.vacancies, attempt.source_templates)
@@ -70,11 +101,7 @@ def _renamed(attempt: Attempt, strays: Groups, vacancies: Groups, everything: Gr
         return Proposal()
 
     def step(pairs: Iterable[tuple[Unit, Unit]]) -> Step:
-        wanted = attempt.target.shapes
-        goals = {name: name if any(one in wanted for one in names) else None for name, names in everything.items()}
-        goals.update(keys for old, new in pairs for keys in counterparts(old, new))
-        rules = rules_for(goals, everything)
-        return Step(rules, f"A block was renamed: in the model, {described(rules)}. Rename its keys.")
+        return _rename_step(attempt, dict(keys for both in pairs for keys in counterparts(*both)), everything)
 
     found = pairing.pair(strays, vacancies, attempt.keys, attempt.target.shapes)
     ties = {template(name): number for number, tie in enumerate(attempt.target.ties) for name in tie}

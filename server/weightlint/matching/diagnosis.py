@@ -17,7 +17,7 @@ Finder = Callable[[Attempt], Proposal]
 
 #: The surest first. After any of them has helped, all are asked again.
 _MOVES: tuple[Finder, ...] = (blocks.published, prefixes.prefix, blocks.spellings, blocks.renumbered)
-_GUESSES: tuple[Finder, ...] = (blocks.renamed_layers, blocks.renamed_modules)
+_GUESSES: tuple[Finder, ...] = (blocks.renamed_parameters, blocks.renamed_layers, blocks.renamed_modules)
 _DROPS: tuple[Finder, ...] = (blocks.needless, blocks.extra_parts)
 _ROUNDS = 8
 #: As many keys as a head of two layers has.

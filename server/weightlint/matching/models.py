@@ -7,9 +7,8 @@ import re
 import textwrap
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from weightlint.matching.target import Module, Pretrained, Saved, Shape, Target
@@ -24,26 +23,29 @@ _FORMER_BUFFERS = ("rotary_emb.inv_freq", "position_ids")
 def describe(model: Any) -> Target:
     state = model.state_dict(keep_vars=True)
     modules = dict(model.named_modules(remove_duplicate=False))
+    counters = (f"{name}.num_batches_tracked" for name, one in modules.items() if hasattr(one, "track_running_stats"))
+    normed = filter(None, map(_WEIGHT_NORM.fullmatch, state))
+    is_pretrained = any(kind.__module__ == "transformers.modeling_utils" for kind in type(model).__mro__)
+    head = model.get_output_embeddings() if is_pretrained else None
+    return Target(
+        shapes={name: _shape(value) for name, value in state.items()},
+        ties=ties_in(state),
+        optional=frozenset(name.removeprefix(".") for name in counters),
+        modules={name: Module(type(module).__name__, _layer(module)) for name, module in modules.items() if name},
+        class_name=type(model).__name__,
+        model_type=model.config.model_type if is_pretrained else "",
+        output_head=next((name for name, module in modules.items() if module is head), ""),
+        aliases={f"{found[1]}{found[2]}_{'gv'[int(found[3])]}": found[0] for found in normed},
+        pretrained=_pretrained(model) if is_pretrained else None,
+    )
+
+
+def ties_in(state: Mapping[str, Any]) -> tuple[tuple[str, ...], ...]:
     sharing = defaultdict(list)
     for name, value in state.items():
         if _shape(value) is not None:
             sharing[_identity(value)].append(name)
-    head = model.get_output_embeddings() if hasattr(model, "get_output_embeddings") else None
-    counters = (f"{name}.num_batches_tracked" for name, one in modules.items() if hasattr(one, "track_running_stats"))
-    return Target(
-        {name: _shape(value) for name, value in state.items()},
-        tuple(tuple(names) for names in sharing.values() if len(names) > 1),
-        frozenset(name.removeprefix(".") for name in counters),
-        {name: Module(type(module).__name__, _layer(module)) for name, module in modules.items() if name},
-        type(model).__name__,
-        getattr(getattr(model, "config", None), "model_type", ""),
-        next((name for name, module in modules.items() if module is head), ""),
-        {
-            f"{found[1]}{found[2]}_{'gv'[int(found[3])]}": found[0]
-            for found in map(_WEIGHT_NORM.fullmatch, state)
-            if found
-        },
-    )
+    return tuple(tuple(names) for names in sharing.values() if len(names) > 1)
 
 
 def _shape(value: Any) -> Shape | None:
@@ -89,7 +91,7 @@ def build_from_config(text: str, class_name: str) -> Target | str:
                 model = kind(config)
             else:
                 model = kind.from_config(config, trust_remote_code=False)
-        return replace(describe(model), pretrained=_pretrained(model))
+        return describe(model)
     except Exception as error:
         cause = textwrap.shorten(str(error).partition(". ")[0], 200)
         return f"transformers could not build it ({type(error).__name__}: {cause})"
@@ -100,7 +102,7 @@ def _pretrained(model: Any) -> Pretrained:
     former = [f"{re.escape(end)}$" for end in _FORMER_BUFFERS if any(name.endswith(end) for name in buffers)]
     return Pretrained(
         model.base_model_prefix,
-        _saved_forms(model),
+        _saved_forms(copy.copy(model)),  # It sets an attribute, and the model may be the user's.
         tuple(model._keys_to_ignore_on_load_missing or ()),
         (*(model._keys_to_ignore_on_load_unexpected or ()), *former),
     )

@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { python, until, useEditor } from "./editor.mjs";
+
+const editor = useEditor();
+const button = (name) => editor.code.webview().getByRole("button", { name });
+const shown = (text) => editor.code.webview().getByText(text).first().waitFor();
+
+test("a misfit is explained, repaired, copied and converted", async () => {
+  const { code, folder } = editor;
+  await code.command("weightlint: Will It Load Into…");
+  await code.choose("ddp.pt");
+  await code.page.getByPlaceholder("Load ddp.pt into").waitFor();
+  await code.choose("base");
+  await shown("saved from DataParallel");
+  await shown("39 missing, 39 unexpected");
+
+  await button("Apply the repair").click();
+  await shown("39 matched");
+  const rules = code.webview().getByRole("textbox", { name: "Rules" });
+  await rules.fill("strip:module.\ndrop:lm_head.*");
+  await shown("38 matched, 1 missing");
+
+  await button("Copy as Python").click();
+  expect(await until("the copy", () => code.clipboard())).toContain('"drop:lm_head.*"');
+
+  await button("Convert…").click();
+  await code.page.locator(".quick-input-widget").getByRole("button", { name: "OK" }).click();
+  await shown("38 tensors");
+  const keys = "len(safetensors.safe_open('checkpoints/ddp-converted.safetensors', 'numpy').keys())";
+  expect(python(folder, `import safetensors; print(${keys})`).trim()).toBe("38");
+});
