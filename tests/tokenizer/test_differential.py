@@ -58,7 +58,7 @@ PUBLISHED = {
     "openai/whisper-tiny": "live",
     "facebook/wav2vec2-base-960h": "live",
 }
-IS_FIVE = int(transformers.__version__.split(".")[0]) >= 5
+RELEASE = tuple(map(int, transformers.__version__.split(".")[:2]))
 
 
 def assert_same(folder, texts=25):
@@ -90,7 +90,7 @@ def assert_same(folder, texts=25):
 def test_minimind_is_read_directly():
     folder = shared("tokenizers/minimind")
     assert_same(folder, texts=60)
-    assert load(folder).facts.route == ("direct" if IS_FIVE else "snapshot")
+    assert load(folder).facts.route == ("direct" if RELEASE >= (5, 27) else "snapshot")
 
 
 @pytest.mark.parametrize("name", PUBLISHED)

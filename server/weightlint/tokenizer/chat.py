@@ -57,7 +57,7 @@ class Failure(NamedTuple):
 
 class Variable(NamedTuple):
     name: str
-    #: Values that the template compares it with or gives it; `""` if it is printed, `[]` if it is looked into.
+    #: Values that the template compares it with or gives it; `""` if it is printed, `[]` if it is used otherwise.
     hints: list[Any]
 
 

@@ -87,9 +87,11 @@ def load_directly(folder: Path) -> BackendEngine | None:
 
 
 def _is_generic(folder: Path) -> bool:
-    """Whether AutoTokenizer picks the class that builds nothing of its own. In 4.x even that class edits the file."""
+    """Whether AutoTokenizer picks the class that builds nothing of its own. In earlier releases that class does more."""
     release = transformers_release()
-    if release[0] != STUDIED_RELEASE[0] or not files.is_file(folder / BACKEND) or files.exists(folder / "tekken.json"):
+    if not STUDIED_RELEASE <= release < (STUDIED_RELEASE[0] + 1, 0):
+        return False
+    if not files.is_file(folder / BACKEND) or files.exists(folder / "tekken.json"):
         return False
     named = read_config(folder / CONFIG).get("tokenizer_class")
     if not files.exists(folder / MODEL_CONFIG):

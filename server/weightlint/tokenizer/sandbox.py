@@ -164,6 +164,7 @@ def _hints(tree: nodes.Template) -> Iterator[tuple[str | None, Any]]:
                 subject, beside = node.node, node.args[:1]
             case nodes.Assign():
                 subject, beside = node.target, [node.node]
+                yield _name(node.node), []
             case nodes.Output() | nodes.Concat():
                 yield from ((_name(part), "") for part in node.nodes)
             case nodes.Add():

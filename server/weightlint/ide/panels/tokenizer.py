@@ -131,7 +131,7 @@ def _controls(folder: Path) -> list[Control] | None:
     for template in templates.values():
         for name, hints in chats.variables_of(template):
             if name not in _GIVEN_VARIABLES and name not in load(folder).facts.template_variables:
-                is_switch = all(isinstance(hint, bool) for hint in hints if hint is not None)
+                is_switch = not hints or any(isinstance(hint, bool) for hint in hints)
                 examples = listed([json.dumps(hint, ensure_ascii=False) for hint in hints if hint], last="or")
                 controls[name] = Control(name, ["true", "false"]) if is_switch else Control(name, [], examples)
     return list(controls.values())
