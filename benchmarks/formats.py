@@ -1,6 +1,5 @@
 """Listing weight files, as a whole process."""
 
-import compileall
 import math
 import shutil
 from collections.abc import Callable, Iterator
@@ -12,7 +11,6 @@ import safetensors.torch
 import torch
 from huggingface_hub import save_torch_state_dict
 
-import weightlint
 from benchmarks.harness import WEIGHTLINT, Result, Timing, process, python
 from support.weight_files import PAST_LIMITS, safetensors_bytes, write_gguf
 
@@ -139,7 +137,6 @@ def refusals(scratch: Path) -> Result:
 
 
 def run(scratch: Path) -> Iterator[Result]:
-    compileall.compile_dir(Path(weightlint.__file__).parent, quiet=1)  # As installing a wheel does.
     large = write_sparse(scratch / "8b.safetensors", decoder_shapes(4096, 14336, 128256, 32))
     yield listing("A 16 GB `.safetensors` (sparse)", large, SAFE_OPEN, HEADER_FLOOR, 15, 80)
 

@@ -17,17 +17,6 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["weightlint"]):
-    from weightlint import code, formats
-    from weightlint.api.inspection import facts, headline, inspect
-    from weightlint.code.analysis import analyze
-    from weightlint.code.project import Project
-    from weightlint.serialize import document
-
-    for package in (formats, code):
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            import_module(module.name)
-
 TARGETS = ("pickle", "zip", "safetensors", "gguf", "code")
 LIMITS = ["-timeout=10", "-rss_limit_mb=1000", "-max_len=32768"]
 
@@ -35,6 +24,16 @@ LIMITS = ["-timeout=10", "-rss_limit_mb=1000", "-max_len=32768"]
 def main(target: str, flags: list[str], scratch: Path) -> None:
     # In a process of its own, which keeps torch out of this one.
     subprocess.run([sys.executable, Path(__file__).with_name("seeds.py"), target, scratch], check=True)
+    # The readers are imported late, so all of the package under test is imported here, to be instrumented.
+    package = "weightlint.code" if target == "code" else "weightlint.formats"
+    with atheris.instrument_imports(include=["weightlint"]):
+        for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
+            import_module(module.name)
+    from weightlint.api.inspection import facts, headline, inspect
+    from weightlint.code.analysis import analyze
+    from weightlint.code.project import Project
+    from weightlint.serialize import document
+
     workspace, numbers = scratch / "workspace", itertools.count()
 
     def read_weights(content: bytes) -> None:

@@ -102,6 +102,17 @@ def test_a_parameter_that_got_its_data_as_state(read):
     assert shapes(read(torch_bytes({"w": Old()}, legacy=True))) == {"w": (2, 3)}
 
 
+def test_a_compiled_module_has_the_names_of_its_state_dict(read):
+    compiled = torch.compile(torch.nn.Linear(3, 2))
+    assert shapes(read(torch_bytes(compiled))) == {name: t.shape for name, t in compiled.state_dict().items()}
+
+
+def test_the_bytes_of_a_conjugate_are_not_taken_for_its_values(read):
+    number = torch.tensor([1 + 2j])
+    tensors = read(torch_bytes([number, number.conj(), number.conj().imag])).tensors
+    assert [tensor.layout for tensor in tensors.values()] == ["dense", "opaque", "opaque"]
+
+
 def test_a_frozen_module_shows_its_constants(read):
     checkpoint = read(weight_files.scripted_bytes(torch.nn.Linear(3, 2), freeze=True))
     assert sorted(tensor.elements for tensor in checkpoint.tensors.values()) == [2, 6]

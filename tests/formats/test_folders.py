@@ -103,6 +103,7 @@ def test_an_adapter_with_unfrozen_weights_is_one_bundle(tmp_path):
     report = weightlint.inspect(tmp_path)
     assert (report.adapter.ranks, report.parameter_count, report.findings) == ([2], 16 + 15, ())
     assert report.tensors[-1].name == "unfrozen_weights.ldr_head.bias"
+    assert [(part.name, part.parameter_count) for part in report.parts] == [("adapter", 16), ("unfrozen_weights", 15)]
     assert len(formats.read(tmp_path).tensors) == 2
 
 

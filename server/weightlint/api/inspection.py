@@ -62,6 +62,8 @@ class Inspection:
     training: Training | None
     adapter: Adapter | None
     has_tokenizer: bool
+    #: What `torch.load(weights_only=True)` would have to be allowed.
+    refused_globals: tuple[str, ...]
     metadata: Mapping[str, str]
     findings: tuple[Finding, ...]
     tensors: list[TensorInfo] | None = None
@@ -113,7 +115,6 @@ def _summary(checkpoint: Checkpoint, main: Checkpoint, tally: Tally) -> Inspecti
     adapter = adapters.detect(main)
     findings = (*checkpoint.findings, *adapters.findings(main))
     dtypes, progress = tally.by_dtype(), training(checkpoint, tally)
-    parts = tally.by_part(checkpoint)
     return Inspection(
         path=checkpoint.path,
         kind=adapters.kind(adapter) if adapter else _kind(checkpoint, progress),
@@ -124,14 +125,25 @@ def _summary(checkpoint: Checkpoint, main: Checkpoint, tally: Tally) -> Inspecti
         size=checkpoint.size,
         files=checkpoint.files,
         dtypes=dtypes,
-        parts=parts,
+        parts=_adapter_parts(main, tally) if adapter else tally.by_part(checkpoint),
         top_level=_top_level(checkpoint),
         architecture=None if adapter else architecture(checkpoint),
         training=progress,
         adapter=adapter,
         has_tokenizer=is_tokenizer_folder(checkpoint.path),
+        refused_globals=checkpoint.refused_globals,
         metadata=checkpoint.metadata,
         findings=findings,
+    )
+
+
+def _adapter_parts(main: Checkpoint, tally: Tally) -> list[Share]:
+    """Its names have no dots to split at, or one long prefix, so it goes by what is adapted."""
+    labels = {
+        name: module.component or "adapter" for module in adapters.modules(main) for name in module.tensors.values()
+    }
+    return tally.by(
+        lambda name: labels.get(name) or ("saved whole" if name in main.tensors else name.partition(".")[0])
     )
 
 
@@ -189,7 +201,7 @@ def facts(summary: Inspection) -> Iterator[tuple[str, str]]:
     if summary.training:
         yield "Training", str(summary.training)
     if summary.tied_count:
-        yield "Tied", f"{counted(summary.tied_count, 'name')} for a tensor that has another, counted once"
+        yield "Tied", f"{counted(summary.tied_count, 'tensor is', 'tensors are')} the same as another, and counted once"
     if len(summary.files) > 1 and summary.format != "sharded" and not summary.architecture:
         yield "Files", listed(map(display_name, summary.files))
     if summary.has_tokenizer:

@@ -7,7 +7,6 @@ from weightlint import adapters
 from weightlint.api.inspection import Inspection, TensorInfo, facts, headline, inspect, percent
 from weightlint.cli import output
 from weightlint.formats.shares import Share
-from weightlint.formats.weight_file import collection_paused
 from weightlint.records import UsageError, has_error
 from weightlint.wording import abbreviated, counted, file_size, quoted, shape_text
 
@@ -25,13 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if (options.path is None) == (options.named_path is None):
         raise UsageError("Name one weight file, shard index or model folder: weightlint inspect PATH")
-    with collection_paused():
-        with output.progress_bar():
-            report = inspect(options.named_path or options.path or "", options.filter)
-        if options.json:
-            output.print_json(report)
-        else:
-            _print_report(report, options.filter, options.limit)
+    with output.progress_bar():
+        report = inspect(options.named_path or options.path or "", options.filter)
+    if options.json:
+        output.print_json(report)
+    else:
+        _print_report(report, options.filter, options.limit)
     return int(has_error(report.findings))
 
 
@@ -44,13 +42,15 @@ def _print_report(report: Inspection, pattern: str | None, limit: int) -> None:
         _print_tensors(report.tensors or [], pattern, limit)
         print(end="\n" * bool(report.findings))
     output.print_findings(report.findings)
+    if report.has_tokenizer and not report.format:
+        print("It has a tokenizer, which `weightlint tokenize` shows.")
 
 
 def _print_summary(report: Inspection, limit: int) -> None:
     _section(list(facts(report)))
     for title, shares in (
         ("Dtype", report.dtypes),
-        ("Part", () if report.adapter and not report.files[1:] else report.parts),
+        ("Part", report.parts),
     ):
         if len(shares) > 1:
             rows = [_share_row(share, report.parameter_count) for share in shares]

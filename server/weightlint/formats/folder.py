@@ -1,5 +1,6 @@
 """A model folder as one thing: the weights that a loader would pick, with the configs that describe them."""
 
+import errno
 import os
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from weightlint.formats import names
 from weightlint.formats.checkpoint import Checkpoint, Node
 from weightlint.formats.shards import combined, read_index, read_json, read_numbered
-from weightlint.formats.source import Disk, Fault
+from weightlint.formats.source import Disk, Fault, unreadable
 from weightlint.formats.weight_file import read_file, refused
 from weightlint.runtime import files
 from weightlint.wording import listed, quoted
@@ -73,7 +74,7 @@ def _main_weights(entries: list[str]) -> str | None:
 
 def _read_folder(path: str, entries: list[str], disk: Disk) -> Checkpoint:
     if (main := _main_weights(entries)) is None:
-        return _with_configs(refused(path, _no_model(entries)), disk, folder=path)
+        return _with_configs(refused(path, _no_model(path, entries)), disk, folder=path)
     checkpoint = _with_configs(_read_weights(os.path.join(path, main), disk), disk, folder=path)
     beside = [names.UNFROZEN_WEIGHTS] if names.UNFROZEN_WEIGHTS in entries else []
     if names.stem(main) == _ADAPTER_STEM:
@@ -96,7 +97,9 @@ def _read_weights(path: str, disk: Disk) -> Checkpoint:
     return replace(whole, findings=(*whole.findings, Fault("missing-shard", cause).finding(path)))
 
 
-def _no_model(entries: list[str]) -> Fault:
+def _no_model(path: str, entries: list[str]) -> Fault:
+    if not entries and os.path.isdir(path) and not os.access(path, os.R_OK):
+        return unreadable(PermissionError(errno.EACCES, os.strerror(errno.EACCES)))
     if weights := _weight_files(entries):
         return Fault("not-a-model", f"is not one model: it holds {listed(map(quoted, weights))}. Name one of them.")
     remedy = "Download the weights too." if _CONFIG in entries else "Name a weight file, or the folder that holds it."
@@ -115,7 +118,7 @@ def _read_pipeline(path: str, disk: Disk) -> Checkpoint:
             if _CONFIG in entries or _weight_files(entries):  # A scheduler or tokenizer has neither.
                 parts[name] = _read_folder(folder, entries, disk)
     if not parts:
-        return replace(refused(path, _no_model([_CONFIG])), config=index)
+        return replace(refused(path, _no_model(path, [_CONFIG])), config=index)
     kinds = {part.format for part in parts.values() if part.format}
     roots: dict[str | int, Node] = {name: part.root for name, part in parts.items() if part.root}
     whole = combined(path, kinds.pop() if len(kinds) == 1 else "sharded", roots, list(parts.values()))

@@ -1,7 +1,7 @@
 """Where a checkpoint's parameters and bytes are: by dtype, and by part."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from weightlint.formats.checkpoint import Branch, Checkpoint, Tensor
@@ -43,12 +43,15 @@ class Tally:
         parameters, size = (sum(map(amounts.__getitem__, own)) for amounts in (self._parameters, self._sizes))
         return Share(label, len(every), parameters, size)
 
-    def by_dtype(self) -> list[Share]:
+    def by(self, label_of: Callable[[str], str]) -> list[Share]:
         """The largest first."""
         groups = defaultdict(list)
-        for name, tensor in self._tensors.items():
-            groups[tensor.dtype].append(name)
+        for name in self._tensors:
+            groups[label_of(name)].append(name)
         return sorted((self.share(*group) for group in groups.items()), key=lambda share: -share.parameter_count)
+
+    def by_dtype(self) -> list[Share]:
+        return self.by(lambda name: self._tensors[name].dtype)
 
     def by_part(self, checkpoint: Checkpoint) -> list[Share]:
         """Top-level names. One that holds most of a state dict, as `model` does, is split down to its layer list."""

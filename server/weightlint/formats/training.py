@@ -1,6 +1,5 @@
 """How far training had come when a checkpoint was saved, and how much of the file is the optimizer's."""
 
-import math
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from weightlint.formats.source import Fault
 from weightlint.runtime import files
 from weightlint.wording import file_size
 
-_EPOCH_KEYS = ("epoch", "current_epoch", "cur_epoch", "last_epoch", "start_epoch")
+_EPOCH_KEYS = ("epoch", "current_epoch", "cur_epoch")
 _STEP_KEYS = ("global_step", "global_steps", "step", "steps", "iteration", "iter", "iter_num", "num_updates")
 #: Where mmengine, fairseq and others keep those counters.
 _COUNTER_HOMES = ("meta", "extra_state", "trainer_state", "train_state", "state")
@@ -42,15 +41,13 @@ def training(checkpoint: Checkpoint, tally: Tally) -> Training | None:
     epoch, step = (next(filter(_is_count, map(counters.get, keys)), None) for keys in (_EPOCH_KEYS, _STEP_KEYS))
     prefixes = tuple(islice(_optimizers(checkpoint.root, "", _OPTIMIZER_DEPTH), 100))
     size = tally.share("", (name for name in checkpoint.tensors if name.startswith(prefixes))).size if prefixes else 0
-    if epoch is None and step is None and not size:
+    if not checkpoint.tensors or (epoch is None and step is None and not size):
         return None
     return Training(epoch, step, size, min(size / checkpoint.size, 1.0))
 
 
 def _is_count(value: object) -> bool:
-    return (
-        isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**63 and math.isfinite(value)
-    )
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**63
 
 
 def _counters(root: Node | None) -> Mapping[Any, Any]:

@@ -1,10 +1,7 @@
 """One file: what it is by its first bytes, whatever its name says."""
 
-import gc
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from weightlint.formats import limits, names
@@ -48,7 +45,7 @@ def read_file(path: str, disk: Disk) -> Checkpoint:
         file = disk.open_binary(path)
     except (OSError, ValueError) as error:
         return refused(path, unreadable(error))
-    with file, collection_paused():
+    with file:
         source = Source(path, file)
         checkpoint = Checkpoint(path, None)
         try:
@@ -61,18 +58,6 @@ def read_file(path: str, disk: Disk) -> Checkpoint:
     findings = sorted((fault.finding(path) for fault in source.faults.values()), key=lambda f: f.severity != "error")
     tensors = flatten(checkpoint.root)
     return replace(checkpoint, tensors=tensors, findings=tuple(findings), files=(path,), size=source.size)
-
-
-@contextmanager
-def collection_paused() -> Iterator[None]:
-    """Listing makes many objects and little garbage. The collector would go through them again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def refused(path: str, fault: Fault) -> Checkpoint:

@@ -12,6 +12,7 @@ from weightlint.wording import counted
 
 #: A longer list of mere numbers or strings, such as a loss history, is one leaf.
 _LONG_LIST = 10_000
+_MOST_SKIPPED = 1000
 _SCALARS = frozenset((bool, int, float, str, bytes, type(None)))
 _CYCLE = Plain("reference", "refers back to a container that holds it")
 
@@ -55,6 +56,7 @@ class TreeBuilder:
         children: dict[str | int, Node] = {}
         names = characters = height = 0
         for key, item in opened.items:
+            self._visited += 1
             length = len(key) + 1 if type(key) is str else 4
             if type(item) is View:
                 children[key], names, characters = self._tensor(item), names + 1, characters + length
@@ -68,7 +70,7 @@ class TreeBuilder:
                 children[key] = child.node
             elif isinstance(child.node, Branch):
                 children.update((f"{key}.{name}", tensor) for name, tensor in child.node.children.items())
-        self._visited += len(children)
+        self._visited += len(children) if opened.kind == "module" else 0
         limits.NAMES.check(max(names, self._visited))
         limits.NAME_CHARACTERS.check(characters)
         limits.NESTING.check(height + 1)
@@ -101,44 +103,76 @@ class TreeBuilder:
         return self._open_instance(value) if isinstance(value, Instance) else _scalar(value)
 
     def _open_instance(self, value: Instance) -> _Container | Node:
-        name, attributes, package = value.type_name, value.attributes, value.maker.module.partition(".")[0]
-        if isinstance(attributes.get("_modules"), dict) and isinstance(attributes.get("_parameters"), dict):
-            return _Container("module", name, _module_items(attributes))
+        package = value.maker.module.partition(".")[0]
         if package == "__torch__" and isinstance(value.state, dict):
-            return _Container("module", name, _scripted_items(attributes, self._declared(value.maker)))
-        if package == "omegaconf" and ("_content" in attributes or "_val" in attributes):
-            content = attributes.get("_content", attributes.get("_val"))
-            if isinstance(content, dict):
-                return _Container("object", name, content.items())
-            return _Container("list", name, enumerate(content)) if type(content) is list else _scalar(content)
-        if package == "numpy" and (leaf := arrays.leaf(value)):
-            return leaf
+            return _Container("module", value.type_name, _scripted_items(value.state, self._declared(value.maker)))
         if package == "torch" and (view := tensors.from_state(value)):
             return self._tensor(view)
-        if package == "pathlib" and all(type(part) is str for part in value.arguments[:64]):
-            return Plain(name, describe("/".join(value.arguments[:64]).replace("//", "/")))
-        if value.entries or name in ("defaultdict", "Counter"):
-            given = value.arguments[0] if value.arguments and isinstance(value.arguments[0], dict) else {}
-            return _Container("dict", name, (value.entries or given).items())
-        if value.items and name != "set":
-            return _Container("list", name, enumerate(value.items))
-        if attributes:
-            return _Container("object", name, attributes.items())
-        held = value.arguments if value.state is None else value.state if type(value.state) is tuple else (value.state,)
-        if name != "getattr" and any(isinstance(item, View | dict) for item in held[:64]):
-            return _Container("list", name, enumerate(held))  # A named tuple, or a state of its own making.
-        return Plain("bytes" if name == "encode" else name, describe(value))
+        known = _KNOWN_PACKAGES.get(package)
+        return _module(value) or (known and known(value)) or _any_object(value)
+
+
+def _module(value: Instance) -> _Container | None:
+    first = value.arguments[0] if value.arguments else None
+    if value.type_name == "OptimizedModule":  # What `torch.compile` returns.
+        return _Container("module", value.type_name, [("_orig_mod", first)])
+    attributes = value.attributes or (first if isinstance(first, dict) else {})  # An fx graph's are an argument.
+    if isinstance(attributes.get("_modules"), dict) and isinstance(attributes.get("_parameters"), dict):
+        return _Container("module", value.type_name, _module_items(attributes))
+    return None
+
+
+def _omegaconf(value: Instance) -> _Container | Node | None:
+    content = value.attributes.get("_content", value.attributes.get("_val"))
+    if isinstance(content, dict):
+        return _Container("object", value.type_name, content.items())
+    return _Container("list", value.type_name, enumerate(content)) if type(content) is list else _scalar(content)
+
+
+def _path(value: Instance) -> Plain:
+    parts = [part[:200] for part in value.arguments[:64] if type(part) is str]
+    return Plain(value.type_name, describe("/".join(parts).replace("//", "/")))
+
+
+_KNOWN_PACKAGES: dict[str, Callable[[Instance], _Container | Node | None]] = {
+    "_codecs": lambda value: Plain("bytes", describe(value)),
+    "numpy": arrays.leaf,
+    "omegaconf": _omegaconf,
+    "pathlib": _path,
+}
+
+
+def _any_object(value: Instance) -> _Container | Node:
+    name = value.type_name
+    if value.entries or name in ("defaultdict", "Counter"):
+        given = value.arguments[0] if value.arguments and isinstance(value.arguments[0], dict) else {}
+        return _Container("dict", name, (value.entries or given).items())
+    if value.items and name != "set":
+        return _Container("list", name, enumerate(value.items))
+    if value.attributes:
+        return _Container("object", name, value.attributes.items())
+    held = value.arguments if value.state is None else value.state if type(value.state) is tuple else (value.state,)
+    if name != "getattr" and any(map(_may_hold_tensors, held[:64])):
+        return _Container("list", name, enumerate(held))  # A named tuple, or a state of its own making.
+    return Plain(name, describe(value))
+
+
+def _may_hold_tensors(value: Any) -> bool:
+    first = value[0] if type(value) in (list, tuple) and value else value
+    return isinstance(first, View | dict) or (isinstance(first, Instance) and bool(first.attributes))
 
 
 def _module_items(attributes: Mapping[str | int, Any]) -> Iterable[tuple[str | int, Any]]:
-    """What `state_dict()` goes through."""
+    """What `state_dict()` goes through, with None for what it leaves out."""
     passing = attributes.get("_non_persistent_buffers_set")
     names: Any = passing.items or next(iter(passing.arguments), []) if isinstance(passing, Instance) else ()
-    skipped = {name for name in names if type(name) is str} if isinstance(names, list | tuple) else set()
+    skipped = (
+        {name for name in names[:_MOST_SKIPPED] if type(name) is str} if isinstance(names, list | tuple) else set()
+    )
     for group in ("_parameters", "_buffers", "_modules"):
         members = attributes.get(group)
         if isinstance(members, dict):
-            yield from (item for item in members.items() if group != "_buffers" or item[0] not in skipped)
+            yield from ((name, None if name in skipped else member) for name, member in members.items())
 
 
 def _scripted_items(
@@ -146,8 +180,8 @@ def _scripted_items(
 ) -> Iterable[tuple[str | int, Any]]:
     for name, member in attributes.items():
         is_module = isinstance(member, Instance) and member.maker.module.startswith("__torch__")
-        if is_module or (type(member) is View and (declared is None or name in declared)):
-            yield name, member
+        is_saved = type(member) is View and (declared is None or name in declared)
+        yield name, member if is_module or is_saved else None
 
 
 def _scalar(value: Any) -> Plain:

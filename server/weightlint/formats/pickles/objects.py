@@ -99,7 +99,8 @@ def describe(value: Any, depth: int = 2) -> str:
 
 def _describe_all(values: tuple[Any, ...] | list[Any], depth: int) -> str:
     shown = [describe(value, depth - 1) for value in values[: 6 if depth else 0]]
-    return ", ".join(shown + ["…"] * (len(values) > len(shown)))
+    text = ", ".join(shown + ["…"] * (len(values) > len(shown)))
+    return text if len(text) <= _TEXT_LIMIT else f"{text[:_TEXT_LIMIT]}…"
 
 
 def as_bytes(value: object) -> bytes:

@@ -43,7 +43,8 @@ def storage(kind: Any, key: Any, count: Any, window: Any = None) -> Stored:
     return Stored(str(key), dtype, count * ITEM_SIZES[dtype], offset)
 
 
-def dense(stored: Any, offset: Any, shape: Any, strides: Any, *_: Any, dtype: str = "") -> View:
+def dense(stored: Any, offset: Any, shape: Any, strides: Any, *rest: Any, dtype: str = "") -> View:
+    """After the hooks may come `{"conj": True}` or `{"neg": True}`: the bytes are not the values."""
     if not (type(stored) is Stored and are_sizes(shape) and are_sizes(strides) and len(shape) == len(strides)):
         raise ValueError
     dtype, offset = dtype or stored.dtype, offset + stored.offset
@@ -52,11 +53,11 @@ def dense(stored: Any, offset: Any, shape: Any, strides: Any, *_: Any, dtype: st
     last = offset + sum(map(mul, shape, strides)) - sum(strides)
     if elements and (last + 1) * ITEM_SIZES[dtype] > stored.size:
         raise ValueError
-    return View(dtype, tuple(shape), stored, offset, tuple(strides))
+    return View(dtype, tuple(shape), stored, offset, tuple(strides), "opaque" if len(rest) > 2 and rest[2] else "dense")
 
 
-def _typed(stored: Any, offset: Any, shape: Any, strides: Any, _grad: Any, _hooks: Any, dtype: Any, *_: Any) -> View:
-    return dense(stored, offset, shape, strides, dtype=_dtype(dtype))
+def _typed(stored: Any, offset: Any, shape: Any, strides: Any, grad: Any, hooks: Any, dtype: Any, *rest: Any) -> View:
+    return dense(stored, offset, shape, strides, grad, hooks, *rest, dtype=_dtype(dtype))
 
 
 def _dtype(named: Any) -> str:

@@ -34,6 +34,7 @@ ALLOWED = frozenset(
     ]
 )
 
+_SHOWN = 4
 _FAILS = "fails under `weights_only=True`, the default of `torch.load` since torch 2.6"
 _TRUST = "pass `weights_only=False` if you trust the file"
 SCRIPTED = Fault(
@@ -52,7 +53,9 @@ def obstacle(refused: list[Global], opcodes: set[bytes]) -> str | None:
 
 
 def refusal(refused: list[Global], obstacle: str | None) -> Fault:
-    names = listed((quoted(named) for named in refused), limit=4)
+    names = listed((quoted(named) for named in refused), limit=_SHOWN)
+    if len(refused) > _SHOWN + 1:
+        names += " (`weightlint inspect --json` lists them)"
     if obstacle is None:
         them = "them" if len(refused) > 1 else "it"
         remedy = f"Allow {them} with `torch.serialization.add_safe_globals`, or {_TRUST}."
