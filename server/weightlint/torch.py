@@ -12,7 +12,6 @@ from typing import Any, TypeVar, overload
 import torch
 from safetensors.torch import load_file, save_file
 
-from weightlint import adapters
 from weightlint.api.fitting import Pair, read_source
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.names import SAFETENSORS_SUFFIXES, TORCH_SUFFIXES, UNFROZEN_WEIGHTS
@@ -71,30 +70,15 @@ def load_adapted(model: torch.nn.Module, base: AnyPath, adapter: AnyPath, rules:
     from peft import PeftModel
 
     target = _target(model)
-    folder = os.path.dirname(adapter) or "." if files.is_file(adapter) else adapter
-    checkpoint = _sound(folder)
-    if checkpoint.adapter_config is None:
-        raise LoadError(f"{quoted(folder)} has no `adapter_config.json`, so peft cannot load it.")
-    if adapters.modules(checkpoint) and not (report := Pair(checkpoint, target).report()).fits:
-        raise LoadError(_explanation(f"The adapter {quoted(folder)} does not fit {target.class_name}", report), report)
+    folder = (os.path.dirname(adapter) or ".") if files.is_file(adapter) else adapter
+    checkpoint = _fitting_adapter(folder, target)
     companion = checkpoint.companions.get(UNFROZEN_WEIGHTS)
     unfrozen = bundle.unfrozen_state(_read(companion)) if companion else {}
     supplied = {*unfrozen, *filter(None, map(bundle.plain_name, checkpoint.tensors))} & target.shapes.keys()
-    # What is replaced anyway, such as a resized embedding, need not be in the base, or of the model's shape there.
-    state, report = _prepared(
-        base,
-        rules,
-        replace(target, shapes={**target.shapes, **dict.fromkeys(supplied)}, optional=target.optional | supplied),
-    )
-    if report.shape_mismatches or not report.matched or len(report.missing) > len(report.tied):
-        raise LoadError(_explanation(f"The base {quoted(base)} does not fit {target.class_name}", report), report)
-    if report.unexpected:
-        warnings.warn(_explanation(f"Part of the base {quoted(base)} was not used", report), LoadWarning, 2)
-    misshapen = {name for name in supplied & state.keys() if state[name].shape != target.shapes[name]}
-    _fill(model, {name: value for name, value in state.items() if name not in misshapen}, target)
+    _fill(model, _fitting_base(base, rules, target, supplied), target)
     adapted = PeftModel.from_pretrained(model, os.path.expanduser(folder), torch_device="cpu")
-    places = ((name, bundle.plain_name(name)) for name in adapted.state_dict())
-    adapted.load_state_dict({name: unfrozen[plain] for name, plain in places if plain in unfrozen}, strict=False)
+    places = ((name, bundle.plain_name(name)) for name in model.state_dict())
+    model.load_state_dict({name: unfrozen[plain] for name, plain in places if plain in unfrozen}, strict=False)
     return adapted
 
 
@@ -171,6 +155,26 @@ def _prepared(path: AnyPath, rules: Iterable[str], target: Target) -> tuple[Mapp
     return state, replace(report, findings=[*applied.findings(checkpoint.path), *report.findings])
 
 
+def _fitting_adapter(folder: AnyPath, target: Target) -> Checkpoint:
+    checkpoint = _sound(folder)
+    if checkpoint.adapter_config is None:
+        raise LoadError(f"{quoted(folder)} has no `adapter_config.json`, so peft cannot load it.")
+    if not (report := Pair(checkpoint, target).report()).fits:
+        raise LoadError(_explanation(f"The adapter {quoted(folder)} does not fit {target.class_name}", report), report)
+    return checkpoint
+
+
+def _fitting_base(path: AnyPath, rules: Iterable[str], target: Target, supplied: set[str]) -> dict[str, Any]:
+    """What is `supplied` later, such as a resized embedding, may be absent from the base, or of another shape."""
+    shapes = {**target.shapes, **dict.fromkeys(supplied)}
+    state, report = _prepared(path, rules, replace(target, shapes=shapes, optional=target.optional | supplied))
+    if report.shape_mismatches or not report.matched or len(report.missing) > len(report.tied):
+        raise LoadError(_explanation(f"The base {quoted(path)} does not fit {target.class_name}", report), report)
+    if report.unexpected:
+        warnings.warn(_explanation(f"Part of the base {quoted(path)} is not used", report), LoadWarning, 3)
+    return {name: value for name, value in state.items() if name not in supplied or value.shape == target.shapes[name]}
+
+
 def _read(checkpoint: Checkpoint) -> Any:
     parts = [_read_file(read_source(file)) for file in checkpoint.files]
     return parts[0] if len(parts) == 1 else {name: value for part in parts for name, value in part.items()}
@@ -219,4 +223,7 @@ def _save_safetensors(model: torch.nn.Module, path: Path) -> None:
             storage = (value.device, value.untyped_storage().data_ptr())
             tensors[name] = (value.clone() if storage in storages else value).contiguous()
             storages.add(storage)
+    path.touch()
+    mode = path.stat().st_mode  # safetensors makes its files private, whatever the umask says.
     save_file(tensors, path, twins | {"format": "pt"})
+    path.chmod(mode)

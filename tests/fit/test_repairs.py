@@ -163,6 +163,12 @@ def test_a_modules_own_tensors_are_renamed_unless_one_is_left_over():
     assert diagnose(normed, Target(transformer())).rules == []
 
 
+def test_a_wrapper_is_named_even_where_little_is_shared():
+    others = {f"conv.{at}.kernel": (3, at) for at in range(30)}
+    found = diagnose(under("module.", linear("head", 8, 3) | others), Target(transformer()))
+    assert list(map(str, found.rules)) == ["strip:module."] and found.after.matched == 2
+
+
 def test_layers_shift_past_each_other():
     keys, model = ({f"net.{step * at}.weight": (4, 4) for at in range(5)} for step in (2, 3))
     assert landings(diagnose(keys, Target(model)).rules, {name: name for name in keys}) == dict(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 import torch
 import transformers
-from peft import IA3Config, LoraConfig, get_peft_model
+from peft import IA3Config, LoHaConfig, LoraConfig, PrefixTuningConfig, PromptTuningConfig, get_peft_model
 from safetensors.torch import load_file, load_model, save_file
 from torch import nn
 
@@ -168,6 +168,8 @@ def test_a_failed_save_keeps_the_older_file(monkeypatch):
     with pytest.raises(ZeroDivisionError):
         save_weights(Shape(), "last.safetensors")
     assert os.listdir() == ["last.safetensors"]
+    os.close(os.open("other", os.O_CREAT, 0o666))
+    assert os.stat("last.safetensors").st_mode == os.stat("other").st_mode
     load_weights(model := Shape(), "last.safetensors")
     same(model, saved)
 
@@ -202,6 +204,10 @@ def test_base_adapter_and_unfrozen_head_give_the_trained_model(targets):
         LoraConfig(r=2, target_modules=["q_proj", "embed_tokens"], rank_pattern={"q_proj": 3}),
         LoraConfig(r=2, target_modules=["v_proj"], modules_to_save=["lm_head"], layers_to_transform=[1]),
         IA3Config(target_modules=["k_proj", "down_proj"], feedforward_modules=["down_proj"]),
+        LoHaConfig(r=2, target_modules=["q_proj"]),
+        LoraConfig(r=2, target_modules=["q_proj"], trainable_token_indices=[1, 2]),
+        PromptTuningConfig(num_virtual_tokens=2, task_type="CAUSAL_LM"),
+        PrefixTuningConfig(num_virtual_tokens=2, task_type="CAUSAL_LM"),
     ],
 )
 def test_pefts_own_kinds_of_adapter_load(config):

@@ -16,7 +16,7 @@ from weightlint.wording import quoted
 
 #: What peft adds to the names of the modules that it wraps, and the keys that exist only then.
 _WRAPPING = re.compile(r"^base_model\.model\.|(?<=\.)(base_layer|modules_to_save\.default)\.")
-_ADAPTERS_OWN = re.compile(r"\.original_module\.|(?<!modules_to_save)\.default(\.|$)")
+_ADAPTERS_OWN = re.compile(r"\.original_module\.|\.(lora|ia3|hada|lokr|b?oft|vera|ranknum)\w*\.default(\.|$)")
 
 
 def plain_name(name: str) -> str | None:
@@ -40,6 +40,7 @@ def with_unfrozen(report: Fit, saved: object, target: Target, path: str) -> Fit:
     """The adapter's report and that of its unfrozen weights, as one."""
     attempt = attempt_unfrozen(saved, target)
     known = {name.rsplit(".", cut)[0] for name in target.shapes for cut in range(name.count(".") + 1)}
+    known.update(target.modules)
     absent = [name for key in entries_of(saved) or {} if (name := _WRAPPING.sub("", str(key))) not in known]
     explained = [_no_such_submodule(name, known) for name in absent] or causes.remaining(attempt)
     own = Fit.of(attempt.comparison)

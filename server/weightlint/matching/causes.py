@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from weightlint.matching.attempt import Attempt
-from weightlint.matching.comparison import Keys, ShapeMismatch
+from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.folding import INDEX, by_template, indices, label, summary
 from weightlint.matching.report import Cause
 from weightlint.matching.rules import Rule
@@ -21,10 +21,6 @@ _SIGNS = {
     r"\.(qweight|qzeros|absmax|quant_map|SCB|weight_scale(_inv)?)$": "It is quantized: the model must be too.",
     r"\.weight_(orig|mask)$": "It was saved with pruning or spectral norm applied: apply that first, or remove it.",
 }
-
-
-def has_tensors(keys: Keys) -> bool:
-    return any(isinstance(shape, tuple) for shape in keys.values())
 
 
 def remaining(attempt: Attempt) -> list[Cause]:
@@ -107,7 +103,7 @@ def _misnamed(attempt: Attempt) -> Iterator[str]:
     unexpected, unfilled = attempt.comparison.unexpected, attempt.comparison.unfilled
     if not unexpected and not unfilled:
         return
-    if not has_tensors(attempt.keys) and not attempt.placed:
+    if not attempt.placed and not any(isinstance(shape, tuple) for shape in attempt.keys.values()):
         yield "The checkpoint holds no weights."
         return
     if converted := [name for folded in attempt.converted for name in attempt.strays[folded]]:

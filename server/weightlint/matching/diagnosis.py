@@ -1,6 +1,6 @@
 """Why keys do not fit, and the repair. A step counts only once it has been applied and compared again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -59,13 +59,11 @@ def diagnose(keys: Keys, target: Target) -> Diagnosis:
         return Diagnosis(start.comparison, [], [], start.comparison, [])
     openings = prefixes.openings(start)
     end, possible = _best(start, openings)
-    distinct: dict[frozenset[Rule], Attempt] = {}
-    for attempt in filter(_is_plausible, possible):
-        distinct.setdefault(frozenset(attempt.rules), attempt)
-    possible = list(distinct.values())
-    if not _is_plausible(end) and not possible:
-        wrapped = start.then(openings[0]) if openings and not causes.has_tensors(keys) else None
-        explained = [step.cause for step in (wrapped or start).steps] + causes.remaining(wrapped or start)
+    possible = _distinct(filter(_is_plausible, possible))
+    if not possible and not _is_plausible(end) and end.comparison.matched <= start.comparison.matched:
+        # Nothing helps, but what lies inside a wrapper says more than the wrapper's own keys do.
+        inner = (start.then(openings[0]) if openings and not start.placed else None) or start
+        explained = [step.cause for step in inner.steps] + causes.remaining(inner)
         return Diagnosis(start.comparison, explained, [], start.comparison, [])
     explained = [step.cause for step in end.steps]
     if len(possible) > 1:
@@ -94,7 +92,7 @@ def _mend(attempt: Attempt) -> _Outcome:
     choices = filter(None, map(end.then, doubts[: blocks.CHOICES]))
     possible = [_advance(choice, _MOVES + _GUESSES)[0] for choice in choices if _score(choice) > _score(end)]
     furthest = max([end, *possible], key=_score)
-    if _is_another_model(furthest):
+    if _is_another_model(furthest) or not _is_plausible(furthest):
         sure, _ = _advance(attempt, _MOVES)
         if _score(sure) < _score(furthest):
             return _Outcome(sure, [furthest])
@@ -126,6 +124,13 @@ def _move(attempt: Attempt, finders: Sequence[Finder]) -> tuple[Attempt | None, 
             return moved, ()
         doubts = doubts or doubtful
     return None, doubts
+
+
+def _distinct(attempts: Iterable[Attempt]) -> list[Attempt]:
+    found: dict[frozenset[Rule], Attempt] = {}
+    for attempt in attempts:
+        found.setdefault(frozenset(attempt.rules), attempt)
+    return list(found.values())
 
 
 def _score(attempt: Attempt) -> tuple[int, int]:
