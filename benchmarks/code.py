@@ -43,8 +43,7 @@ def score_{0}(batches, model, limit={0}):
 
 '''
 LOAD = """\
-def restore_{0}(folder="runs"):
-    model = Model()
+def restore_{0}(model, folder="runs"):
     model.load_state_dict(torch.load(f"{{folder}}/last.pt", map_location="cpu")["model"])
     return model
 
@@ -72,9 +71,9 @@ def _typing(root: Path) -> Iterator[Result]:
     state = {f"layers.{layer}.{name}": torch.ones(shape) for layer in range(LAYERS) for name, shape in shapes.items()}
     save(root / "runs/last.pt", {"model": state, "epoch": 1})
     body = HEAD + "".join(map(HELPER.format, range(140))) + "".join(map(LOAD.format, range(5)))
-    body += "".join(f"restore_{number}()\n" for number in range(5)) + 'ckpt = torch.load("runs/last.pt")\n'
+    body += "model = Model()\n" + "".join(f"restore_{number}(model)\n" for number in range(5)) + 'ckpt = torch.load("runs/last.pt")\n'
     floor = harness.calls(lambda: ast.parse(body), runs=50, percentile=50)
-    note = f"{body.count(chr(10)) + 1:,} lines, 6 loads of {len(state)} tensors; median, each on new text. Floor: `ast.parse`"
+    note = f"{body.count(chr(10)) + 1:,} lines, one model and 6 loads of {len(state)} tensors; median, each on new text. Floor: `ast.parse`"
     keystrokes = count()
     with Editor(root) as editor:
 

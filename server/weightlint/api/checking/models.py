@@ -20,6 +20,9 @@ DESCRIPTIONS = (".json", ".jinja", ".yaml", ".yml", ".toml", ".txt")
 #: `.bin` is any data, unless it has a name that transformers, diffusers or peft give to weights.
 _WEIGHT_BIN = re.compile(r"pytorch_model|adapter_model|lora_weights")
 
+#: What is wrong with a `.bin` file whatever it was meant to hold.
+_SURE_FAULTS = {"lfs-pointer", "unsafe-pickle"}
+
 
 @dataclass
 class ModelSurvey:
@@ -85,7 +88,7 @@ def is_other_data(path: Path) -> bool:
     checkpoint = formats.read(path)
     codes = {finding.code for finding in checkpoint.findings}
     if suffix == ".bin":
-        return not (checkpoint.tensors or str(checkpoint.format).startswith("torch") or "unsafe-pickle" in codes)
+        return not (checkpoint.tensors or str(checkpoint.format).startswith("torch") or codes & _SURE_FAULTS)
     if "not-a-model" not in codes or not files.is_file(path):
         return False
     with files.open_binary(path) as file:

@@ -58,14 +58,15 @@ class ScriptSurvey:
         tops = {workspace.roots_for(path.parent, _bases(path))[0] for path in self._alone}
         callers = {script: (top, Path.cwd()) for top in tops for script in workspace.scripts_under(top)}
         entries = callers | self.named
-        roots_for = cache(workspace.roots_for)
+        # Analyses that share a Project share its search of the imports.
+        roots_for, project_for = cache(workspace.roots_for), cache(Project)
         problems: list[Problem] = []
         for done, (script, bases) in enumerate(entries.items()):
             progress.report("Checking code", done, len(entries))
             if script in self.named and (refusal := _refusal(script)):
                 yield Finding("unreadable", "error", f"{quoted(script.name)} {refusal}", self._spelt(script))
                 continue
-            found = _problems(script, Project(roots_for(script.parent, bases)))
+            found = _problems(script, project_for(roots_for(script.parent, bases)))
             problems += (each for each in found if script in self.named or Path(each.span.path) in self._alone)
         yield from map(self._finding, workspace.merged(problems))
 

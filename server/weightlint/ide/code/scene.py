@@ -1,6 +1,7 @@
 """What a worker is told about the editor, and the analyses that follow from it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +14,17 @@ from weightlint.runtime.cache import cached
 CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".jinja")
 
 
-class Editor(NamedTuple):
+@dataclass(frozen=True)
+class Editor:
     folders: tuple[Path, ...]
     #: Each open document's path and text. A notebook's text is its cells, joined.
     buffers: tuple[tuple[str, str], ...]
+    #: Each job gets a fresh copy, so its analyses share work and never an outdated file.
+    _projects: dict[tuple[Path, ...], Project] = field(default_factory=dict, compare=False)
 
     def project(self, path: str) -> Project:
-        return Project(workspace.roots_for(Path(path).parent, self.folders), dict(self.buffers))
+        roots = workspace.roots_for(Path(path).parent, self.folders)
+        return self._projects.setdefault(roots, Project(roots, dict(self.buffers)))
 
     def text(self, path: str) -> str:
         return Project((), dict(self.buffers)).text(path) or ""
@@ -43,7 +48,7 @@ class Scene(NamedTuple):
 
     def with_text(self, text: str) -> "Scene":
         buffers = dict(self.editor.buffers) | {self.path: text}
-        return self._replace(editor=self.editor._replace(buffers=tuple(buffers.items())))
+        return self._replace(editor=Editor(self.editor.folders, tuple(buffers.items())))
 
     def analyses(self) -> list[Analysis]:
         return [detailed_analysis(entry, self.editor) for entry in self.entries]
