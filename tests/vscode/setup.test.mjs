@@ -13,7 +13,8 @@ afterAll(() => rmSync(bare, { recursive: true }));
 const editor = useEditor({
   trusted: false,
   settings: { "weightlint.python": "" },
-  env: { PATH: `${join(bare, "bin")}:${process.env.PATH}` },
+  // Without VSCODE_CLI, the editor would take its PATH from a login shell.
+  env: { PATH: `${join(bare, "bin")}:${process.env.PATH}`, VSCODE_CLI: "1" },
   prepare(folder) {
     execFileSync(process.env.BARE_PYTHON ?? PYTHON, ["-m", "venv", "--without-pip", bare]);
     for (const name of [".venv/bin", ".vscode"]) mkdirSync(join(folder, name), { recursive: true });
