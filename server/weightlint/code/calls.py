@@ -1,6 +1,7 @@
 """Calling a value: following the project's own functions and classes, and asking the table about the rest."""
 
 import ast
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -33,6 +34,10 @@ from weightlint.code.values import (
 MAX_DEPTH = 24
 #: A call may take this share of the steps that its caller has left.
 CALL_SHARE = 0.75
+#: The steps for another file's function that has nothing to do with a load. Building layers earns more.
+HELPER_STEPS = 800
+#: A script that has met no load by now has its imports followed no further.
+IDLE_STEPS = 8000
 #: Bases that add no attributes of their own.
 PLAIN_BASES = {"object", "abc.ABC", "typing.Generic", "typing.NamedTuple", "huggingface_hub.PyTorchModelHubMixin"}
 #: Bases whose subclasses have exactly the tensors that they register.
@@ -88,7 +93,7 @@ def _call_function(function: Function, call: Call) -> Value:
         return invoke(_decorated(function, call), call)
     frame = Frame(run, function.block, Scope(function.scope), function, Junction(run.heap))
     limit, guards, catching = run.step_limit, len(run.guards), len(run.catching)
-    run.step_limit = run.steps + int((limit - run.steps) * CALL_SHARE)
+    run.step_limit = run.steps + min(int((limit - run.steps) * CALL_SHARE), _allowance(function, call))
     run.calls.append((call.frame.block, call.node))
     try:
         if len(run.calls) > MAX_DEPTH or sum(site is call.node for _, site in run.calls) > 4:
@@ -107,11 +112,21 @@ def _call_function(function: Function, call: Call) -> Value:
         run.guards[guards:] = [one._replace(likely=True) for one in run.guards[guards:] if one.is_about_gpu][:1]
 
 
+def _allowance(function: Function, call: Call) -> int:
+    run = call.run
+    is_helper = function.block.path != run.script and (call.frame.block.path == run.script or not run.calls)
+    name = function.owner.node.name if function.owner else ""
+    is_involved = {name, getattr(function.node, "name", "")} & run.leading or any(one.load for one in call.values)
+    return HELPER_STEPS if is_helper and not is_involved else run.step_limit - run.steps
+
+
 def _is_pointless(function: Function, call: Call) -> bool:
     """Another file's function that is handed only unknowns does what its own analysis finds, and no more."""
     run = call.run
-    if function.block.path == run.script or not run.is_exploring:
+    if function.block.path == run.script:
         return False
+    if not run.is_exploring:
+        return run.steps > IDLE_STEPS and not run.found.loads
     given = call.values
     name = getattr(function.node, "name", "")
     is_idle = bool(given or not call.complete or name.startswith("is_")) and not any(map(_tells_something, given))
@@ -204,6 +219,9 @@ def instantiate(cls: Class, call: Call) -> Value:
     run, guesses = call.run, call.run.guesses
     if find_member(run, cls, "__new__"):
         return unknown_call(call)
+    is_dict = [getattr(base, "name", "") for base in cls.foreign] == ["dict"]
+    if is_dict and re.search("__getattr__|__dict__ = self", cls.block.source(cls.node)):
+        return invoke(External("easydict.EasyDict"), call)  # The usual home-made one.
     instance = blank_instance(run, cls)
     initializer = find_member(run, cls, "__init__")
     if isinstance(initializer, Function):

@@ -183,9 +183,9 @@ def show(frame: Frame, node: ast.expr, value: Value) -> Value:
         return value
     if value.load and value.load.path and (tree := _as_node(value, 0)) and not isinstance(tree, Plain):
         run.found.subtrees.append(Subtree(frame.span(node), value.load.path, tree))
-    elif (text := path_text(value)) and text.lower().endswith(formats.WEIGHT_SUFFIXES):
-        if found := run.disk.locate(text):
-            run.found.files.append(FileReference(frame.span(node), found.path))
+    text = path_text(value) or ""
+    if text.lower().endswith(formats.WEIGHT_SUFFIXES) and (found := run.disk.locate(text)):
+        run.found.files.append(FileReference(frame.span(node), found.path))
     return value
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,8 +11,13 @@ from typing import Any
 from weightlint.code.folding import fold
 from weightlint.code.project import Project
 from weightlint.code.results import Span
-from weightlint.code.values import NONE, UNKNOWN, Const, Container, Dict, List, Origin, Value, Write, known
+from weightlint.code.values import NONE, UNKNOWN, Const, Container, Dict, List, Origin, Value, Write, derived, known
 from weightlint.runtime import files
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 #: Past these, an entry is unknown. Aliases can make a small file enormous.
 MAX_ENTRIES = 50_000
@@ -52,7 +58,7 @@ def _composed(text: str, is_json: bool) -> Any:
         return None
 
 
-def read(project: Project, path: str, is_json: bool = False) -> Value:
+def read(project: Project, path: str) -> Value:
     import yaml
 
     source = ConfigText(path, project.text(path) or "")
@@ -79,7 +85,15 @@ def read(project: Project, path: str, is_json: bool = False) -> Value:
             return UNKNOWN
         return Const(scalar, (Origin(scalar, source, node),))
 
-    return value(_composed(source.text, is_json), 0)
+    return value(_composed(source.text, path.lower().endswith(".json")), 0)
+
+
+def read_toml(project: Project, path: str) -> Value:
+    """Its values have no positions."""
+    try:
+        return derived(tomllib.loads(project.text(path) or ""))
+    except (ValueError, RecursionError):
+        return UNKNOWN
 
 
 def configured(value: Value) -> Value:

@@ -3,7 +3,6 @@
 import ast
 import difflib
 import json
-import os
 import re
 from collections.abc import Iterable
 
@@ -16,6 +15,7 @@ from weightlint.code.values import Const, External, Origin, Value
 
 #: Text that means the same inside any kind of string literal, and as a plain YAML value.
 _NEEDS_NO_ESCAPE = re.compile(r"[\w./+=-]+(?: [\w./+=-]+)*")
+_NUMBER = re.compile(r"0|[1-9][0-9]{0,18}")
 
 
 def nearest(name: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -44,18 +44,16 @@ def respelt(value: Value, old: str, new: str) -> Edit | None:
     """Changes the one literal that covers the difference between what a string is and what it should be."""
     if not isinstance(value, Const):
         return None
-    head = len(os.path.commonprefix([old, new]))
-    tail = min(len(os.path.commonprefix([old[::-1], new[::-1]])), len(old) - head, len(new) - head)
     for origin in reversed(value.origins):
         piece = str(origin.value)
         for found in re.finditer(re.escape(piece), old) if piece else ():
             before, after = old[: found.start()], old[found.end() :]
-            if not (new.startswith(before) and new.endswith(after) and found.end() >= len(old) - tail - len(piece)):
+            if len(before + after) >= len(new) or not (new.startswith(before) and new.endswith(after)):
                 continue
             middle = new[len(before) : len(new) - len(after)]
-            if isinstance(origin.value, str) or (middle.isascii() and middle.isdigit() and middle == str(int(middle))):
-                if edit := retyped(origin, middle if isinstance(origin.value, str) else int(middle)):
-                    return edit
+            is_text = isinstance(origin.value, str)
+            if (is_text or _NUMBER.fullmatch(middle)) and (edit := retyped(origin, middle if is_text else int(middle))):
+                return edit
     return None
 
 

@@ -3,18 +3,30 @@
 import ast
 import builtins
 import os
-from contextlib import suppress
 from functools import partial
 
 from weightlint.code import syntax
 from weightlint.code.known import canonical, is_listed
-from weightlint.code.project import find_module
+from weightlint.code.project import MAX_STAR_IMPORTS, find_module
 from weightlint.code.run import Frame, GiveUp, Run, Stop, handles
-from weightlint.code.values import UNKNOWN, Class, Const, Deferred, External, Function, Module, Scope, Value, escape
+from weightlint.code.values import (
+    UNKNOWN,
+    Class,
+    Const,
+    Deferred,
+    External,
+    Function,
+    Module,
+    Scope,
+    Value,
+    escape,
+    names_in,
+)
 
-#: The steps that one top-level statement may take, and all of an analysis.
-STATEMENT_STEPS = 100_000
-TOTAL_STEPS = 1_000_000
+#: The steps that one top-level statement may take in the script and in an import, and all of an analysis.
+STATEMENT_STEPS = 30_000
+IMPORT_STEPS = 1000
+TOTAL_STEPS = 200_000
 #: All that is run of a module that only an uncalled function needs.
 _DECLARATIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
 
@@ -40,7 +52,7 @@ def _resolved(holder: Scope, name: str, value: Value) -> Value:
 
 def _starred(run: Run, module: Module, name: str, seen: set[Module]) -> Value | None:
     seen.add(module)
-    for deferred in reversed(module.starred):
+    for deferred in reversed(module.starred) if len(module.starred) <= MAX_STAR_IMPORTS else ():
         source = deferred.resolve() if isinstance(deferred, Deferred) else deferred
         if isinstance(source, External) and is_listed(f"{source.name}.{name}"):
             return External(f"{source.name}.{name}")
@@ -80,9 +92,9 @@ def load_module(run: Run, path: str) -> Module:
                 module.slots[block.defines] = Deferred(partial(_defined, frame))
                 continue
             for statement in block.body:
-                if (name := _new_variable(module, statement)) and (not is_script or "logger" in name):
+                if (name := _new_variable(module, statement)) and (not is_script or run.is_exploring):
                     module.slots[name] = Deferred(partial(_assigned, frame, statement, name))
-                elif run.is_exploring and not isinstance(statement, _DECLARATIONS):
+                elif run.is_exploring and not is_script and not isinstance(statement, _DECLARATIONS):
                     forget(frame, statement)
                 else:
                     _run_top_level(frame, statement)
@@ -90,8 +102,8 @@ def load_module(run: Run, path: str) -> Module:
 
 
 def _new_variable(module: Module, statement: ast.stmt) -> str | None:
-    """The name that a call's result is first given. In an imported module, such a call waits until that is used."""
-    if not isinstance(statement, ast.Assign) or len(statement.targets) > 1 or not isinstance(statement.value, ast.Call):
+    """The name that a value is first given. In a module that is not run, its computation waits until it is used."""
+    if not isinstance(statement, ast.Assign) or len(statement.targets) > 1 or isinstance(statement.value, ast.Constant):
         return None
     name = getattr(statement.targets[0], "id", None)
     return None if name in module.slots else name
@@ -114,7 +126,8 @@ def _defined(frame: Frame) -> Value:
 
 def _run_top_level(frame: Frame, statement: ast.stmt) -> None:
     run = frame.run
-    run.step_limit = min(run.steps + STATEMENT_STEPS, TOTAL_STEPS)
+    is_script = frame.block.path == run.script and not run.is_exploring
+    run.step_limit = min(run.steps + (STATEMENT_STEPS if is_script else IMPORT_STEPS), TOTAL_STEPS)
     try:
         frame.execute([statement])
     except Stop:
@@ -127,12 +140,10 @@ def _run_top_level(frame: Frame, statement: ast.stmt) -> None:
 def forget(frame: Frame, node: ast.AST) -> None:
     """Some code was not followed to its end: all that it mentions is unknown."""
     frame.run.blind_calls += 1
-    for name in (one for one in ast.walk(node) if isinstance(one, ast.Name)):
-        if isinstance(name.ctx, ast.Load):
-            with suppress(StopIteration):
-                escape(next(scope.slots[name.id] for scope in frame.scope.chain() if name.id in scope.slots))
-        else:
-            bind(frame, name.id, UNKNOWN)
+    read, written = names_in(node)
+    escape(*(scope.slots[name] for scope in frame.scope.chain() for name in read & scope.slots.keys()))
+    for name in written:
+        bind(frame, name, UNKNOWN)
 
 
 def bind(frame: Frame, name: str, value: Value | None) -> None:

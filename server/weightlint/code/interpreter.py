@@ -19,21 +19,24 @@ from weightlint.code.values import Class, Function, Value, as_guess
 __all__ = ["interpret", "library", "statements"]  # Importing the last two fills the interpreter's tables.
 
 #: The steps that a function may take when nothing calls it.
-UNCALLED_STEPS = 12_000
+UNCALLED_STEPS = 3000
 #: A script that imports one of these has the command line call its functions, with their defaults.
 _COMMAND_LINE = re.compile(r"^\s*(import|from) (fire|typer|click|hydra|jsonargparse)\b", re.MULTILINE)
 _CLUE = re.compile(
-    r"""\.(pt|pth|bin|ckpt|safetensors|tar|ya?ml)['"]|['"]cuda|weightlint|__file__|parse_\w*args|hydra|(load|pretrained)\w*\(\s*(f?['"]|[A-Z_]{3})"""
-    r"|(load|load_file|safe_open)\([\w.]*(\(|[A-Z]{3})"
+    r"""\.(pt|pth|bin|ckpt|safetensors|tar|ya?ml)['"]|['"]cuda|weightlint|__file__|parse_\w*args|hydra"""
+    r"""|(load|load_file|safe_open|pretrained)\w*\(\s*(f?['"]|[\w.]*\(|[\w.]*[A-Z_]{4})"""
 )
 
 
 def interpret(script: str, project: Project, leading: frozenset[str], details: bool) -> Analysis:
     """Once for each of the debugger's command lines, or else once with the defaults."""
     found = Analysis()
+    is_library = not reach.loads_when_run(script, project, leading)
+    if is_library and not details and not _has_clue(project.text(script) or ""):
+        return found
     for arguments in launches(script, project) or [None]:
         run = Run(script, project, leading, details)
-        run.found, run.arguments = found, arguments
+        run.found, run.arguments, run.is_exploring = found, arguments, is_library
         load_module(run, script)
         _run_uncalled(run)
     found.problems = list({problem[:4]: problem for problem in reversed(found.problems)}.values())[::-1]
@@ -66,7 +69,11 @@ def _may_know_a_file(definition: Function | Class) -> bool:
         definition.node,
         *(one for one in (owner.node.body if owner else ()) if getattr(one, "name", "__init__") == "__init__"),
     ]
-    return any(_CLUE.search("".join(definition.block.source(node).split('"""')[::2])) for node in nodes)
+    return any(_has_clue(definition.block.source(node)) for node in nodes)
+
+
+def _has_clue(code: str) -> bool:
+    return _CLUE.search("".join(code.split('"""')[::2])) is not None
 
 
 def _run_alone(run: Run, function: Function, is_dead: bool) -> None:

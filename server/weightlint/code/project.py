@@ -11,6 +11,8 @@ from weightlint.runtime import files
 
 #: A larger source or config is generated data, and is left unread.
 MAX_TEXT_BYTES = 4 * 2**20
+#: A package with more is an index of a whole library, and is not searched.
+MAX_STAR_IMPORTS = 24
 #: These mean the library that the tables describe, even where its source lies under a root.
 LIBRARIES = frozenset({"torch", "safetensors", "transformers", "peft", "diffusers", "omegaconf", "hydra", "yaml"})
 

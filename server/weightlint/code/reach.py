@@ -2,18 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from weightlint.code.project import Project, find_module
+from weightlint.code.project import MAX_STAR_IMPORTS, Project, find_module
 from weightlint.runtime import files
 
 #: How many imports away a loader may be.
 MAX_HOPS = 5
+MAX_OUTLINES = 1000
 #: Loaders by their last name. `load` counts only in a file where torch's may be meant.
 LOADING = frozenset({"load_file", "load_model", "safe_open", "from_pretrained", "get_peft_model", "add_adapter"})
 
@@ -23,8 +24,16 @@ _IMPORT = re.compile(r"from (\.*)([\w.]*) import (\([^)]*|.*)")
 _PLAIN_IMPORT = re.compile(r"import (?<![\w.] import )([\w., ]+)")
 _MEMBER = re.compile(r"([\w.*]+)(?: as (\w+))?")
 _TOP_DEFINITION = re.compile(r"\n(?:async def|def|class) (\w+)(?:\(([^)]*))?")
+_DEFINITION_BLOCK = re.compile(r"\n(?:async def|def|class) .*(?:\n(?:[ \t\r)#].*|(?=\n)))*")
 _METHOD = re.compile(r"def (\w+)")
 _TORCH_LOAD = re.compile(r"torch(?:\.jit|\.serialization|)(?:\.load\b| as | import [^\n]*(?:\bload\b|\bjit\b|\*))")
+_SOUNDS_LIKE_LOADING = re.compile(r"load|restore|resume|pretrained|checkpoint|weight|from_|setup")
+#: Beyond the script's own imports, only names like these are followed into further files.
+_MAY_LEAD = re.compile(
+    r"load|read|restore|resume|pretrain|ch?e?c?kpo?i?n?t|weight|state|model|net|build|make|create|setup|init|main|run"
+    r"|train|eval|infer|predict|fetch|open|base",
+    re.IGNORECASE,
+)
 _ALIAS = re.compile(r"(\w+) = (?:[\w.]*partial\()?(?:\w+\.load|load_file)\b(?!\()")
 
 
@@ -64,6 +73,11 @@ class _Outline:
         return found
 
     @cached_property
+    def starred(self) -> list[_Import]:
+        starred = [one for one in self.imports.values() if one.member == "*"]
+        return starred if len(starred) <= MAX_STAR_IMPORTS else []
+
+    @cached_property
     def loaders(self) -> set[str]:
         names = set(LOADING)
         if _TORCH_LOAD.search(self.code):
@@ -77,9 +91,10 @@ class _Outline:
         return {one[1]: (self.code[one.start() : end and end.start()], one[2] or "") for one, end in found if one}
 
 
-_outline = lru_cache(maxsize=256)(_Outline)
+_outline = lru_cache(maxsize=64)(_Outline)
+_Answers = dict[object, tuple[frozenset[str], files.Stamps]]
 #: A project stands for one moment, so what is learnt of it holds for as long as it lives.
-_learnt: WeakKeyDictionary[Project, dict[object, tuple[frozenset[str], files.Stamps]]] = WeakKeyDictionary()
+_learnt: WeakKeyDictionary[Project, tuple[_Answers, dict[str, _Outline]]] = WeakKeyDictionary()
 
 
 def leading_names(script: str, project: Project) -> frozenset[str]:
@@ -93,14 +108,22 @@ def leading_names(script: str, project: Project) -> frozenset[str]:
         for base in re.findall(r"[\w.]+", listed)
     }
     names = set(outline.loaders)
-    for name in calls | bases:
+    for name in calls:
         names |= search.imported(script, outline, name, MAX_HOPS)
+    for name in bases:
+        names |= _telling(search.imported(script, outline, name, MAX_HOPS), name)
     called = {name.rpartition(".")[2] for name in calls}
-    if called.isdisjoint(names) and bases.isdisjoint(names):
+    if called.isdisjoint(names) and (bases.isdisjoint(names) or called.isdisjoint(outline.definitions)):
         return frozenset()
     for name in outline.definitions:
         names |= search.offered(script, name, MAX_HOPS)
     return frozenset(names & called)
+
+
+def loads_when_run(script: str, project: Project, leading: frozenset[str]) -> bool:
+    """Whether code outside its functions and classes may end in a load."""
+    code = _outline(project.text(script) or "").code
+    return not leading.isdisjoint(called_in(_DEFINITION_BLOCK.sub("", code)))
 
 
 def imported_files(script: str, project: Project) -> Iterator[str]:
@@ -114,7 +137,15 @@ class _Search:
     def __init__(self, project: Project, folders: list[str]) -> None:
         self._project = project
         self._folders = folders
-        self._learnt = _learnt.setdefault(project, {})
+        self._learnt, self._outlines = _learnt.setdefault(project, ({}, {}))
+
+    def outline(self, path: str) -> _Outline:
+        files.stamp(path)
+        if path not in self._outlines:
+            if len(self._outlines) >= MAX_OUTLINES:
+                self._outlines.clear()
+            self._outlines[path] = _outline(self._project.text(path) or "")
+        return self._outlines[path]
 
     def imported(self, path: str, outline: _Outline, name: str, hops: int) -> frozenset[str]:
         """The leading names that come with a name, or with `owner.name`, from other files."""
@@ -123,7 +154,7 @@ class _Search:
         if not hops or (owner and not source):
             return frozenset()
         if not source:
-            starred = (one._replace(member=name) for key, one in outline.imports.items() if key.startswith("*"))
+            starred = (one._replace(member=name) for one in outline.starred)
             return frozenset().union(*(self._from(path, one, "", hops) for one in starred))
         names = self._from(path, source, last if owner else "", hops)
         return names | {last} if not owner and source.member in names else names
@@ -144,24 +175,29 @@ class _Search:
         """A function's name if it leads to a load; a class's methods that do, and its name for its constructor."""
 
         def search() -> frozenset[str]:
-            outline = _outline(self._project.text(path) or "")
+            outline = self.outline(path)
             if name not in outline.definitions:
                 return self.imported(path, outline, name, hops)
             text, listed = outline.definitions[name]
-            used = calls_in(text) | set(re.findall(r"[\w.]+", listed) if text[1] == "c" else ())
-            names = set(outline.loaders)
-            for one in used:
-                is_local = one.partition(".")[0] in outline.definitions
-                names |= (
-                    self.offered(path, one.partition(".")[0], hops)
-                    if is_local
-                    else self.imported(path, outline, one, hops)
-                )
+
+            def through(used: Iterable[str]) -> set[str]:
+                found: set[str] = set()
+                for one in used:
+                    owner = one.partition(".")[0]
+                    is_local = owner in outline.definitions
+                    if not (is_local or _MAY_LEAD.search(one)):
+                        continue
+                    names = self.offered(path, owner, hops) if is_local else self.imported(path, outline, one, hops)
+                    found |= _telling(names, one)
+                return found
+
+            names = outline.loaders | through(calls := calls_in(text))
             if text[1] != "c":
-                return frozenset() if names.isdisjoint(one.rpartition(".")[2] for one in used) else frozenset([name])
-            return (
-                _leading_methods(name, text, names, inherits=not names.isdisjoint(re.findall(r"\w+", listed))) - LOADING
-            )
+                is_leading = any(one.rpartition(".")[2] in names for one in calls)
+                return frozenset([name] if is_leading else [])
+            bases = re.findall(r"[\w.]+", listed)
+            inherited = {name if one in bases else one for one in through(bases)}
+            return frozenset(inherited | _leading_methods(name, text, names | inherited))
 
         return self._remembered((path, name), search)
 
@@ -175,14 +211,19 @@ class _Search:
         return names
 
 
-def _leading_methods(name: str, text: str, names: set[str], inherits: bool) -> frozenset[str]:
-    names = names | ({name} if inherits else set())
+def _telling(names: frozenset[str], called: str) -> set[str]:
+    """Methods are matched by name alone. Beyond a class's direct user, `to` or `get` would match everything."""
+    return {name for name in names if name in called.split(".") or _SOUNDS_LIKE_LOADING.search(name)}
+
+
+def _leading_methods(name: str, text: str, names: set[str]) -> set[str]:
+    leading: set[str] = set()
     if not names.isdisjoint(called_in(text)):
         _, *parts = _METHOD.split(text)
         methods = [
-            (name if one.startswith("__") else one, called_in(body))
+            (name if one in ("__init__", "__post_init__", "__enter__") else one, called_in(body))
             for one, body in zip(parts[::2], parts[1::2], strict=True)
         ]
-        while found := {method for method, calls in methods if not names.isdisjoint(calls)} - names:
-            names |= found
-    return frozenset(names - {"load"} if "def load(" not in text else names)
+        while found := {method for method, calls in methods if not calls.isdisjoint(names | leading)} - leading:
+            leading |= found
+    return leading

@@ -19,6 +19,7 @@ from weightlint.code.values import UNKNOWN, Class, Function, Module, Scope, Valu
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
+MAX_EARNED_STEPS = 300_000
 _ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|accel|rank|distrib|ddp", re.IGNORECASE)
 
 #: What each kind of syntax node does. `expressions` and `statements` fill it.
@@ -84,6 +85,7 @@ class Run:
         self.catching: list[str] = []
         #: Above 0 in code that is visited only for its load sites.
         self.muted = 0
+        self._credit = MAX_EARNED_STEPS
         #: True while it runs functions that nothing has called.
         self.is_exploring = False
         #: In a function whose callers are unknown, a fault that rests on a guess is not reported.
@@ -133,6 +135,12 @@ class Run:
         finally:
             self.heap, self.guards, self.catching, self.calls, self.muted, steps_left = outer
             self.step_limit = self.steps + steps_left
+
+    def earn(self, steps: int) -> None:
+        """Work that yields something, such as a layer, does not count against the bounds."""
+        steps = min(steps, self._credit)
+        self._credit -= steps
+        self.steps -= steps
 
     def leads_to_load(self, code: str) -> bool:
         return not self.leading.isdisjoint(called_in(code))

@@ -31,7 +31,7 @@ from weightlint.code.values import (
 )
 
 #: After this many steps, the rest of a loop's rounds are taken as one unknown round.
-LOOP_STEPS = 40_000
+LOOP_STEPS = 20_000
 #: A loop that counts, and meets more than this many calls that it cannot follow, trains: it builds nothing.
 BLIND_CALLS_IN_COUNTING_LOOP = 50
 #: Context managers of tests, under which a load is meant to fail or is not the real one.
@@ -132,7 +132,8 @@ def _assert(frame: Frame, node: ast.Assert) -> None:
 
 @handles(ast.If)
 def _if(frame: Frame, node: ast.If) -> None:
-    if all(isinstance(one, ast.Import | ast.ImportFrom) for one in node.body) and not node.orelse:
+    only_imports = not node.orelse and all(isinstance(one, ast.Import | ast.ImportFrom) for one in node.body)
+    if only_imports or (not frame.function and frame.block.source(node.test).startswith("TYPE_CHECKING")):
         frame.execute(node.body)  # Where the names are used, they have been imported.
         return
     test = frame.evaluate(node.test)
@@ -249,6 +250,9 @@ def _round(frame: Frame, body: list[ast.stmt], end: Junction) -> None:
 
 @handles(ast.Try, *([ast.TryStar] if hasattr(ast, "TryStar") else []))
 def _try(frame: Frame, node: ast.Try) -> None:
+    if all(isinstance(one, ast.Import | ast.ImportFrom) for one in node.body):
+        frame.execute([*node.body, *node.orelse, *node.finalbody])
+        return
     # A handler that ends by raising reports the failure; it does not excuse it.
     caught = [name for handler in node.handlers if not _reraises(handler) for name in _exception_names(handler.type)]
     for handler in node.handlers:

@@ -6,7 +6,7 @@ import ast
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from weightlint.code.results import LoadSite, Span
@@ -372,6 +372,13 @@ def items_of(value: Value) -> list[Value] | None:
     return None
 
 
+@lru_cache(maxsize=4096)
+def names_in(node: ast.AST) -> tuple[set[str], set[str]]:
+    """The variables that some code reads, and those that it sets."""
+    names = [one for one in ast.walk(node) if isinstance(one, ast.Name)]
+    return {one.id for one in names}, {one.id for one in names if not isinstance(one.ctx, ast.Load)}
+
+
 def escape(*values: Value) -> None:
     """The values reach code that is not understood, which may change all that they hold."""
     pending, seen = list(values), set()
@@ -387,7 +394,7 @@ def escape(*values: Value) -> None:
                 value.open = True
             pending += (held for held in filled(value).values() if not isinstance(held, Const | Weight))
         elif isinstance(value, Function):
-            names = {node.id for node in ast.walk(value.node) if isinstance(node, ast.Name)}
+            names, _ = names_in(value.node)
             held = (scope.slots[name] for scope in value.scope.chain() for name in names & scope.slots.keys())
             pending += (one for one in (*held, value.receiver) if isinstance(one, Container))
         elif isinstance(value, Inside):

@@ -77,6 +77,7 @@ def _group(call: Call) -> Value:
 @knows("argparse.ArgumentParser.add_argument")
 def _add_argument(call: Call) -> Value:
     parser, flags = call.get(0), _flags(call)
+    call.run.earn(2 * len(call.values) + 4)
     if isinstance(parser, Parser) and flags:
         longest = next((flag for flag in flags if flag.startswith("--")), flags[0])
         name = str(known(call.kwargs.get("dest"), longest.lstrip("-").replace("-", "_")))

@@ -1,12 +1,14 @@
 """The calls that read, merge and convert configs."""
 
 import os
+from collections.abc import Callable
 
 from weightlint.code import config_files
 from weightlint.code.access import set_item
 from weightlint.code.calls import instantiate
 from weightlint.code.disk import path_text
 from weightlint.code.known import Call, knows
+from weightlint.code.project import Project
 from weightlint.code.values import (
     NONE,
     UNKNOWN,
@@ -21,20 +23,28 @@ from weightlint.code.values import (
     known,
 )
 
+STEPS_PER_CONFIG = 2000
 
-def _read(call: Call) -> Value:
+
+def _read(call: Call, parse: Callable[[Project, str], Value] = config_files.read) -> Value:
     source, disk = next(iter(call.values), UNKNOWN), call.run.disk
     if isinstance(source, Instance) and source.kind == "file":
         source = source.slots["name"]
-    elif not call.name.startswith("omegaconf"):
+    elif not call.name.startswith(("omegaconf.", "toml.")):
         return UNKNOWN
     if not (text := path_text(source)) or disk.has(disk.written, text) or not (found := disk.locate(text)):
         return UNKNOWN
-    tree = config_files.read(call.run.project, found.path, is_json=found.path.lower().endswith(".json"))
+    call.run.earn(STEPS_PER_CONFIG)
+    tree = parse(call.run.project, found.path)
     return as_guess(tree, source.guessed or found.ambiguous)
 
 
 knows("json.load json.loads yaml.load yaml.safe_load yaml.full_load yaml.unsafe_load")(_read)
+
+
+@knows("tomllib.load tomllib.loads tomli.load tomli.loads toml.load")
+def _read_toml(call: Call) -> Value:
+    return _read(call, config_files.read_toml)
 
 
 @knows("omegaconf.OmegaConf.load")

@@ -152,7 +152,7 @@ def _getattr(call: Call) -> Value:
     owner, name = call.get(0), call.get(1)
     if not isinstance(known(name), str):
         return part_of(owner) if call.name == "getattr" else UNKNOWN
-    if isinstance(owner, Dict | List) and known(name).startswith("_") or (type(owner) is Dict and not owner.is_config):
+    if isinstance(owner, List) or (isinstance(owner, Dict) and not owner.is_config):
         return UNKNOWN
     found = find_attribute(call.frame, call.node, owner, known(name))
     # A pretrained model, or a library's object, answers to every name.

@@ -99,7 +99,8 @@ _BLOCK = _signature(
 # fmt: off
 LAYERS = (
     Layer("Linear", _signature("in_features out_features", bias=True),
-          lambda in_features, out_features, bias: {"weight": (out_features, in_features), "bias": bias and (out_features,)}),
+          lambda in_features, out_features, bias: {"weight": (out_features, in_features),
+                                                   "bias": bias and (out_features,)}),
     Layer("Bilinear", _signature("in1_features in2_features out_features", bias=True),
           lambda bias, **a: {"weight": (a["out_features"], a["in1_features"], a["in2_features"]),
                              "bias": bias and (a["out_features"],)}),
@@ -118,7 +119,8 @@ LAYERS = (
               "weight": elementwise_affine and _sizes(normalized_shape),
               "bias": elementwise_affine and bias and _sizes(normalized_shape)}),
     Layer("RMSNorm", _signature("normalized_shape eps", elementwise_affine=True),
-          lambda normalized_shape, elementwise_affine, eps: {"weight": elementwise_affine and _sizes(normalized_shape)}),
+          lambda normalized_shape, elementwise_affine, **_: {
+              "weight": elementwise_affine and _sizes(normalized_shape)}),
     Layer("GroupNorm", _signature("num_groups num_channels eps", affine=True),
           lambda num_channels, affine, **_: dict.fromkeys(("weight", "bias"), affine and (num_channels,))),
     Layer("PReLU", {"num_parameters": 1}, lambda num_parameters: {"weight": (num_parameters,)}),
@@ -137,6 +139,7 @@ LAYERS = (
           "ReLU6 SiLU Mish GLU Sigmoid Tanh* Soft* Hard* LogS* Threshold LocalResponseNorm CosineSimilarity", {}, dict),
 )
 # fmt: on
+STEPS_PER_LAYER = 100
 #: The layers inside those of the table.
 _INNER_KINDS = {"linear": "Linear", "out_proj": "Linear", "norm": "LayerNorm"}
 
@@ -145,6 +148,7 @@ def _initialize(layer: Layer, call: Call) -> Value | None:
     network, arguments = call.get(0), {}
     if not isinstance(network, Network):
         return None
+    call.run.earn(STEPS_PER_LAYER)
     for position, (name, default) in enumerate(layer.parameters.items(), 1):
         arguments[name] = call.get(position, name, Const(default))
     network.guessed |= any(value.guessed for value in arguments.values())

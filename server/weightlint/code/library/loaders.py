@@ -10,6 +10,7 @@ from weightlint.code.rules import devices, pickles, state_dicts, weight_files
 from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, External, Instance, Value, items_of
 from weightlint.formats.checkpoint import Format
 
+STEPS_PER_TENSOR = 50
 PICKLES: tuple[Format, ...] = ("torch-zip", "torch-legacy")
 
 
@@ -46,6 +47,7 @@ def _load(loader: Loader, call: Call) -> Value:
         call.run.blind_calls += 1
     if checkpoint and checkpoint.format == "torchscript":
         return UNKNOWN
+    call.run.earn(STEPS_PER_TENSOR * len(checkpoint.tensors) if checkpoint else 0)
     tree = checkpoints.as_value(checkpoint and checkpoint.root, load)
     if loader.name.endswith("safe_open"):
         handle = Instance("safetensors.safe_open", {"_tensors": tree})

@@ -153,7 +153,8 @@ def _from_pretrained(call: Call) -> Value:
     config = given if given and known(given, True) else _config(stored, _changes(call), load.guessed)
     model = _model(call, config)
     model.guessed |= load.guessed
-    assert isinstance(architecture := model.blueprint, Architecture)
+    architecture = model.blueprint
+    assert isinstance(architecture, Architecture)
     if {"state_dict", "gguf_file", "key_mapping", "from_tf", "from_flax"} & call.kwargs.keys():
         architecture.config = None
     elif checkpoint and stored:

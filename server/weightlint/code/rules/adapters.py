@@ -58,6 +58,7 @@ def _report(
         name for name in offered if any(one.endswith(name) and any(map(str.isdigit, one)) for one in layout.modules)
     ]
     edits: list[Edit] = []
+    chosen = []
     for entry in wrong:
         name = str(entry.value)
         near = fixes.nearest(name, offered) or fixes.nearest(name, repeated or offered, 0)
@@ -65,7 +66,9 @@ def _report(
         edit = near and fixes.respelt(entry, name, f"(.*[.])?{near}" if is_pattern else near)
         if is_pattern and near and entry.origins and not edit:
             edit = Edit(place, f"[{fixes.literal(near)}]")
-        edits += [edit] if edit else []
+        if edit:
+            edits.append(edit)
+            chosen.append(near)
         if not is_all:
             hint = f" Did you mean {quoted(near)}?" if near else ""
             message = f"{quoted(name)} matches no module, and peft skips it in silence.{hint}{there}"
@@ -76,7 +79,7 @@ def _report(
         hint = " A string is a regular expression over a module's whole name: write a list." * is_pattern
         message = f"No module matches `target_modules` ({names}), so peft will raise.{hint}{there}"
         related = [(origin.span, "Named here") for origin in wrong[0].origins[-1:]]
-        fix = Fix("Replace with the nearest modules", tuple(edits)) if edits else None
+        fix = Fix(f"Replace with {listed(dict.fromkeys(map(quoted, chosen)))}", tuple(edits)) if edits else None
         report(
             call.frame,
             Fault("unknown-target-module", message, call.span, "error", "ValueError", [fix], related, guessed),

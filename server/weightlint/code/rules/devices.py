@@ -17,7 +17,7 @@ def check(call: Call, position: int | None, keyword: str, checkpoint: Checkpoint
     if isinstance(name, str) and name.partition(":")[0] == "cuda":
         span = call.frame.span(node or call.node)
         message = (
-            f"`{keyword}` is always {quoted(name.replace('*', '…'))}, so this load fails on a machine without that GPU. "
+            f"`{keyword}` is always {quoted(name.replace('*', '…'))}, so this load fails without that GPU. "
             'Load to `"cpu"`, and move the model afterwards.'
         )
         fix = node and Fix('Load to "cpu"', (Edit(span, '"cpu"'),))

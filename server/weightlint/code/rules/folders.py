@@ -1,6 +1,5 @@
 """A model folder's weights against the model that `from_pretrained` builds for them."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -66,7 +65,7 @@ def _looks_odd(saved: Mapping[str, tuple[int, ...]], config: dict[str, Any], cla
     family = model_type.replace("_", "").replace("-", "")
     return (
         not tops & {*_USUAL_TOPS, model_type, model_type.replace("-", "_"), "vision_model", "text_model"}
-        or os.path.commonprefix(list(saved)).count(".") > 1
+        or len({tuple(name.split(".")[:2]) for name in saved}) == 1
         or any(".base_layer." in name or "_orig_mod." in name for name in saved)
         or any(isinstance(size := config.get(key), int) and size not in sizes for key in _SIZES)
         or not class_name.lower().startswith(("auto", family))

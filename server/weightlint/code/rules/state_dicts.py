@@ -1,6 +1,7 @@
 """A state dict against a model: `wrapped-state-dict`, `shape-mismatch` and `key-mismatch`."""
 
 import ast
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,14 @@ from weightlint.wording import counted, listed, quoted, shape_text
 
 #: What each wrapper puts before every key.
 WRAPPERS = {"module.": "DataParallel", "_orig_mod.": "`torch.compile`"}
+_STEPS = {
+    "select": "take {old}",
+    "strip": "strip {old} from the keys",
+    "prefix": "put {old} before the keys",
+    "rename": "rename {old} to {new}",
+    "copy": "copy {old} to {new}",
+    "drop": "drop {old}",
+}
 _WRAPPER_PREFIX = re.compile(r"(?:module\.|_orig_mod\.)*")
 
 
@@ -66,18 +75,13 @@ class Misfit:
         return f"{counted(len(wrong), 'tensor')} in {self.file} {verb} the wrong shape: {'; '.join(shown)}{more}."
 
     def describe_names(self, missing: Sequence[str]) -> str:
-        unused = self.comparison.unexpected
-        twin_keys, twin_names = (
-            dict.fromkeys(key for _, key in self.twins),
-            dict.fromkeys(name for name, _ in self.twins),
-        )
-        parts = [f"lacks {_some([*twin_names, *missing])}"] if missing else []
-        parts += (
-            [f"has no use for {_some([*twin_keys, *unused])}".replace("has no use for", "holds the unused")]
-            if unused
-            else []
-        )
-        return f"The file {' and '.join(parts) if len(parts) < 2 else ', and '.join(parts)}.{self.describe_prefix()}"
+        """The cause comes first, as a narrow panel cuts the end. So do twins among the names."""
+        sentences = [self.describe_prefix()]
+        if missing:
+            sentences.append(f"Missing: {_some([*(name for name, _ in self.twins), *missing])}.")
+        if unused := self.comparison.unexpected:
+            sentences.append(f"Unused: {_some([*(key for _, key in self.twins), *unused])}.")
+        return " ".join(sentences).strip()
 
     def describe_prefix(self) -> str:
         ours, theirs = wrapper_prefix(self.keys), wrapper_prefix(self.target.shapes)
@@ -206,7 +210,8 @@ def _resize(wrong: list[ShapeMismatch], layout: Layout) -> Fix | None:
     if not all(old == new or any(old * after == new * before for before, after in changes) for old, new in pairs):
         return None
     title = listed(f"{old} to {new}" for old, new in sorted(changes))
-    return Fix(f"Change {title}, as in the file", tuple(edit for edit, _, _ in edits.values()))
+    places = listed(dict.fromkeys(quoted(os.path.basename(span.path)) for span in edits))
+    return Fix(f"Change {title} in {places}, to fit the weights", tuple(edit for edit, _, _ in edits.values()))
 
 
 def _misnamed(call: Call, misfit: Misfit, strict: object, has_open_keys: bool) -> Fault | None:
@@ -269,5 +274,11 @@ def _remap(call: Call, rules: Sequence[Rule], lenient: bool = False) -> Fix | No
         edits.append(fixes.with_keyword(call, 2, "strict", "False"))
     lines = [f"{name} = {value}", *statements(rules, name)]
     inserted = "".join(line + fixes.newline(text) + indent for line in lines)
-    title = "Drop those keys before loading" if lenient else f"Remap the keys: {listed(map(quoted, rules), 2)}"
+    title = "Drop those keys before loading" if lenient else _title(rules)
     return Fix(title, fixes.in_order(Edit(Span(call.span.path, start, start), inserted), *edits))
+
+
+def _title(rules: Sequence[Rule]) -> str:
+    steps = [_STEPS[rule.verb].format(old=quoted(rule.old), new=quoted(rule.new)) for rule in rules]
+    title = listed(steps, 2)
+    return title[0].upper() + title[1:]
