@@ -18,6 +18,10 @@ def abbreviated(number: int) -> str:
     return f"{number:,}"
 
 
+def parameters(number: int) -> str:
+    return f"{abbreviated(number)} parameter{'s' * (number != 1)}"
+
+
 def file_size(size: int) -> str:
     """In decimal units, as the Hub shows them."""
     for unit, scale in (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):

@@ -44,6 +44,8 @@ def build_parser(configured: Sequence[str]) -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     collect_less_often()
+    # Our matrices are small, and beside a training job BLAS's threads spend ten times the work on spinning.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     options = build_parser(arguments[:1]).parse_args(arguments or ["--help"])

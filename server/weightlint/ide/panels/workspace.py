@@ -18,7 +18,7 @@ from weightlint.records import Finding
 from weightlint.runtime import files, progress
 from weightlint.runtime.cache import cached
 from weightlint.runtime.walk import Folder
-from weightlint.wording import abbreviated, counted, file_size, printable
+from weightlint.wording import counted, file_size, parameters, printable
 
 Group = Literal["models", "adapters", "tokenizers"]
 
@@ -87,7 +87,7 @@ def _weights_entry(path: Path, top: Path) -> tuple[Entry, tuple[str, ...]] | Non
         ranks = f" rank {spread(summary.adapter.ranks)}" if summary.adapter.ranks else ""
         trait = summary.kind.removesuffix(" adapter") + ranks
     else:
-        trait = f"{abbreviated(summary.parameter_count)} parameters" if summary.tensor_count else ""
+        trait = parameters(summary.parameter_count) if summary.tensor_count else ""
     lines = [summary.kind, headline(summary), *(f"{label}: {text}" for label, text in facts(summary))]
     traits = [trait, file_size(summary.size)]
     entry = _entry(path, top, "adapters" if summary.adapter else "models", traits, lines, summary.findings)
