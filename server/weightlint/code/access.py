@@ -78,7 +78,7 @@ def find_attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Val
 
 def _external(frame: Frame, owner: External, name: str) -> Value:
     run = frame.run
-    if (owner.name, name) == ("sys", "argv") and run.arguments is not None:
+    if (owner.name, name) == ("sys", "argv") and run.arguments:
         return as_guess(derived([run.script, *run.arguments]))
     if owner.name in ("os", "os.path") and name in ("sep", "pardir", "curdir"):
         return Const({"sep": "/", "pardir": "..", "curdir": "."}[name])

@@ -8,7 +8,7 @@ from weightlint import formats
 from weightlint.code import fixes
 from weightlint.code.disk import path_text
 from weightlint.code.report import Fault, report
-from weightlint.code.results import FileReference, Fix, KeyChoice, Subtree
+from weightlint.code.results import Edit, FileReference, Fix, KeyChoice, Subtree
 from weightlint.code.run import Frame, Raised, Run
 from weightlint.code.syntax import Block
 from weightlint.code.values import (
@@ -96,12 +96,12 @@ def _unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.ex
     fix = None
     if near:
         message += f" Did you mean {quoted(near)}?"
-        edit = fixes.respelt(key, wanted, near) or fixes.Edit(frame.span(node), fixes.literal(near))
+        edit = fixes.respelt(key, wanted, near) or Edit(frame.span(node), fixes.literal(near))
         fix = Fix(f"Replace with {quoted(near)}", (edit,))
     elif deeper:
         message += f" It lies one level down, in {quoted(deeper)}."
         if frame.block.text[frame.span(node).start - 1] == "[":
-            edit = fixes.Edit(frame.span(node), f"{fixes.literal(deeper)}][{frame.block.source(node)}")
+            edit = Edit(frame.span(node), f"{fixes.literal(deeper)}][{frame.block.source(node)}")
             fix = Fix(f"Look in {quoted(deeper)}", (edit,))
     elif owner.slots and not any(isinstance(one, Container) for one in owner.slots.values()):
         message += " It is a plain state dict already." if any(word in wanted for word in _MODEL_KEYS) else ""

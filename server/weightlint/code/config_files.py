@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from weightlint.code.folding import fold
@@ -146,7 +146,7 @@ def interpolated(root: Value) -> Value:
         if (holder, key) not in done and depth < MAX_DEPTH:
             done[holder, key] = UNKNOWN  # A cycle ends here.
             written, around = templates[holder, key]
-            done[holder, key] = _fill(written, around, lambda *slot: filled_in(*slot, done=done, depth=depth + 1))
+            done[holder, key] = _fill(written, around, partial(filled_in, done=done, depth=depth + 1))
         return done.get((holder, key), UNKNOWN)
 
     def refresh(write: Write, changed: tuple[Container, Any] | None = None) -> None:

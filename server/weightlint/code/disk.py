@@ -71,7 +71,7 @@ class Disk:
 
 
 def _globs(value: Value) -> Iterator[str]:
-    if text := path_text(value) or (isinstance(value, Pattern) and value.glob):
+    if text := value.glob if isinstance(value, Pattern) else path_text(value):
         yield os.path.normpath(text)
     elif isinstance(value, List):
         yield from (os.path.normpath(text) for item in value.slots.values() if (text := path_text(item)))

@@ -115,7 +115,8 @@ def with_keyword(call: Call, position: int | None, keyword: str, text: str) -> E
     if written := call.node_of(position, keyword):
         return Edit(call.frame.span(written), text)
     path, _, end = call.span
-    last = max((call.frame.span(one).end for one in (*call.node.args, *call.node.keywords)), default=end - 1)
+    arguments: list[syntax.Positioned] = [*call.node.args, *call.node.keywords]
+    last = max((call.frame.span(one).end for one in arguments), default=end - 1)
     if ")" in call.frame.block.text[last : end - 1].partition("#")[0]:  # The last argument is in brackets.
         last = call.frame.block.text.rindex(")", last, end - 1) + 1
     return Edit(Span(path, last, last), f", {keyword}={text}")

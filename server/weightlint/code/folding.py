@@ -23,10 +23,9 @@ def fold(function: Callable[..., Any], /, *args: Value, **kwargs: Value) -> Valu
         )
     except Exception:  # Whatever the user's own line would raise.
         return None
-    size = (
-        result.bit_length() if isinstance(result, int) else len(result) if isinstance(result, str | list | tuple) else 0
-    )
-    return derived(result, *parts) if size <= MAX_SIZE else None
+    if isinstance(result, str | bytes | list | tuple | range) and result[MAX_SIZE:]:
+        return None
+    return None if isinstance(result, int) and result.bit_length() > MAX_SIZE else derived(result, *parts)
 
 
 def modest(template: str) -> str:

@@ -34,7 +34,7 @@ def interpret(script: str, project: Project, leading: frozenset[str], details: b
     is_library = not reach.loads_when_run(script, project, leading)
     if is_library and not details and not _has_clue(project.text(script) or ""):
         return found
-    for arguments in launches(script, project) or [None]:
+    for arguments in launches(script, project) or [[]]:
         run = Run(script, project, leading, details)
         run.found, run.arguments, run.is_exploring = found, arguments, is_library
         load_module(run, script)

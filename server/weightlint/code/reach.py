@@ -62,7 +62,7 @@ class _Outline:
 
     @cached_property
     def imports(self) -> dict[str, _Import]:
-        found = {}
+        found: dict[str, _Import] = {}
         for names in _PLAIN_IMPORT.findall(self.code):
             found |= {new or old.rpartition(".")[2]: _Import(0, old, "") for old, new in _MEMBER.findall(names)}
         for dots, module, names in _IMPORT.findall(self.code):

@@ -72,7 +72,7 @@ class Run:
         self.import_folders = project.import_folders(script)
         self.modules: dict[str, Module] = {}
         #: The command line, without the script.
-        self.arguments: list[str] | None = None
+        self.arguments: list[str] = []
         #: One step evaluates one node. The running call gives up at `step_limit`.
         self.steps = self.step_limit = 0
         #: The calls in progress, outermost first, and every function that has begun.

@@ -113,7 +113,7 @@ def _parse(call: Call) -> Value:
         return UNKNOWN
     namespace = Instance("object", dict(parser.slots))
     namespace.guessed = True
-    words = known(call.get(1, "args", NONE)) or call.run.arguments or []
+    words = known(call.get(1, "args", NONE)) or call.run.arguments
     for name, text in _given(parser, [str(word) for word in words]).items():
         option = parser.options[name]
         if text is None:

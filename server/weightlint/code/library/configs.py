@@ -1,7 +1,7 @@
 """The calls that read, merge and convert configs."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from weightlint.code import config_files
 from weightlint.code.access import set_item
@@ -78,10 +78,10 @@ def _merge(call: Call) -> Value:
 
 @knows("omegaconf.OmegaConf.from_cli omegaconf.OmegaConf.from_dotlist")
 def _overrides(call: Call) -> Value:
-    return _dotted(known(call.get(0, "args_list")) or call.run.arguments or [])
+    return _dotted(known(call.get(0, "args_list")) or call.run.arguments)
 
 
-def _dotted(words: list[object]) -> Value:
+def _dotted(words: Iterable[object]) -> Value:
     """`a.b=c`, as a tree."""
     result: Value = Dict()
     for key, equals, text in (str(word).lstrip("+").partition("=") for word in words):
@@ -126,7 +126,7 @@ def hydra_config(call: Call, folder: Value, name: Value) -> Value:
     if not isinstance(folder_text, str | None) or not isinstance(name_text, str):
         return UNKNOWN
     place = os.path.normpath(os.path.join(os.path.dirname(call.frame.block.path), folder_text or ""))
-    overrides = _dotted(known(call.kwargs.get("overrides")) or call.run.arguments or [])
+    overrides = _dotted(known(call.kwargs.get("overrides")) or call.run.arguments)
     tree = config_files.composed(call.run.project, place, name_text, choices=known(overrides, {}))
     assert isinstance(tree, Dict) and isinstance(overrides, Dict)
     # `model=large` has chosen a file, and sets no value.

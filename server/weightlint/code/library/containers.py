@@ -125,9 +125,8 @@ def _sequence(call: Call) -> Value:
             [List((Const(at), one), tuple) for at, one in enumerate(items, start)] if isinstance(start, int) else None
         )
     elif items is not None and call.name in ("set", "frozenset"):
-        items = (
-            list({one.value: one for one in items}.values()) if all(isinstance(one, Const) for one in items) else None
-        )
+        distinct: dict[Any, Value] = {known(one, one): one for one in items if not isinstance(one, List | Dict)}
+        items = list(distinct.values()) if all(isinstance(one, Const) for one in items) else None
     if items is None:
         return unknown_like(source)
     return like(source, items[::-1] if call.name == "reversed" else items, _KINDS.get(call.name, list))

@@ -40,7 +40,7 @@ def _recurrent(
     gates: int, suffixes: list[str], input_size: Any, hidden_size: Any, bias: Any, **a: Any
 ) -> dict[str, Any]:
     rows, directions = hidden_size and gates * hidden_size, 1 + bool(a.get("bidirectional"))
-    tensors = {}
+    tensors: dict[str, Any] = {}
     for suffix in suffixes:
         inputs = input_size if suffix[:4] in ("", "_l0", "_l0_") else hidden_size and hidden_size * directions
         tensors |= {f"weight_ih{suffix}": (rows, inputs), f"weight_hh{suffix}": (rows, hidden_size)}

@@ -48,7 +48,7 @@ def _load(loader: Loader, call: Call) -> Value:
     if checkpoint and checkpoint.format == "torchscript":
         return UNKNOWN
     call.run.earn(STEPS_PER_TENSOR * len(checkpoint.tensors) if checkpoint else 0)
-    tree = checkpoints.as_value(checkpoint and checkpoint.root, load)
+    tree = checkpoints.as_value(checkpoint.root if checkpoint else None, load)
     if loader.name.endswith("safe_open"):
         handle = Instance("safetensors.safe_open", {"_tensors": tree})
         handle.load = load

@@ -9,7 +9,19 @@ from typing import Any
 from weightlint.code.disk import path_text
 from weightlint.code.folding import fold, partly_known
 from weightlint.code.known import Call, knows
-from weightlint.code.values import NONE, UNKNOWN, Const, Instance, Pattern, Value, as_guess, derived, known
+from weightlint.code.values import (
+    NONE,
+    UNKNOWN,
+    Class,
+    Const,
+    Function,
+    Instance,
+    Pattern,
+    Value,
+    as_guess,
+    derived,
+    known,
+)
 from weightlint.runtime import files
 
 #: For each call that replaces a file's contents, the position and keyword of that path.
@@ -166,6 +178,12 @@ def _read(call: Call) -> Value:
 def _buffer(call: Call) -> Value:
     source = call.get(0)
     return source if isinstance(source, Instance) and source.kind == "file" else Instance("buffer")
+
+
+@knows("inspect.getfile inspect.getsourcefile")
+def _source_file(call: Call) -> Value:
+    defined = call.get(0)
+    return Const(defined.block.path, anchored=True) if isinstance(defined, Function | Class) else UNKNOWN
 
 
 @knows("importlib.resources.files importlib_resources.files pkg_resources.resource_filename")

@@ -50,7 +50,7 @@ class Architecture:
 
     @cached_property
     def _from_headers(self) -> Target | None:
-        modules = {}
+        modules: dict[str, Module] = {}
         for name, shape in self.saved.items():
             parts = name.split(".")
             modules |= {
@@ -92,7 +92,9 @@ def _config(stored: dict[str, Any] | None, changes: dict[str, Value], guessed: b
 def _plain_config(config: Value) -> dict[str, Any] | None:
     if not isinstance(config, Instance) or config.open or config.kind != "transformers.PretrainedConfig":
         return None
-    plain = {name: known(value, UNKNOWN) for name, value in config.slots.items() if not _NO_MATTER.fullmatch(name)}
+    plain: dict[str, Any] = {
+        name: known(value, UNKNOWN) for name, value in config.slots.items() if not _NO_MATTER.fullmatch(name)
+    }
     if "num_labels" in plain:
         plain.pop("id2label", None)
     try:

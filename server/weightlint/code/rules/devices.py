@@ -20,7 +20,7 @@ def check(call: Call, position: int | None, keyword: str, checkpoint: Checkpoint
             f"`{keyword}` is always {quoted(name.replace('*', '…'))}, so this load fails without that GPU. "
             'Load to `"cpu"`, and move the model afterwards.'
         )
-        fix = node and Fix('Load to "cpu"', (Edit(span, '"cpu"'),))
+        fix = Fix('Load to "cpu"', (Edit(span, '"cpu"'),)) if node else None
         report(call.frame, Fault("hard-coded-device", message, span, "warning", "RuntimeError", [fix]))
     elif device is NONE and checkpoint and (saved := sorted(one for one in checkpoint.devices if "cuda" in one)):
         message = (

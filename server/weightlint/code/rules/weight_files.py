@@ -14,6 +14,7 @@ from weightlint.code.report import Fault, comments, report
 from weightlint.code.results import Edit, Fix, LoadSite, Span
 from weightlint.code.values import NONE, Const, Instance, Load, Origin, Value, known
 from weightlint.formats.checkpoint import Checkpoint, Format
+from weightlint.records import Severity
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 from weightlint.runtime.walk import walk
@@ -168,7 +169,7 @@ def _report_missing(call: Call, load: Load, path: Const, text: str) -> None:
     )
     if is_fresh_clone:
         message += " The project has no weights yet: download or train them first."
-    severity = "info" if is_fresh_clone else "error" if path.anchored else "warning"
+    severity: Severity = "info" if is_fresh_clone else "error" if path.anchored else "warning"
     fault = Fault("missing-file", message, load.site.argument, severity, "FileNotFoundError", [fix], _written_at(path))
     report(call.frame, fault, load)
 

@@ -1,0 +1,146 @@
+"""Knowing a model, and what `load_state_dict` makes of a file."""
+
+import pytest
+import torch
+from torch import nn
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "nn.Conv2d(4, 8, (3, 5), groups=2, bias=False)",
+        "nn.ConvTranspose1d(4, 8, 3, 1, 0, 0, 2)",
+        "nn.Sequential(nn.BatchNorm2d(4, affine=False), nn.InstanceNorm1d(2), nn.GroupNorm(2, 4), nn.PReLU())",
+        "nn.ModuleList(nn.LayerNorm((2, size), bias=False) for size in range(1, 3))",
+        'nn.ModuleDict({"a": nn.Embedding(5, 2), "b": nn.Bilinear(2, 3, 4), "c": nn.RMSNorm(3)})',
+        "nn.LSTM(3, 5, num_layers=2, bidirectional=True)",
+        "nn.Sequential(nn.GRU(3, 5, bias=False), nn.RNN(2, 3, 2, 'relu', False), nn.LSTMCell(2, 3))",
+        "nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2, nn.LayerNorm(8))",
+        "nn.TransformerDecoderLayer(8, 2, 16, bias=False)",
+        "nn.ParameterList([nn.Parameter(torch.zeros(2, 3))])",
+        "nn.DataParallel(nn.Sequential(nn.Flatten(), nn.MaxPool2d(2), nn.GELU(), nn.Linear(2, 3)))",
+    ],
+)
+def test_a_layer_has_the_tensors_that_torch_gives_it(project, model):
+    state = eval(model, {"nn": nn, "torch": torch}).state_dict()
+    project.save("right.pt", state)
+    project.save("wrong.pt", {key: value[..., None] for key, value in state.items()})
+    found = project.analyze(f"for name in 'right.pt', 'wrong.pt': {model}.load_state_dict(torch.load(name))")
+    assert [(count.loaded, count.total) for count in found.counts] == [(len(state), len(state)), (0, len(state))]
+    assert [problem.message.split()[0] for problem in found.problems] == [str(len(state))]
+
+
+def test_each_misfit_has_its_code(project):
+    project.check("""
+        a = Net().load_state_dict(torch.load("last.pt"), strict=False)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ wrapped-state-dict: under `state_dict`
+        b = Net().load_state_dict(torch.load("ddp.pt"))
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: Strip the prefix
+        c = torch.compile(Net()).load_state_dict(torch.load("net.pt"))
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: expects `_orig_mod.`
+        d = load_model(Net(5), "net.safetensors", strict=False)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch: [3, 8] in the file and [5, 8]
+    """)
+
+
+def test_a_lenient_load_with_twins_is_only_info_where_its_result_is_kept(project):
+    project.save("old.pt", {key.replace("head", "fc"): value for key, value in project.state.items()})
+    project.check("""
+        def main():
+            Net().load_state_dict(torch.load("old.pt"), False)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch warning: `fc.weight`
+            print(Net().load_state_dict(torch.load("old.pt"), False))
+            #     ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch info
+        main()
+    """)
+
+
+@pytest.mark.parametrize(
+    "loading",
+    [
+        'model.load_state_dict({k: v for k, v in state.items() if "head" not in k}, strict=False)',
+        "own = model.state_dict()\n"
+        "own.update({k: v for k, v in state.items() if v.shape == own[k].shape})\nmodel.load_state_dict(own)",
+        'for key in ["head.weight", "head.bias"]: state.pop(key)\nmodel.load_state_dict(state, strict=False)',
+        "model.head = nn.Linear(model.head.in_features, 3)\nmodel.load_state_dict(state)",
+        'model._modules["head"] = nn.Linear(8, 3)\nmodel.load_state_dict(state)',
+        "for name, _ in model.named_children(): setattr(model, name, getattr(Net(), name))\n"
+        "model.load_state_dict(state)",
+        "import surgery\nsurgery.shrink(model)\nmodel.load_state_dict(state)",
+        "if sys.argv[1:]: model.head = nn.Linear(8, int(sys.argv[1]))\nelse: model.head = nn.Linear(8, 3)\n"
+        "model.load_state_dict(state)",
+        'Net(**torch.load("last.pt")["settings"]).load_state_dict(state)',
+        'Net(len(state["head.bias"])).load_state_dict(state)',
+        "class Lenient(Net):\n    def load_state_dict(self, state): pass\nLenient(5).load_state_dict(state)",
+        'torch.optim.SGD(model.parameters()).load_state_dict(torch.load("last.pt"))',
+        "try: model.load_state_dict(state)\nexcept RuntimeError: pass",
+    ],
+)
+def test_a_load_that_is_made_to_fit_is_no_finding(project, loading):
+    project.check(f'model, state = Net(5), torch.load("net.pt")\n{loading}')
+
+
+def test_a_model_stays_known_through_its_usual_handling(project):
+    project.check("""
+        def initialize(module):
+            if isinstance(module, nn.Linear):
+                module.weight.data.normal_()
+
+        model = copy.deepcopy(Net(5)).to("cpu").apply(initialize)
+        optimizer = torch.optim.SGD(model.parameters())
+        for module in model.modules():
+            module.training = False
+        print(model, model(torch.zeros(2, 4)))
+        r = model.load_state_dict(torch.load("net.pt"))
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch
+    """)
+
+
+def test_the_file_alone_tells_a_wrapper_from_a_foreign_model(project):
+    project.check("""
+        from torchvision.models import resnet18
+        resnet18().load_state_dict(torch.load("net.pt"))
+        nn.DataParallel(resnet18()).load_state_dict(torch.load("ddp.pt"))
+        r = resnet18().load_state_dict(torch.load("ddp.pt"))
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: `module.`
+    """)
+
+
+def test_peft_matches_the_modules_of_a_local_class(project):
+    project.check("""
+        from peft import LoraConfig, get_peft_model
+        model = get_peft_model(Net(), LoraConfig(target_modules=["body.0", "haed"]))
+        #                                                                  ^^^^^^ unknown-target-module warning: `head`
+        other = get_peft_model(Net(), LoraConfig(target_modules="ead"))
+        #       ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ unknown-target-module: regular expression
+    """)
+
+
+def test_an_adapted_model_has_the_keys_that_peft_gives_it(project):
+    from peft import LoraConfig, get_peft_model
+
+    real = get_peft_model(nn.Sequential(nn.Linear(4, 8), nn.Linear(8, 2)), LoraConfig(r=2, target_modules=["0"]))
+    project.save("whole.pt", real.state_dict())
+    found = project.analyze("""
+        from peft import LoraConfig, get_peft_model
+        model = get_peft_model(nn.Sequential(nn.Linear(4, 8), nn.Linear(8, 2)), LoraConfig(r=2, target_modules=["0"]))
+        model.load_state_dict(torch.load("whole.pt"))
+    """)
+    assert not found.problems and found.counts[0].loaded == len(real.state_dict())
+
+
+def test_from_pretrained_is_checked_against_the_config_as_the_code_changes_it(project):
+    from transformers import GPT2Config, GPT2ForSequenceClassification
+
+    config = GPT2Config(vocab_size=32, n_embd=8, n_layer=1, n_head=2, n_positions=16, bos_token_id=0, eos_token_id=0)
+    GPT2ForSequenceClassification(config).save_pretrained(project.root / "models/tagger")
+    project.check("""
+        from transformers import AutoModelForSequenceClassification as Auto
+        Auto.from_pretrained("models/tagger")
+        Auto.from_pretrained("someone/not-downloaded")
+        Auto.from_pretrained("models/tagger", num_labels=5, ignore_mismatched_sizes=True)
+        a = Auto.from_pretrained("models/tagger", num_labels=5)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch: `score.weight`
+        Auto.from_pretrained("models/taggre")
+        #                    ^^^^^^^^^^^^^^^ missing-file warning: `models/tagger`
+    """)

@@ -1,0 +1,134 @@
+"""Following a checkpoint through the code."""
+
+import argparse
+
+import pytest
+
+
+def test_a_mistyped_key_is_offered_its_nearest(project):
+    project.check("""
+        state = torch.load("last.pt")["statedict"]
+        #                             ^^^^^^^^^^^ unknown-key: Did you mean `state_dict`?
+        state = torch.load("last.pt").pop("head.bias")
+        #                                 ^^^^^^^^^^^ unknown-key: one level down, in `state_dict`
+    """)
+
+
+def test_a_change_shows_through_an_alias_but_not_through_a_copy(project):
+    project.check("""
+        first = torch.load("last.pt")
+        alias, twin = first, dict(first)
+        del alias["epoch"]
+        twin["epoch"], first["epoch"]
+        #                    ^^^^^^^ unknown-key
+    """)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "migrate(alias)",
+        "migrate([alias])",
+        "migrate(lambda: alias.update(step=1))",
+        "alias[sys.argv[1]] = 1",
+        "alias.update(json.loads(sys.argv[1]))",
+        'if sys.argv[1:]: alias["step"] = 1',
+        'for word in sys.argv: alias.setdefault("step", word)',
+        '(alias if sys.argv[1:] else {})["step"] = 1',
+        'alias |= {"step": 1}',
+        'def steps():\n    alias["step"] = 1\n    yield\nlist(steps())',
+        'count = 0\nfor word in sys.argv:\n    if count: alias["step"] = 1\n    count += 1',
+    ],
+)
+def test_what_may_have_added_a_key_silences_it(project, change):
+    project.check(f'from legacy import migrate\nalias = state = torch.load("last.pt")\n{change}\nstate["step"]')
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'if "ema" in state: state["ema"]',
+        'state.get("ema") and state["ema"]',
+        'if state["epoch"] > 5: state["ema"]',
+        'if os.environ.get("EMA"): state["ema"]',
+        'with contextlib.suppress(KeyError): state["ema"]',
+        'import pytest\nwith pytest.raises(KeyError): state["ema"]',
+        'def ema():\n    if "ema" not in state:\n        return None\n    return state["ema"]\nema()',
+        'for key in ("ema", "state_dict"):\n    if key not in state: continue\n    state[key]',
+        'state["ema"]  # weightlint: ignore[missing-file, unknown-key]',
+    ],
+)
+def test_a_guarded_key_is_no_finding(project, use):
+    project.check(f'state = torch.load("last.pt")\n{use}')
+
+
+def test_a_caught_failure_goes_on_in_its_handler(project):
+    project.check("""
+        checkpoint = torch.load("last.pt")
+        try:
+            state = checkpoint["model"]
+        except KeyError:
+            state = checkpoint["state_dict"]
+        try:
+            state["head.wieght"]
+            #     ^^^^^^^^^^^^^ unknown-key
+        except OSError:
+            pass
+    """)
+
+
+def test_a_function_that_nothing_calls_is_checked_but_not_on_its_defaults(project):
+    project.check("""
+        def fixed():
+            return torch.load("last.pt")["epoh"]
+            #                            ^^^^^^ unknown-key
+
+        def adjustable(path="net.pt"):
+            return torch.load(path)["epoch"]
+    """)
+
+
+def test_a_gpu_is_hard_coded_only_where_nothing_asks_for_one(project):
+    project.check("""
+        if torch.cuda.is_available():
+            torch.load("net.pt", map_location="cuda")
+        load_file("net.safetensors", device=f"cuda:{os.getpid()}")
+        #                                   ^^^^^^^^^^^^^^^^^^^^^ hard-coded-device warning
+        assert torch.cuda.is_available()
+        torch.load("net.pt", "cuda")
+    """)
+
+
+def test_safe_globals_hold_within_their_block(project):
+    project.save("args.pt", {"args": argparse.Namespace()})
+    project.check("""
+        with torch.serialization.safe_globals([argparse.Namespace]):
+            torch.load("args.pt")
+        a = torch.load("args.pt")
+        #   ^^^^^^^^^^^^^^^^^^^^^ weights-only-fails: `argparse.Namespace`
+        torch.serialization.add_safe_globals([argparse.Namespace])
+        torch.load("args.pt")
+    """)
+
+
+def test_an_import_may_allow_the_globals(project):
+    project.save("args.pt", {"args": argparse.Namespace()})
+    project.write(
+        "setup_torch.py", "import argparse, torch\ntorch.serialization.add_safe_globals([argparse.Namespace])"
+    )
+    project.check('import setup_torch\ntorch.load("args.pt")')
+
+
+def test_the_editor_is_told_the_keys_as_the_code_has_made_them(project):
+    found = project.analyze("""
+        state = {key[7:]: value for key, value in torch.load("ddp.pt").items()}
+        state[""]
+        Net().load_state_dict(state)
+    """)
+    assert list(found.key_choices[0].branch.children) == list(project.state)
+    assert [(count.loaded, count.total) for count in found.counts] == [(len(project.state),) * 2]
+
+
+def test_an_unresolved_load_remembers_what_is_asked_of_it(project):
+    (load,) = project.analyze('Net().load_state_dict(torch.load(sys.argv[1])["run"]["model"])').loads
+    assert (load.path, load.keys, load.model_keys) == (None, ["run", "run.model"], list(project.state))
