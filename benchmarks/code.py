@@ -1,21 +1,27 @@
 """Checking code: how soon the editor answers a keystroke, and how fast `check` gets through a large source tree."""
 
+import ast
 import json
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
+import numpy as np
+from safetensors.numpy import save_file
+
 from benchmarks import harness
 from benchmarks.harness import Result
 
-from support.editing import Editor, save
+from support.editing import Editor
 
 LIBRARIES = ("transformers", "peft", "diffusers")
 LAYERS = 97
 HEAD = f"""\
 import torch
+from safetensors.torch import load_file
 from torch import nn
 
 
@@ -44,7 +50,7 @@ def score_{0}(batches, model, limit={0}):
 '''
 LOAD = """\
 def restore_{0}(model, folder="runs"):
-    model.load_state_dict(torch.load(f"{{folder}}/last.pt", map_location="cpu")["model"])
+    model.load_state_dict(load_file(f"{{folder}}/last.safetensors"))
     return model
 
 
@@ -63,17 +69,15 @@ def run(scratch: Path) -> Iterator[Result]:
 
 
 def _typing(root: Path) -> Iterator[Result]:
-    import ast
-
-    import torch
-
     shapes = {"0.weight": (16, 16), "0.bias": (16,), "1.weight": (16,)}
-    state = {f"layers.{layer}.{name}": torch.ones(shape) for layer in range(LAYERS) for name, shape in shapes.items()}
-    save(root / "runs/last.pt", {"model": state, "epoch": 1})
+    state = {f"layers.{n}.{name}": np.ones(shape, "f4") for n in range(LAYERS) for name, shape in shapes.items()}
+    (root / "runs").mkdir(parents=True)
+    save_file(state, root / "runs/last.safetensors")
     body = HEAD + "".join(map(HELPER.format, range(140))) + "".join(map(LOAD.format, range(5)))
-    body += "model = Model()\n" + "".join(f"restore_{number}(model)\n" for number in range(5)) + 'ckpt = torch.load("runs/last.pt")\n'
+    body += "model = Model()\n" + "".join(f"restore_{number}(model)\n" for number in range(5))
+    body += 'ckpt = load_file("runs/last.safetensors")\n'
     floor = harness.calls(lambda: ast.parse(body), runs=50, percentile=50)
-    note = f"{body.count(chr(10)) + 1:,} lines, one model and 6 loads of {len(state)} tensors; median, each on new text. Floor: `ast.parse`"
+    note = f"{len(body.splitlines()):,} lines that build a model and load {len(state)} tensors six times"
     keystrokes = count()
     with Editor(root) as editor:
 
@@ -83,13 +87,21 @@ def _typing(root: Path) -> Iterator[Result]:
             [found] = editor.diagnostics("train.py")
             assert key in found["message"]
 
-        def complete() -> None:
-            assert len(editor.complete("train.py", f'{body}x{next(keystrokes)} = ckpt["model"]["‸"]\n')) == len(state)
+        def complete(params: object) -> None:
+            assert len(editor.request("textDocument/completion", params)["items"]) == len(state)
 
-        for job, action, limit in (("fresh diagnostics", diagnose, 0.1), ("completion of keys", complete, 0.03)):
+        def typed() -> object:
+            return editor.at("train.py", f'{body}x{next(keystrokes)} = ckpt["‸"]\n')
+
+        def timed(job: str, action: Callable[[], object], milliseconds: int) -> Result:
             action()
             ours = harness.calls(action, runs=50, percentile=50)
-            yield Result(f"A keystroke to {job}", ours, f"under {limit * 1000:.0f} ms", ours.seconds < limit, floor=floor, note=note)
+            met = ours.seconds * 1000 < milliseconds
+            return Result(job, ours, f"under {milliseconds} ms", met, floor=floor, note=f"{note}. Median; floor: `ast.parse`.")
+
+        yield timed("A keystroke to fresh diagnostics", diagnose, 100)
+        yield timed("A keystroke to completed keys", lambda: complete(typed()), 30)
+        yield timed("Completion where the text is already analysed", partial(complete, typed()), 30)
 
 
 def _libraries() -> Result:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
-from attrs import asdict
 from lsprotocol import types
 from pygls.workspace import TextDocument
 
@@ -49,26 +48,25 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
     server.listen(types.WORKSPACE_DID_CHANGE_CONFIGURATION, diagnostics.refresh_hints)
 
     @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=['"', "'", "/"]))
-    async def on_completion(params: types.CompletionParams) -> dict[str, object] | None:
+    async def on_completion(params: types.CompletionParams) -> types.CompletionList | None:
         desk = Desk(server)
         at = desk.span(params.text_document.uri, params.position, params.position)
         if not at or not (found := await ask(desk, at, completion.complete, at.start)):
             return None
-        replaced = asdict(desk.location(Span(at.path, found.start, found.end)).range)
-        # Plain JSON: for a few hundred keys, lsprotocol's classes take half of the time that completion may.
+        replaced = desk.location(Span(at.path, found.start, found.end)).range
         items = [
-            {
-                "label": item.label,
-                "labelDetails": {"description": item.detail},
-                "kind": _ITEM_KINDS[item.kind].value,
-                "detail": item.detail,
-                "sortText": f"{rank:04}",
-                "filterText": text,
-                "textEdit": {"range": replaced, "newText": text},
-            }
+            types.CompletionItem(
+                item.label,
+                label_details=types.CompletionItemLabelDetails(description=item.detail),
+                kind=_ITEM_KINDS[item.kind],
+                detail=item.detail,
+                sort_text=f"{rank:04}",
+                filter_text=None if text == item.label else text,
+                text_edit=types.TextEdit(replaced, text),
+            )
             for rank, (item, text) in enumerate(found.items)
         ]
-        return {"isIncomplete": found.is_cut, "items": items}
+        return types.CompletionList(found.is_cut, items)
 
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
     async def on_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
