@@ -9,6 +9,8 @@ or takes too much memory is written to the working directory; pass its name as t
 import itertools
 import json
 import pkgutil
+import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,32 @@ from pathlib import Path
 import atheris
 
 TARGETS = ("pickle", "zip", "safetensors", "gguf", "code")
+ODD_VALUES = [
+    b"None",
+    b"-1",
+    b"10**99",
+    b"1e999",
+    b"''",
+    b"'\\0'",
+    b"'{0!x'",
+    b"'%'",
+    b"[]",
+    b"{}",
+    b"()",
+    b"[[]]",
+    b"*()",
+]
 LIMITS = ["-timeout=10", "-rss_limit_mb=1000", "-max_len=32768"]
+
+
+def swap_words(content: bytes, max_size: int, seed: int) -> bytes:
+    """Changed bytes seldom parse, so most changes to a script put one of its own words or lines in another's place."""
+    chance = random.Random(seed)
+    pieces = re.split(chance.choice([rb"(\w+|\"[^\"\n]*\")", rb"(?m)^ *(.+)$"]), content)
+    if len(pieces) < 3 or chance.random() < 0.2:
+        return bytes(atheris.Mutate(content, max_size))
+    pieces[chance.randrange(1, len(pieces), 2)] = chance.choice(chance.choice([pieces[1::2], ODD_VALUES]))
+    return b"".join(pieces)[:max_size]
 
 
 def main(target: str, flags: list[str], scratch: Path) -> None:
@@ -48,7 +75,11 @@ def main(target: str, flags: list[str], scratch: Path) -> None:
         analyze(path, Project((workspace,), {path: content.decode(errors="replace")}))
 
     corpus = [] if flags and not flags[0].startswith("-") else [str(scratch / "corpus")]
-    atheris.Setup([sys.argv[0], *LIMITS, *flags, *corpus], evaluate if target == "code" else read_weights)
+    arguments = [sys.argv[0], *LIMITS, *flags, *corpus]
+    if target == "code":
+        atheris.Setup(arguments, evaluate, custom_mutator=swap_words)
+    else:
+        atheris.Setup(arguments, read_weights)
     atheris.Fuzz()
 
 

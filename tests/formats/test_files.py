@@ -69,6 +69,10 @@ def test_a_cut_torch_file_keeps_its_tree_and_the_values_that_arrived(read, legac
         assert values(checkpoint.tensors["a"]) == WEIGHTS["a"].tolist()
 
 
+def test_a_header_that_is_no_json(read):
+    assert "its header is not valid JSON" in said(read(struct.pack("<Q", 4) + b"junk", "model.safetensors"))[0]
+
+
 def test_a_cut_header_keeps_the_entries_that_arrived(read):
     content = safetensors.torch.save(WEIGHTS)
     assert shapes(read(content[: content.index(b'"b"') + 9], "model.safetensors")) == {"a": (1000,)}
@@ -109,7 +113,7 @@ def test_a_compiled_module_has_the_names_of_its_state_dict(read):
 
 def test_the_bytes_of_a_conjugate_are_not_taken_for_its_values(read):
     number = torch.tensor([1 + 2j])
-    tensors = read(torch_bytes([number, number.conj(), number.conj().imag])).tensors
+    tensors = read(torch_bytes([number, number.conj(), number.clone().conj().imag])).tensors
     assert [tensor.layout for tensor in tensors.values()] == ["dense", "opaque", "opaque"]
 
 

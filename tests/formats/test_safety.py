@@ -98,6 +98,7 @@ HIDING_PLACES = {
     "TorchScript's constants": zipped([("a/data.pkl", b"}."), ("a/constants.pkl", INNER)]),
     "a second data.pkl": zipped([("a/data.pkl", b"}."), ("a/DATA.PKL", INNER)]),
     "a cut zip": around_pickle(INNER)[:100],
+    "what begins as GGUF": b"GGUF\3\0\0\0\0" + INNER,
     "a tar": torch_tar_bytes(INNER),
     "a sound safetensors file": struct.pack("<Q", 0x0558) + HEADER.ljust(0x0558) + b"\n" + INNER,
 }

@@ -60,7 +60,7 @@ _KEPT_BYTES = 2**20
 _DEFAULT_ALIGNMENT = 32
 
 
-def read_gguf(source: Source) -> Checkpoint:
+def read(source: Source) -> Checkpoint:
     header = _Header(source)
     version, tensor_count, pair_count = header.numbers("IQQ")
     if version not in (2, 3):

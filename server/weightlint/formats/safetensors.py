@@ -29,7 +29,7 @@ _BITS = {name: 8 * ITEM_SIZES[dtype] for name, dtype in DTYPES.items()} | {"F4":
 _LENGTH_BYTES = 8
 
 
-def read_safetensors(source: Source) -> Checkpoint:
+def read(source: Source) -> Checkpoint:
     length = int.from_bytes(source.read(0, _LENGTH_BYTES), "little")
     limits.JSON_BYTES.check(length)
     data_start = _LENGTH_BYTES + length

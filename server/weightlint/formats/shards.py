@@ -8,10 +8,11 @@ from typing import Any
 
 from weightlint.formats import limits
 from weightlint.formats.checkpoint import Branch, Checkpoint, Format, Node
+from weightlint.formats.impostors import check_is_no_placeholder
 from weightlint.formats.names import NUMBERED_SHARD
 from weightlint.formats.source import Disk, Fault, Source, corrupt, unreadable
 from weightlint.formats.tree import flatten
-from weightlint.formats.weight_file import check_is_no_placeholder, read_file, refused
+from weightlint.formats.weight_file import read_file, refused
 from weightlint.records import has_error
 from weightlint.runtime import progress
 from weightlint.wording import listed, quoted

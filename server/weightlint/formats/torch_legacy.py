@@ -14,7 +14,7 @@ _MAGIC = 0x1950A86A20F9469CFC6C
 _COUNT_BYTES = 8
 
 
-def read_torch_legacy(source: Source) -> Checkpoint:
+def read(source: Source) -> Checkpoint:
     reading = Reading(source)
     source.file.seek(0)
     first = next_pickle(reading)
@@ -33,7 +33,7 @@ def read_unmarked(source: Source) -> Checkpoint | None:
     """Protocols 0 and 1 have no first bytes to know them by, so it is a pickle if it reads as one or would run code."""
     trial = Source(source.path, source.file)
     try:
-        checkpoint = read_torch_legacy(trial)
+        checkpoint = read(trial)
     except Fault:
         if danger := trial.faults.get("unsafe-pickle"):
             raise danger from None

@@ -19,7 +19,7 @@ _MOST_MEMBERS = 100
 _CUT = "its tar archive breaks off"
 
 
-def read_torch_tar(source: Source) -> Checkpoint:
+def read(source: Source) -> Checkpoint:
     starts, reading = _starts(source), Reading(source)
     reading.obstacle = "it is in the tar format of torch 0.1"
     storages = {}

@@ -20,7 +20,7 @@ _PACKINGS: tuple[Literal["zip-stored", "zip-deflated"], ...] = ("zip-stored", "z
 _NO_DIRECTORY = "the directory at the end of its zip is missing"
 
 
-def read_torch_zip(source: Source) -> Checkpoint:
+def read(source: Source) -> Checkpoint:
     reading = Reading(source)
 
     def size_of(name: str) -> int:
