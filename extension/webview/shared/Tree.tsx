@@ -88,7 +88,7 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
     action();
   };
 
-  const gridTemplateColumns = `minmax(24ch, 72ch) ${headings.map(({ width }) => `${width + 2}ch`).join(" ")}`;
+  const gridTemplateColumns = `minmax(${headings.length > 4 ? 38 : 24}ch, 72ch) ${headings.map(({ width }) => `${width + 2}ch`).join(" ")}`;
   const first = Math.max(top - 20, start);
   return (
     <div class="tree stack fill">
