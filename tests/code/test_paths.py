@@ -142,9 +142,7 @@ def test_launch_json_gives_the_arguments(project):
 def test_interpolation_agrees_with_omegaconf_after_merges_and_changes(project):
     from omegaconf import OmegaConf
 
-    project.write(
-        "a.yaml", "run: a\nnames: [x, y]\nm:\n  size: s\n  file: ${run}/${.size}-${names[1]}${..end}\nend: .pt"
-    )
+    project.write("a.yaml", "run: a\nn: [x, y]\nm:\n  size: s\n  file: ${run}/${.size}-${n[1]}${..end}\nend: .pt")
     project.write("b.yaml", "run: b")
     config = OmegaConf.merge(OmegaConf.load(project.root / "a.yaml"), OmegaConf.load(project.root / "b.yaml"))
     config.m.size = "large"

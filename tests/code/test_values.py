@@ -113,10 +113,8 @@ def test_safe_globals_hold_within_their_block(project):
 
 def test_an_import_may_allow_the_globals(project):
     project.save("args.pt", {"args": argparse.Namespace()})
-    project.write(
-        "setup_torch.py", "import argparse, torch\ntorch.serialization.add_safe_globals([argparse.Namespace])"
-    )
-    project.check('import setup_torch\ntorch.load("args.pt")')
+    project.write("prepare.py", "import argparse, torch\ntorch.serialization.add_safe_globals([argparse.Namespace])")
+    project.check('import prepare\ntorch.load("args.pt")')
 
 
 def test_the_editor_is_told_the_keys_as_the_code_has_made_them(project):

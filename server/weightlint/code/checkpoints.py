@@ -179,7 +179,7 @@ def update(run: Run, target: Dict, source: Value) -> None:
 def show(frame: Frame, node: ast.expr, value: Value) -> Value:
     """Notes an expression that has something to show on hover."""
     run = frame.run
-    if not run.details or value is UNKNOWN or run.is_repeat(node):
+    if not run.details or not (value.load or isinstance(value, Const)) or run.is_repeat(node):
         return value
     if value.load and value.load.path and (tree := _as_node(value, 0)) and not isinstance(tree, Plain):
         run.found.subtrees.append(Subtree(frame.span(node), value.load.path, tree))

@@ -22,10 +22,19 @@ __all__ = ["interpret", "library", "statements"]  # Importing the last two fills
 UNCALLED_STEPS = 3000
 #: A script that imports one of these has the command line call its functions, with their defaults.
 _COMMAND_LINE = re.compile(r"^\s*(import|from) (fire|typer|click|hydra|jsonargparse)\b", re.MULTILINE)
-_CLUE = re.compile(
-    r"""\.(pt|pth|bin|ckpt|safetensors|tar|ya?ml)['"]|['"]cuda|weightlint|__file__|parse_\w*args|hydra"""
-    r"""|(load|load_file|safe_open|pretrained)\w*\(\s*(f?['"]|[\w.]*\(|[\w.]*[A-Z_]{4})"""
-)
+#: Signs that code knows a file or a device by itself. Each begins with plain text, which is searched for quickly.
+_CLUES = [
+    re.compile(clue)
+    for clue in (
+        r"""\.(pt|pth|bin|ckpt|safetensors|tar|ya?ml)['"]""",
+        r"""cuda(:[^'"]*)?['"]""",
+        *("weightlint", "__file__", r"parse_\w*args", "hydra"),
+        *(
+            rf"""{loader}\w*\(\s*(f?['"]|[\w.]*\(|[\w.]*[A-Z_]{{4}})"""
+            for loader in ("load", "safe_open", "pretrained")
+        ),
+    )
+]
 
 
 def interpret(script: str, project: Project, leading: frozenset[str], details: bool) -> Analysis:
@@ -73,7 +82,8 @@ def _may_know_a_file(definition: Function | Class) -> bool:
 
 
 def _has_clue(code: str) -> bool:
-    return _CLUE.search("".join(code.split('"""')[::2])) is not None
+    code = reach.without_docstrings(code)
+    return any(clue.search(code) for clue in _CLUES)
 
 
 def _run_alone(run: Run, function: Function, is_dead: bool) -> None:

@@ -16,7 +16,7 @@ from weightlint.code.values import (
     Value,
     Weight,
 )
-from weightlint.matching.target import Module, Shape, Target
+from weightlint.matching.target import Module, Target
 
 #: Methods that leave a model's names and shapes alone, such as `normal_`, `generate` and `get_submodule`.
 _KEEPS_STRUCTURE = re.compile(
@@ -108,17 +108,12 @@ class Layout:
         for name, weight in self.weights.items():
             sharing[weight].append(name)
         return Target(
-            {name: _whole(weight) for name, weight in self.weights.items()},
+            {name: weight.whole_shape for name, weight in self.weights.items()},
             tuple(tuple(names) for names in sharing.values() if len(names) > 1),
             frozenset(name for name in self.weights if name.endswith("num_batches_tracked")),
             self.modules,
             output_head=self.output_head,
         )
-
-
-def _whole(weight: Weight) -> Shape | None:
-    sizes = tuple(size for size in weight.shape or () if size is not None)
-    return sizes if sizes == weight.shape else None
 
 
 def layout_of(run: Run, network: Network, exact: bool = True) -> Layout:

@@ -31,10 +31,9 @@ _SOUNDS_LIKE_LOADING = re.compile(r"load|restore|resume|pretrained|checkpoint|we
 #: Beyond the script's own imports, only names like these are followed into further files.
 _MAY_LEAD = re.compile(
     r"load|read|restore|resume|pretrain|ch?e?c?kpo?i?n?t|weight|state|model|net|build|make|create|setup|init|main|run"
-    r"|train|eval|infer|predict|fetch|open|base",
-    re.IGNORECASE,
+    r"|train|eval|infer|predict|fetch|open|base"
 )
-_ALIAS = re.compile(r"(\w+) = (?:[\w.]*partial\()?(?:\w+\.load|load_file)\b(?!\()")
+_ALIAS_REVERSED = re.compile(r"daol(?<![\w(]daol)\.\w+(?:\(laitrap[\w.]*)? = (\w+)")
 
 
 class _Import(NamedTuple):
@@ -42,6 +41,11 @@ class _Import(NamedTuple):
     module: str
     #: Empty where the module itself is imported.
     member: str
+
+
+def without_docstrings(code: str) -> str:
+    """Their examples are full of loads."""
+    return "".join(code.split('"""')[::2])
 
 
 def calls_in(code: str) -> set[str]:
@@ -57,8 +61,7 @@ class _Outline:
     """A file's imports and definitions, by regular expression."""
 
     def __init__(self, text: str) -> None:
-        # Without docstrings, whose examples are full of loads.
-        self.code = "\n" + "".join(text.split('"""')[::2])
+        self.code = "\n" + without_docstrings(text)
 
     @cached_property
     def imports(self) -> dict[str, _Import]:
@@ -80,8 +83,8 @@ class _Outline:
     @cached_property
     def loaders(self) -> set[str]:
         names = set(LOADING)
-        if _TORCH_LOAD.search(self.code):
-            names |= {"load", *(_ALIAS.findall(self.code) if re.search(r"load[,\s]", self.code) else ())}
+        if "load" in self.code and _TORCH_LOAD.search(self.code):
+            names |= {"load", *(alias[::-1] for alias in _ALIAS_REVERSED.findall(self.code[::-1]))}
         return names | {name for name, source in self.imports.items() if source.member in names}
 
     @cached_property
@@ -185,7 +188,9 @@ class _Search:
                 for one in used:
                     owner = one.partition(".")[0]
                     is_local = owner in outline.definitions
-                    if not (is_local or _MAY_LEAD.search(one)):
+                    if not (
+                        is_local or ((owner in outline.imports or outline.starred) and _MAY_LEAD.search(one.lower()))
+                    ):
                         continue
                     names = self.offered(path, owner, hops) if is_local else self.imported(path, outline, one, hops)
                     found |= _telling(names, one)

@@ -100,6 +100,11 @@ class Weight(Value):
     #: The values that its shape was made from.
     sizes: tuple[Value, ...] = ()
 
+    @property
+    def whole_shape(self) -> tuple[int, ...] | None:
+        sizes = tuple(size for size in self.shape or () if size is not None)
+        return sizes if sizes == self.shape else None
+
 
 @dataclass(eq=False)
 class External(Value):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from weightlint.code import checkpoints
 from weightlint.code.known import Call, knows
 from weightlint.code.layout import Network
-from weightlint.code.rules import devices, pickles, state_dicts, weight_files
+from weightlint.code.rules import devices, pickles, state_dicts, weight_files, wrong_loaders
 from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, External, Instance, Value, items_of
 from weightlint.formats.checkpoint import Format
 
@@ -38,7 +38,7 @@ LOADERS = (
 def _load(loader: Loader, call: Call) -> Value:
     load, checkpoint = weight_files.read(call, *loader.path)
     devices.check(call, *loader.device, checkpoint, load)
-    if checkpoint and not weight_files.is_read_by(call, load, checkpoint, loader.reads):
+    if checkpoint and not wrong_loaders.is_read_by(call, load, checkpoint, loader.reads):
         checkpoint = None
     if checkpoint and loader.reads == PICKLES:
         pickles.check(call, load, checkpoint)

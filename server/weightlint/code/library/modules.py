@@ -7,7 +7,7 @@ from weightlint.code.access import set_attribute
 from weightlint.code.calls import invoke
 from weightlint.code.known import Call, knows
 from weightlint.code.layout import Network, layout_of
-from weightlint.code.library.language import deep_copy
+from weightlint.code.library.objects import deep_copy
 from weightlint.code.library.tensors import registered
 from weightlint.code.rules import state_dicts
 from weightlint.code.values import (

@@ -36,9 +36,8 @@ def _same_shape(call: Call) -> Value:
 @knows("torch.Tensor.size torch.Tensor.dim")
 def _size(call: Call) -> Value:
     weight = call.get(0)
-    if not isinstance(weight, Weight) or weight.shape is None or None in weight.shape:
+    if not isinstance(weight, Weight) or (shape := weight.whole_shape) is None:
         return UNKNOWN
-    shape = weight.shape
     size = (lambda: len(shape)) if call.name.endswith("dim") else lambda axis=slice(None): shape[axis]
     return fold(size, *call.args[1:]) or UNKNOWN
 

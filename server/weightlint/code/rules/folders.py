@@ -8,7 +8,7 @@ from weightlint.code.known import Call
 from weightlint.code.layout import Part
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Fix
-from weightlint.code.rules.state_dicts import Misfit, wrapper_prefix
+from weightlint.code.rules.misfit import Misfit, wrapper_prefix
 from weightlint.code.values import NONE, Load, truth
 from weightlint.matching.pretrained import as_loaded
 from weightlint.matching.target import Target
