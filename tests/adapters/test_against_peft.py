@@ -93,7 +93,7 @@ def test_fit_is_what_peft_does_on_each_base(name, tmp_path):
     for kind, build in BASES.items():
         target = models.describe(build())
         truth = peft_loads(tmp_path, build())
-        for known in (target, Target(target.shapes)):
+        for known in [target] if kind == "headless" else [target, Target(target.shapes)]:
             report = fit_adapter(checkpoint, known)
             assert report.fits == (truth == ([], [])), (kind, report.findings, truth)
             assert report.fits != bool(report.findings)
@@ -187,6 +187,20 @@ def test_keys_saved_by_hand_fit_only_if_peft_loads_them(respell, tmp_path):
     (tmp_path / "new").replace(tmp_path / WEIGHTS)
     report = fit_adapter(formats.read(tmp_path), models.describe(llama()))
     assert report.fits == (peft_loads(tmp_path, llama()) == ([], []))
+
+
+def test_weights_without_their_base_prefix_fit_as_they_do_after_from_pretrained(tmp_path):
+    saved(tmp_path / "adapter", gpt2(), lora("c_attn"))
+    gpt2().transformer.save_pretrained(tmp_path / "base")
+    assert peft_loads(tmp_path / "adapter", transformers.GPT2LMHeadModel.from_pretrained(tmp_path / "base")) == ([], [])
+    assert weightlint.fit(tmp_path / "adapter", tmp_path / "base" / "model.safetensors").fits
+
+
+def test_a_classifiers_adapter_names_the_class_to_load(tmp_path):
+    saved(tmp_path, llama(transformers.LlamaForSequenceClassification), lora(*QV, task_type="SEQ_CLS"))
+    report = fit_adapter(formats.read(tmp_path), models.describe(llama()))
+    assert report.unexpected == peft_loads(tmp_path, llama())[1]
+    assert ["AutoModelForSequenceClassification" in finding.message for finding in report.findings] == [True]
 
 
 def test_a_bin_adapter_is_read_with_its_config(tmp_path):

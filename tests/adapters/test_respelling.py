@@ -277,6 +277,7 @@ def test_a_unets_two_namings_pair_up_as_published(model):
         ("kohya-sd15-locon-mid", "diffusers", "unet.down_blocks.0.resnets.0.conv1.lora_A.weight"),
         ("xlabs-flux1", "diffusers", "transformer.transformer_blocks.18.attn.add_v_proj.lora_B.weight"),
         ("public-flux1-kohya-clip", "diffusers", "text_encoder.text_model.encoder.layers.0.mlp.fc1.lora_A.weight"),
+        ("kohya-flux1-text-encoder-only", "kohya", "lora_te1_text_model_encoder_layers_0_mlp_fc1.alpha"),
         ("public-flux1-peft", "kohya", "lora_unet_single_blocks_37_linear1.lora_down.weight"),
     ],
 )
@@ -292,6 +293,13 @@ def test_a_published_family_needs_no_base(case, to, key, tmp_path):
 def test_families_whose_names_differ_are_not_guessed_between(tmp_path):
     shapes = lora_shapes({"transformer_blocks.0.attn.to_q": (3072, 3072)}, "diffusers")
     with pytest.raises(WeightlintError, match=r"FLUX\.1.*Qwen-Image.*--base"):
+        respell(write_sparse(tmp_path / "in.safetensors", shapes), tmp_path / "out.safetensors", "comfy")
+
+
+def test_two_adapters_in_one_file_are_not_mixed(tmp_path):
+    pair = lora_shapes({"q": (8, 8)}, "peft")
+    shapes = {key.replace(".weight", f".{name}.weight"): shape for key, shape in pair.items() for name in ("a", "b")}
+    with pytest.raises(WeightlintError, match="several adapters"):
         respell(write_sparse(tmp_path / "in.safetensors", shapes), tmp_path / "out.safetensors", "comfy")
 
 

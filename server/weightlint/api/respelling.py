@@ -29,7 +29,7 @@ _SUFFIXES = {
 #: Metadata that describes the old tensors.
 _STALE = (EMBEDDED, "sshs_model_hash", "sshs_legacy_hash", "modelspec.hash_sha256")
 _CLAIMS = ("ss_network_dim", "ss_network_alpha")
-_LOST_SCALE = "No `adapter_config.json` lies beside this peft file, so its alpha is lost and a scale of 1 is assumed."
+_LOST_SCALE = "No `adapter_config.json` beside this peft file gives its alpha, so a scale of 1 is assumed."
 
 
 def respell(source: files.AnyPath, out: files.AnyPath, to: str, base: files.AnyPath | None = None) -> Conversion:
@@ -83,6 +83,8 @@ def _plain_pairs(checkpoint: Checkpoint) -> tuple[adapters.Module, ...]:
     if adapter.algorithm != "lora":
         raise WeightlintError(f"Only a plain LoRA can be respelt, and this is another kind: {adapters.kind(adapter)}.")
     modules = adapters.modules(checkpoint)
+    if len({module.name for module in modules}) < len(modules):
+        raise WeightlintError(f"{name} holds several adapters. Save each by itself with `save_pretrained`.")
     others = [*adapters.extras(checkpoint).values(), *checkpoint.companions]
     for module in modules:
         shapes = {role: checkpoint.tensors[tensor].shape for role, tensor in module.tensors.items()}

@@ -21,6 +21,13 @@ from weightlint.matching.targeting import adaptable, saved_whole
 from weightlint.records import has_error
 from weightlint.wording import counted, listed, quoted, shape_text
 
+#: How transformers' classes end, by peft's `task_type`.
+_TASKS = {
+    "SEQ_CLS": "ForSequenceClassification",
+    "TOKEN_CLS": "ForTokenClassification",
+    "QUESTION_ANS": "ForQuestionAnswering",
+}
+
 
 def aligned(checkpoint: Checkpoint, target: Target) -> tuple[Keys, Target]:
     """The adapter's keys, and the keys that it should have on this base."""
@@ -77,7 +84,9 @@ def _causes(
         yield Cause("key-mismatch", _foreign(checkpoint, file, target, pairing))
     else:
         yield from _shape_causes(checkpoint, file, pairing, comparison)
-        yield from _key_causes(checkpoint, file, pairing, comparison)
+        yield from _class_causes(checkpoint, file, target, comparison) or _key_causes(
+            checkpoint, file, pairing, comparison
+        )
 
 
 def _foreign(checkpoint: Checkpoint, file: str, target: Target, pairing: Pairing) -> str:
@@ -136,6 +145,23 @@ def _shape_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, compariso
             f"{file} carries {folding.summary([one.name for one in wrong])} whole, in another shape than the base's "
             f"({shape_text(first.source)} for {shape_text(first.target)}), so loading raises. {remedy}",
         )
+
+
+def _class_causes(checkpoint: Checkpoint, file: str, target: Target, comparison: Comparison) -> list[Cause]:
+    """Where the layers in blocks all agree, the base is right and only its head is not."""
+    task = _TASKS.get(str((checkpoint.adapter_config or {}).get("task_type")))
+    differing = [*comparison.unexpected, *comparison.missing]
+    if (
+        not (task and differing and target.class_name)
+        or task in target.class_name
+        or any(map(folding.indices, differing))
+    ):
+        return []
+    message = (
+        f"{file} was trained with another head than {quoted(target.class_name)} has, so these keys do not pair up: "
+        f"{folding.summary(differing, 2)}. Its other layers fit. Load the base with `AutoModel{task}`."
+    )
+    return [Cause("key-mismatch", message)]
 
 
 def _key_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, comparison: Comparison) -> Iterator[Cause]:

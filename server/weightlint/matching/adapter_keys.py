@@ -5,6 +5,7 @@ Other tools load whichever modules a file has, so there nothing can be missing.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from weightlint import adapters
@@ -16,6 +17,7 @@ from weightlint.matching.target import Shape, Target
 from weightlint.matching.targeting import saved_whole, targeted
 
 _PEFT = "base_model.model."
+_BASE_PREFIXES = ("model", "transformer", "bert", "roberta", "distilbert", "vit")
 
 
 class Pairing(NamedTuple):
@@ -34,6 +36,7 @@ def pair(checkpoint: Checkpoint, target: Target) -> Pairing:
     modules = adapters.modules(checkpoint)
     names = [name for module in modules for name in module.tensors.values()] + [*adapters.extras(checkpoint).values()]
     pairing = Pairing({name: checkpoint.tensors[name].shape for name in names}, {}, [], [], None)
+    target = _under_base_prefix(target, modules)
     config = configs(checkpoint).get("") if checkpoint.adapter_config else None
     if not modules:
         _want_prompt(pairing, target, config)
@@ -52,6 +55,16 @@ def pair(checkpoint: Checkpoint, target: Target) -> Pairing:
             elif len(pairing.homeless) < len(modules):  # Differences and norms, which each tool treats in its own way.
                 pairing.wanted[name] = pairing.keys[name]
     return pairing
+
+
+def _under_base_prefix(target: Target, modules: Sequence[Module]) -> Target:
+    """Published weights, such as GPT-2's, may lack the first level of their names, which `from_pretrained` adds."""
+    if target.modules or not modules or not modules[0].name.startswith(_PEFT):
+        return target
+    prefix, _, rest = modules[0].path.partition(".")
+    if prefix not in _BASE_PREFIXES or f"{rest}.weight" not in target.shapes:
+        return target
+    return replace(target, shapes={f"{prefix}.{key}": shape for key, shape in target.shapes.items()})
 
 
 def _is_for_peft(modules: Sequence[Module], target: Target) -> bool:

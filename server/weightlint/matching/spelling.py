@@ -62,8 +62,11 @@ def spell(modules: Sequence[Module], tool: Tool, base: Base | None) -> Spelling:
     if set(rivals) & set(chosen):
         titles = listed(row.title for row in possible)
         raise WeightlintError(f"Its shapes fit {titles}, whose layers differ in {tool} names. {_ASK_FOR_BASE}")
-    guess = f"It is spelt for {chosen[0].title}, whose last blocks it ends on. Its shapes fit {{}} too. {_ASK_FOR_BASE}"
-    return Spelling(layers, guess.format(listed(row.title for row in rivals)) if rivals else "")
+    guess = (
+        f"It is spelt for {chosen[0].title}, whose last blocks it ends on, but its shapes fit "
+        f"{listed(row.title for row in rivals)} too. To be sure, name the base model with `--base`."
+    )
+    return Spelling(layers, guess if rivals else "")
 
 
 def _layers(
@@ -80,7 +83,8 @@ def _layers(
         )
     family = architecture.families[0] if architecture else ""
     layers = main + [layer for layer in whole if layer.component]
-    numbered = family not in _ONE_ENCODER and bool(family or any(one.component == _SECOND for one in layers))
+    several = any(module.component == _SECOND or module.name.startswith("lora_te1_") for module in modules)
+    numbered = family not in _ONE_ENCODER if family else several
     is_unet = family in _UNETS or any(module.name.startswith("unet.") for module in modules)
     is_unet = is_unet or any(layer.path.startswith(("down_blocks.", "mid_block.", "up_blocks.")) for layer in main)
     keys = [_key(layer, tool, family, numbered, is_unet) for layer in layers]
@@ -190,6 +194,7 @@ def _pieces(layer: Layer, module: Module, rows: range, start: int) -> Iterator[P
 
 
 def _key(layer: Spelt, tool: Tool, family: str, numbered: bool, is_unet: bool) -> str:
+    """`numbered` says that the family has several text encoders, for which kohya numbers even the first."""
     component, path = layer.component, layer.path
     if not component:
         prefix = {

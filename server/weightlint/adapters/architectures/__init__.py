@@ -57,7 +57,7 @@ DENOISERS = (
     Architecture("Lumina-Image 2.0", ("lumina2",), (2304, 1024), lumina2),
     Architecture("Wan 1.3B", ("wan",), (1536,), partial(wan, 1536, 30, 8960)),
     Architecture("Wan 5B", ("wan",), (3072,), partial(wan, 3072, 30, 14336)),
-    Architecture("Wan 14B", ("wan",), (5120,), partial(wan, 5120, 40, 13824)),
+    Architecture("Wan 14B", ("wan",), (5120, 1280), partial(wan, 5120, 40, 13824)),
     Architecture("LTX-Video 2B", ("ltx-video",), (2048,), partial(ltx_video, 2048, 28)),
     Architecture("LTX-Video 13B", ("ltx-video",), (4096,), partial(ltx_video, 4096, 48)),
     Architecture("PixArt", ("pixart",), (1152,), pixart),
