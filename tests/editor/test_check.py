@@ -154,3 +154,16 @@ def test_a_project_is_run_from_its_own_top_wherever_it_is_checked_from(project):
         assert [code for code, *_ in found(argument, cwd=cwd)] == ["unknown-key"]
     write(project / "tools/run.py", WRONG_KEY)
     assert found(".", cwd=project / "tools") == [("unknown-key", "run.py", 3)]
+
+
+def test_a_notebook_with_a_merge_conflict_is_not_passed_in_silence(tmp_path):
+    write(tmp_path / "look.ipynb", notebook_text("x = 1").replace(' "metadata": {},\n "nb', '<<<<<<< HEAD\n "nb'))
+    [finding] = api.check(tmp_path).findings
+    assert (finding.code, finding.severity) == ("corrupt", "info") and "not checked" in finding.message
+
+
+def test_many_scripts_are_shared_among_processes_and_none_is_lost(project, monkeypatch):
+    monkeypatch.setattr("weightlint.api.checking.sharing.SCRIPTS_FOR_A_PROCESS", 2)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    names = [write(project / f"run{number}.py", WRONG_KEY).name for number in range(5)]
+    assert found(".", cwd=project) == [("unknown-key", name, 3) for name in names]

@@ -1,19 +1,18 @@
 """Findings for code and configs: each script is analysed as an entry point, and the results are merged."""
 
+import json
 import os
-import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from weightlint.api.checking.sharing import problems_of
 from weightlint.code import notebook, workspace
-from weightlint.code.analysis import analyze
-from weightlint.code.project import Project
 from weightlint.code.results import Problem, Span
-from weightlint.records import Finding, WeightlintError
-from weightlint.runtime import files, progress
-from weightlint.wording import printable, quoted
+from weightlint.records import Finding
+from weightlint.runtime import files
+from weightlint.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -57,18 +56,14 @@ class ScriptSurvey:
     def findings(self) -> Iterator[Finding]:
         tops = {workspace.roots_for(path.parent, _bases(path))[0] for path in self._alone}
         callers = {script: (top, Path.cwd()) for top in tops for script in workspace.scripts_under(top)}
-        entries = callers | self.named
-        # Analyses that share a Project share its search of the imports.
-        roots_for, project_for = cache(workspace.roots_for), cache(Project)
-        problems: list[Problem] = []
-        for done, (script, bases) in enumerate(entries.items()):
-            progress.report("Checking code", done, len(entries))
-            if script in self.named and (refusal := _refusal(script)):
-                yield Finding("unreadable", "error", f"{quoted(script.name)} {refusal}", self._spelt(script))
-                continue
-            found = _problems(script, project_for(roots_for(script.parent, bases)))
-            problems += (each for each in found if script in self.named or Path(each.span.path) in self._alone)
-        yield from map(self._finding, workspace.merged(problems))
+        for script in self.named:
+            if refusal := _refusal(script):
+                yield replace(refusal, path=self._spelt(script))
+        roots_for = cache(workspace.roots_for)
+        entries = [(script, roots_for(script.parent, bases)) for script, bases in (callers | self.named).items()]
+        found = ((script, problem) for script, problems in problems_of(entries).items() for problem in problems)
+        asked = (each for script, each in found if script in self.named or Path(each.span.path) in self._alone)
+        yield from map(self._finding, workspace.merged(asked))
 
     def _finding(self, problem: Problem) -> Finding:
         at = self._note(problem.span, "")
@@ -97,16 +92,6 @@ class ScriptSurvey:
         return str(path.relative_to(Path.cwd()) if is_relative else path)
 
 
-def _problems(script: Path, project: Project) -> list[Problem]:
-    try:
-        return analyze(script, project, details=False).problems
-    except Exception as error:  # One script must not silence the rest.
-        if os.environ.get("WEIGHTLINT_DEBUG"):
-            raise
-        print(printable(f"weightlint: {WeightlintError.explaining(error)} Skipped {script}."), file=sys.stderr)
-        return []
-
-
 def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))
 
@@ -120,12 +105,18 @@ def _bases(argument: Path) -> tuple[Path, ...]:
     return (*inner, *named, here) if argument.is_absolute() else (*inner, here, *named)
 
 
-def _refusal(script: Path) -> str | None:
+def _refusal(script: Path) -> Finding | None:
+    """Why a script's code cannot be seen. A dangling link, a pipe or an empty notebook holds none."""
     try:
         files.open_binary(script, buffering=0).close()
+        if script.suffix == ".ipynb":
+            json.loads(files.read_text(script) or "{}")
     except PermissionError as error:
-        return f"cannot be read: {error.strerror}."
-    except OSError:  # A dangling link or a pipe holds no code.
+        return Finding("unreadable", "error", f"{quoted(script.name)} cannot be read: {error.strerror}.", str(script))
+    except json.JSONDecodeError as error:
+        message = f"{quoted(script.name)} is not valid JSON ({error.msg}), so its code was not checked."
+        return Finding("corrupt", "info", message, str(script), error.lineno, error.colno)
+    except (OSError, ValueError, RecursionError):
         pass
     return None
 

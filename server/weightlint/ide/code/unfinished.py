@@ -35,7 +35,7 @@ class String(NamedTuple):
 def string_at(text: str, offset: int) -> String | None:
     """Also right after `[`, where a string could begin."""
     opened: list[str] = []
-    for token in _TOKEN.finditer(text):
+    for token in _TOKEN.finditer(text, _recent_start(text, offset)):
         if token.start() >= offset:
             break
         if token["bracket"]:
@@ -49,6 +49,13 @@ def string_at(text: str, offset: int) -> String | None:
     if text[offset - 1 : offset] == "[" and text[offset : offset + 1] in ("]", "\r", "\n", ""):
         return String(offset, offset, '"', _finish(text, offset, '""', opened), '"', '"')
     return None
+
+
+def _recent_start(text: str, offset: int) -> int:
+    """A top-level statement before the offset, which spares a long file's earlier tokens."""
+    start = max(0, *(text.rfind(f"\n{word} ", 0, offset) for word in ("def", "class", "import")))
+    is_in_string = text.count('"""', 0, start) % 2 or text.count("'''", 0, start) % 2
+    return 0 if is_in_string else start
 
 
 def _nest(opened: list[str], bracket: str) -> None:

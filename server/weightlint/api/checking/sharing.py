@@ -1,0 +1,58 @@
+"""Analysing many scripts, shared among processes where there are enough to repay starting them."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache, partial
+from pathlib import Path
+
+from weightlint.code.analysis import analyze
+from weightlint.code.project import Project
+from weightlint.code.results import Problem
+from weightlint.records import WeightlintError
+from weightlint.runtime import progress
+from weightlint.runtime.worker import Worker
+from weightlint.wording import printable
+
+#: A script, and its roots.
+Entry = tuple[Path, tuple[Path, ...]]
+
+SCRIPTS_FOR_A_PROCESS = 250
+_MAX_PROCESSES = 8
+_SILENCE_SECONDS = 600.0
+_TITLE = "Checking code"
+
+
+def problems_of(entries: list[Entry]) -> dict[Path, list[Problem]]:
+    count = min(len(entries) // SCRIPTS_FOR_A_PROCESS, os.cpu_count() or 1, _MAX_PROCESSES)
+    if count < 2:
+        return _in_turn(entries)
+    workers, done = [Worker() for _ in range(count)], [0] * count
+
+    def run(share: int) -> dict[Path, list[Problem]]:
+        job = partial(_in_turn, entries[share::count])
+        return workers[share].call(job, _SILENCE_SECONDS, lambda _, number, __: done.__setitem__(share, number))
+
+    with ThreadPoolExecutor(count) as threads:
+        try:
+            shares = [threads.submit(run, share) for share in range(count)]
+            while wait(shares, timeout=0.1).not_done:
+                progress.report(_TITLE, sum(done), len(entries))
+        finally:
+            for worker in workers:
+                worker.stop()
+    return {script: problems for share in shares for script, problems in share.result().items()}
+
+
+def _in_turn(entries: list[Entry]) -> dict[Path, list[Problem]]:
+    project_for = cache(Project)  # Analyses that share a project share its search of the imports.
+    found = {}
+    for done, (script, roots) in enumerate(entries):
+        progress.report(_TITLE, done, len(entries))
+        try:
+            found[script] = analyze(script, project_for(roots), details=False).problems
+        except Exception as error:  # One script must not silence the rest.
+            if os.environ.get("WEIGHTLINT_DEBUG"):
+                raise
+            print(printable(f"weightlint: {WeightlintError.explaining(error)} Skipped {script}."), file=sys.stderr)
+    return found
