@@ -14,7 +14,7 @@ from weightlint.tokenizer.installed import chat_code_has
 from weightlint.tokenizer.templates import Template
 from weightlint.wording import listed, quoted
 
-MAX_SECONDS = 2
+MAX_SECONDS = 1.5
 MAX_MEMORY = 512 * 2**20
 _START_SECONDS = 60
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")

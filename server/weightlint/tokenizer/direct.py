@@ -87,7 +87,7 @@ def load_directly(folder: Path) -> BackendEngine | None:
 
 
 def _is_generic(folder: Path) -> bool:
-    """Whether AutoTokenizer picks the class that builds nothing of its own. In earlier releases that class does more."""
+    """Whether AutoTokenizer picks the class that builds nothing of its own. In earlier releases it does more."""
     release = transformers_release()
     if not STUDIED_RELEASE <= release < (STUDIED_RELEASE[0] + 1, 0):
         return False

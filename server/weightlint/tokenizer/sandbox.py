@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -22,6 +24,7 @@ from weightlint.tokenizer.chat import MAX_MEMORY, Failure, Prompt, Variable
 from weightlint.tokenizer.engine import MAX_CHARACTERS, Span
 from weightlint.tokenizer.installed import chat_code_has
 
+_FAIR_CPU_SECONDS = 0.5
 #: Of the render in progress: how much it has written, and the spans of its generation blocks.
 _written = SimpleNamespace(length=0, generated=[])
 
@@ -94,14 +97,34 @@ def _compiled(source: str) -> jinja2.Template:
 def render(jobs: list[tuple[str, dict[str, Any] | None]]) -> list[Prompt | Failure]:
     """Each source with its variables. With none, it is only compiled."""
     outcomes: list[Prompt | Failure] = []
-    for source, variables in jobs:
-        progress.report("Rendering", len(outcomes), len(jobs))  # So the time limit is each job's own.
-        try:
-            template = _compiled(source)
-            outcomes.append(Prompt("", []) if variables is None else _write(template.generate(variables)))
-        except Exception as error:
-            outcomes.append(_failure(error))
+    with _heartbeat() as job:
+        for source, variables in jobs:
+            job.began = time.process_time()
+            try:
+                template = _compiled(source)
+                outcomes.append(Prompt("", []) if variables is None else _write(template.generate(variables)))
+            except Exception as error:
+                outcomes.append(_failure(error))
     return outcomes
+
+
+@contextlib.contextmanager
+def _heartbeat() -> Iterator[SimpleNamespace]:
+    """Holds off the time limit until a job has had its share of the processor. A busy machine is no fault of its."""
+    job, ended = SimpleNamespace(began=time.process_time()), threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(0.2):
+            if time.process_time() - job.began < _FAIR_CPU_SECONDS:
+                progress.report("Rendering", 0, 0)
+
+    thread = threading.Thread(target=beat)
+    thread.start()
+    try:
+        yield job
+    finally:
+        ended.set()
+        thread.join()
 
 
 def _write(parts: Iterator[str]) -> Prompt:
@@ -127,6 +150,7 @@ def _failure(error: Exception) -> Failure:
     return Failure("sandbox" if isinstance(error, SecurityError) else "error", f"{type(error).__name__}: {error}", line)
 
 
+@_heartbeat()
 def variables(source: str) -> list[Variable]:
     """The names that a template reads from its caller, each with the constants that it is set against."""
     try:
