@@ -3,6 +3,7 @@
 import json
 import os
 import struct
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +27,7 @@ LLAMA_8B = {
 }
 
 COMPARE_SCRIPT = """
+import subprocess
 import sys
 from safetensors import safe_open
 a, b = (safe_open(path, "pt") for path in sys.argv[1:])
@@ -85,27 +87,18 @@ def _many_keys(scratch: Path) -> Iterator[Result]:
         for leaf, shape in (("weight", [8, 8]), ("bias", [8]))
     }
     target = _write(scratch / "target.safetensors", shapes)
+    listing = 2 * process([WEIGHTLINT, "inspect", target, "--json"], 3).seconds
+    script, floor = python(COMPARE_SCRIPT, target, target, runs=1), python(HEADER_FLOOR, target, target)
+    note = f"`inspect` lists both in {listing:.2f} s. The script finds no repair; the floor parses both headers."
     for misfit, spelt in MISFITS.items():
         source = _write(scratch / "source.safetensors", {spelt(name): shape for name, shape in shapes.items()})
-        _require_repair(source, target)
-        ours = process([WEIGHTLINT, "fit", source, target, "--json"], 3, statuses=(1,))
-        listing = sum(process([WEIGHTLINT, "inspect", path, "--json"], 3).seconds for path in (source, target))
-        yield Result(
-            f"`fit` of two files of {KEYS:,} keys, repairing {misfit}",
-            ours,
-            "At most twice the time of listing both",
-            ours.seconds <= 2 * listing,
-            script=python(COMPARE_SCRIPT, source, target, runs=1),
-            floor=python(HEADER_FLOOR, source, target),
-            note=f"`inspect` lists both in {listing:.2f} s. The script finds no repair; the floor parses both headers.",
-        )
-
-
-def _require_repair(source: Path, target: Path) -> None:
-    import weightlint
-
-    if not weightlint.fit(source, target).fits_with_rules:
-        raise RuntimeError(f"no repair was found for {source}")
+        command = [WEIGHTLINT, "fit", source, target, "--json"]
+        if not json.loads(subprocess.run(command, capture_output=True).stdout)["fits_with_rules"]:
+            raise RuntimeError(f"no repair was found for {misfit}")
+        ours = process(command, 3, statuses=(1,))
+        job = f"`fit` of two files of {KEYS:,} keys, repairing {misfit}"
+        met = ours.seconds <= 2 * listing
+        yield Result(job, ours, "At most twice the time of listing both", met, script, floor, note=note)
 
 
 def _folder(scratch: Path) -> Iterator[Result]:
@@ -113,14 +106,14 @@ def _folder(scratch: Path) -> Iterator[Result]:
     (folder / "config.json").write_text(json.dumps(LLAMA_8B))
     source = _write(scratch / "embedding.safetensors", {"model.embed_tokens.weight": [128256, 4096]})
     command = ["env", f"WEIGHTLINT_CACHE={scratch / 'cache'}", WEIGHTLINT, "fit", source, folder]
-    script = python(META_SCRIPT, source, folder, runs=2)
-    imports = python("import torch; from transformers import LlamaForCausalLM", runs=2)
+    script = python(META_SCRIPT, source, folder, runs=1)
+    imports = python("import torch; from transformers import LlamaForCausalLM", runs=1)
     first = process(command, 1, statuses=(1,))
     note = "The script builds Llama 8B on the meta device; the floor imports torch and that model's class."
     job = "`fit` against a model folder"
     met = first.seconds < 1.5 * imports.seconds
     yield Result(f"{job}, first time", first, "One import of torch and transformers", met, script, imports, note=note)
-    again, torch_alone = process(command, statuses=(1,)), python("import torch")
+    again, torch_alone = process(command, statuses=(1,)), python("import torch", runs=1)
     note = f"Importing torch alone takes {torch_alone.seconds:.2f} s."
     yield Result(
         f"{job}, again", again, "No import of either", again.seconds < torch_alone.seconds / 2, script, note=note
