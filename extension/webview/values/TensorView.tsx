@@ -22,7 +22,7 @@ export function TensorView({ uri, name }: { uri: string; name: string }) {
               <p class="figures toolbar">
                 {facts.map(([title, value]) => (
                   <span key={title}>
-                    <span class="muted">{title}</span> {value}
+                    <span class="muted">{title}</span> <b>{value}</b>
                   </span>
                 ))}
               </p>

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
 
 from weightlint.formats import data
@@ -22,6 +22,8 @@ class Survey:
     def __init__(self, path: str) -> None:
         self.checkpoint = sources.read(path)
         self.measured: dict[Tensor, Moments | data.NoData] = {}
+        #: The names found so far to hold NaN or infinity.
+        self.broken: frozenset[str] = frozenset()
         self._waiting = deque(_batches(dict.fromkeys(self.checkpoint.tensors.values())))
         self._batch_count = len(self._waiting)
 
@@ -32,13 +34,18 @@ class Survey:
     def catch_up(self) -> None:
         """Take in what another process has measured. No values are read."""
         while self._waiting and (found := memory.recalled(Moments, self._waiting[0])):
-            self.measured |= found
-            self._waiting.popleft()
+            self._take(found)
 
     def advance(self) -> None:
         if self._waiting:
-            self.measured |= memory.remembered(Moments, self._waiting[0], measure)
-            self._waiting.popleft()
+            self._take(memory.remembered(Moments, self._waiting[0], measure))
+
+    def _take(self, batch: Mapping[Tensor, Moments | data.NoData]) -> None:
+        self._waiting.popleft()
+        self.measured.update(batch)
+        broken = {tensor for tensor, found in batch.items() if isinstance(found, Moments) and found.nan + found.inf}
+        if broken:
+            self.broken |= {name for name, tensor in self.checkpoint.tensors.items() if tensor in broken}
 
     def moments(self, name: str) -> Moments | None:
         """None for a name that is no tensor, is not read yet, or cannot be read."""

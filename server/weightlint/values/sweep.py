@@ -5,8 +5,9 @@ Threads do: numpy and file reads let go of the GIL, and a process would take lon
 
 import os
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import TypeVar
 
 import numpy as np
@@ -19,6 +20,8 @@ from weightlint.values.numbers import in_storage_order
 R = TypeVar("R")
 #: Tensors of one shape that are read together: one for statistics, two for a difference.
 Subject = tuple[Tensor, ...]
+#: A subject, a piece of it, and that piece's outcome.
+_Done = tuple[Subject, Subject, R | data.NoData]
 
 #: The elements in one thread's job: few enough that a cancel is prompt.
 PIECE = 2**23
@@ -38,8 +41,8 @@ def sweep(title: str, subjects: Collection[Subject], work: Callable[..., R]) -> 
     total, done = sum(parts[0].elements for parts in ordered.values()), 0
     pieces = ((subject, piece) for subject, parts in ordered.items() for piece in _pieces(parts))
     wanted = ((subject, piece) for subject, piece in pieces if isinstance(results[subject], list))
-    with np.errstate(all="ignore"), data.Reader() as reader:
-        for subject, piece, result in _worked(wanted, work, reader):
+    with np.errstate(all="ignore"), data.Reader() as reader, closing(_worked(wanted, work, reader)) as worked:
+        for subject, piece, result in worked:
             if isinstance(result, data.NoData):
                 results[subject] = result
             elif isinstance(so_far := results[subject], list):
@@ -57,21 +60,22 @@ def _pieces(parts: Subject) -> Iterable[Subject]:
 
 def _worked(
     pieces: Iterable[tuple[Subject, Subject]], work: Callable[..., R], shared: data.Reader
-) -> Iterator[tuple[Subject, Subject, R | data.NoData]]:
-    def attempt(reader: data.Reader, subject: Subject, piece: Subject) -> tuple[Subject, Subject, R | data.NoData]:
+) -> Generator[_Done[R], None, None]:
+    def attempt(reader: data.Reader, subject: Subject, piece: Subject) -> _Done[R]:
         try:
             return subject, piece, work(reader, *piece)
         except data.NoData as reason:
             return subject, piece, reason.with_traceback(None)
 
-    def in_thread(subject: Subject, piece: Subject) -> tuple[Subject, Subject, R | data.NoData]:
+    def in_thread(subject: Subject, piece: Subject) -> _Done[R]:
         with np.errstate(all="ignore"), data.Reader() as reader:
             return attempt(reader, subject, piece)
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, _MAX_THREADS)
-    running: deque[Future[tuple[Subject, Subject, R | data.NoData]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    running: deque[Future[_Done[R]]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
         for subject, piece in pieces:
             if piece[0].elements < SMALL or any(map(_is_deflated, piece)):
                 yield attempt(shared, subject, piece)
@@ -80,6 +84,8 @@ def _worked(
             if len(running) > 4 * threads:
                 yield running.popleft().result()
         yield from (job.result() for job in running)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _is_deflated(tensor: Tensor) -> bool:

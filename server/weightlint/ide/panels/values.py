@@ -16,7 +16,7 @@ from weightlint.ide.layer_grids import Entry, LayerGrids, layer_grids
 from weightlint.ide.panels import request
 from weightlint.ide.panels.weights import key_page
 from weightlint.ide.tree import Column
-from weightlint.ide.views import Cell, Plot, Sample, Tone, TreePage, TreeQuery
+from weightlint.ide.views import Cell, Plot, Sample, TreePage, TreeQuery
 from weightlint.records import Finding
 from weightlint.runtime.cache import cached
 from weightlint.values import effect as effects
@@ -80,9 +80,6 @@ def tree(uri: str | Path, query: TreeQuery) -> TreePage:
 
         return Column(title, 9, lambda name: total([name]), total, order, numeric=True)
 
-    def tone(name: str) -> Tone | None:
-        return "error" if (found := survey.moments(name)) and found.finite < found.total else None
-
     columns = [
         column("Min", lambda found: found.min),
         column("Max", lambda found: found.max),
@@ -91,7 +88,7 @@ def tree(uri: str | Path, query: TreeQuery) -> TreePage:
         column("Zeros", lambda found: found.zeros / (found.total or 1), text.percent),
         column("NaN, inf", lambda found: found.nan + found.inf, "{:,}".format),
     ]
-    return key_page(uri, query, columns, tone)
+    return key_page(uri, query, columns, lambda name: "error" if name in survey.broken else None, survey.broken)
 
 
 @request
