@@ -191,3 +191,28 @@ def test_a_file_is_judged_by_its_bytes(project):
         #          ^^^^^^^^^^^^ lfs-pointer
         torch.load("net.safetensors")
     """)
+
+
+def test_a_load_is_reached_whatever_its_functions_are_called(project):
+    project.write(
+        "engine.py",
+        """
+        import torch
+
+        class Engine:
+            def go(self, name):
+                return torch.load(name + ".p" + "t")
+        """,
+    )
+    project.write("names.py", 'latest = "last"')
+    project.check("""
+        from engine import Engine
+        from names import latest
+
+        def begin():
+            engine = Engine()
+            engine.go(latest)["epoh"]
+            #                 ^^^^^^ unknown-key
+
+        begin()
+    """)

@@ -130,3 +130,27 @@ def test_the_editor_is_told_the_keys_as_the_code_has_made_them(project):
 def test_an_unresolved_load_remembers_what_is_asked_of_it(project):
     (load,) = project.analyze('Net().load_state_dict(torch.load(sys.argv[1])["run"]["model"])').loads
     assert (load.path, load.keys, load.model_keys) == (None, ["run", "run.model"], list(project.state))
+
+
+def test_a_switch_that_has_nothing_to_do_with_the_file_hides_no_misfit(project):
+    project.check("""
+        state = torch.load("ddp.pt")
+        if os.environ.get("PARALLEL"):
+            nn.DataParallel(Net()).load_state_dict(state)
+        else:
+            Net().load_state_dict(state)
+        if len(sys.argv) > 3:
+            sys.exit()
+        r = Net().load_state_dict(state)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch
+    """)
+
+
+def test_an_uncalled_function_may_load_what_another_saves(project):
+    project.check("""
+        def evaluate():
+            return torch.load("out/trained.pt")
+
+        def train():
+            torch.save({}, "out/trained.pt")
+    """)

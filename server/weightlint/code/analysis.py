@@ -14,9 +14,11 @@ def analyze(path: files.AnyPath, project: Project, details: bool = True) -> Anal
     Without `details`, what only hover and the completion of keys need is left out.
     """
     script = os.path.abspath(path)
-    leading = reach.leading_names(script, project)
-    if not leading:
+    is_library = not reach.loads_when_run(script, project)
+    if is_library and not details and not reach.has_clue(project.text(script) or ""):
+        return Analysis()
+    if not (leading := reach.leading_names(script, project)):
         return Analysis()
     from weightlint.code.interpreter import interpret
 
-    return interpret(script, project, leading, details)
+    return interpret(script, project, leading, details, is_library)

@@ -22,27 +22,11 @@ __all__ = ["interpret", "library", "statements"]  # Importing the last two fills
 UNCALLED_STEPS = 3000
 #: A script that imports one of these has the command line call its functions, with their defaults.
 _COMMAND_LINE = re.compile(r"^\s*(import|from) (fire|typer|click|hydra|jsonargparse)\b", re.MULTILINE)
-#: Signs that code knows a file or a device by itself. Each begins with plain text, which is searched for quickly.
-_CLUES = [
-    re.compile(clue)
-    for clue in (
-        r"""\.(pt|pth|bin|ckpt|safetensors|tar|ya?ml)['"]""",
-        r"""cuda(:[^'"]*)?['"]""",
-        *("weightlint", "__file__", r"parse_\w*args", "hydra"),
-        *(
-            rf"""{loader}\w*\(\s*(f?['"]|[\w.]*\(|[\w.]*[A-Z_]{{4}})"""
-            for loader in ("load", "safe_open", "pretrained")
-        ),
-    )
-]
 
 
-def interpret(script: str, project: Project, leading: frozenset[str], details: bool) -> Analysis:
+def interpret(script: str, project: Project, leading: frozenset[str], details: bool, is_library: bool) -> Analysis:
     """Once for each of the debugger's command lines, or else once with the defaults."""
     found = Analysis()
-    is_library = not reach.loads_when_run(script, project, leading)
-    if is_library and not details and not _has_clue(project.text(script) or ""):
-        return found
     for arguments in launches(script, project) or [[]]:
         run = Run(script, project, leading, details)
         run.found, run.arguments, run.is_exploring = found, arguments, is_library
@@ -78,12 +62,7 @@ def _may_know_a_file(definition: Function | Class) -> bool:
         definition.node,
         *(one for one in (owner.node.body if owner else ()) if getattr(one, "name", "__init__") == "__init__"),
     ]
-    return any(_has_clue(definition.block.source(node)) for node in nodes)
-
-
-def _has_clue(code: str) -> bool:
-    code = reach.without_docstrings(code)
-    return any(clue.search(code) for clue in _CLUES)
+    return any(reach.has_clue(definition.block.source(node)) for node in nodes)
 
 
 def _run_alone(run: Run, function: Function, is_dead: bool) -> None:

@@ -34,6 +34,19 @@ _MAY_LEAD = re.compile(
     r"|train|eval|infer|predict|fetch|open|base"
 )
 _ALIAS_REVERSED = re.compile(r"daol(?<![\w(]daol)\.\w+(?:\(laitrap[\w.]*)? = (\w+)")
+#: Signs that code knows a file or a device by itself. Each begins with plain text, which is searched for quickly.
+_CLUES = [
+    re.compile(clue)
+    for clue in (
+        r"""\.(pt|pth|bin|ckpt|safetensors|tar|ya?ml)['"]""",
+        r"""cuda(:[^'"]*)?['"]""",
+        *("weightlint", "__file__", r"parse_\w*args", "hydra"),
+        *(
+            rf"""{loader}\w*\(\s*(f?['"]|[\w.]*\(|[\w.]*[A-Z_]{{4}})"""
+            for loader in ("load", "safe_open", "pretrained")
+        ),
+    )
+]
 
 
 class _Import(NamedTuple):
@@ -46,6 +59,11 @@ class _Import(NamedTuple):
 def without_docstrings(code: str) -> str:
     """Their examples are full of loads."""
     return "".join(code.split('"""')[::2])
+
+
+def has_clue(code: str) -> bool:
+    code = without_docstrings(code)
+    return any(clue.search(code) for clue in _CLUES)
 
 
 def calls_in(code: str) -> set[str]:
@@ -102,7 +120,8 @@ _learnt: WeakKeyDictionary[Project, tuple[_Answers, dict[str, _Outline]]] = Weak
 
 def leading_names(script: str, project: Project) -> frozenset[str]:
     """Of the names that the script calls, those that may end in a load."""
-    search, outline = _Search(project, project.import_folders(script)), _outline(project.text(script) or "")
+    search = _Search(project, project.import_folders(script))
+    outline = search.outline(script)
     calls = calls_in(outline.code)
     bases = {
         base
@@ -123,10 +142,13 @@ def leading_names(script: str, project: Project) -> frozenset[str]:
     return frozenset(names & called)
 
 
-def loads_when_run(script: str, project: Project, leading: frozenset[str]) -> bool:
-    """Whether code outside its functions and classes may end in a load."""
-    code = _outline(project.text(script) or "").code
-    return not leading.isdisjoint(called_in(_DEFINITION_BLOCK.sub("", code)))
+def loads_when_run(script: str, project: Project) -> bool:
+    """Whether the code outside its functions and classes may end in a load."""
+    search = _Search(project, project.import_folders(script))
+    outline = search.outline(script)
+    calls = calls_in(_DEFINITION_BLOCK.sub("", outline.code))
+    names = outline.loaders | search.through(script, calls, MAX_HOPS) if calls else set()
+    return any(one.rpartition(".")[2] in names for one in calls)
 
 
 def imported_files(script: str, project: Project) -> Iterator[str]:
@@ -182,29 +204,30 @@ class _Search:
             if name not in outline.definitions:
                 return self.imported(path, outline, name, hops)
             text, listed = outline.definitions[name]
-
-            def through(used: Iterable[str]) -> set[str]:
-                found: set[str] = set()
-                for one in used:
-                    owner = one.partition(".")[0]
-                    is_local = owner in outline.definitions
-                    if not (
-                        is_local or ((owner in outline.imports or outline.starred) and _MAY_LEAD.search(one.lower()))
-                    ):
-                        continue
-                    names = self.offered(path, owner, hops) if is_local else self.imported(path, outline, one, hops)
-                    found |= _telling(names, one)
-                return found
-
-            names = outline.loaders | through(calls := calls_in(text))
+            names = outline.loaders | self.through(path, calls := calls_in(text), hops)
             if text[1] != "c":
                 is_leading = any(one.rpartition(".")[2] in names for one in calls)
                 return frozenset([name] if is_leading else [])
             bases = re.findall(r"[\w.]+", listed)
-            inherited = {name if one in bases else one for one in through(bases)}
+            inherited = {name if one in bases else one for one in self.through(path, bases, hops)}
             return frozenset(inherited | _leading_methods(name, text, names | inherited))
 
-        return self._remembered((path, name), search)
+        return self._remembered((path, name, hops == MAX_HOPS), search)
+
+    def through(self, path: str, used: Iterable[str], hops: int) -> set[str]:
+        """The leading names that come with what some of a file's code calls."""
+        outline, in_script = self.outline(path), hops == MAX_HOPS
+        found: set[str] = set()
+        for one in used:
+            owner = one.partition(".")[0]
+            if owner in outline.definitions:
+                names = self.offered(path, owner, hops)
+            elif in_script or ((owner in outline.imports or outline.starred) and _MAY_LEAD.search(one.lower())):
+                names = self.imported(path, outline, one, hops)
+            else:
+                continue
+            found |= names if in_script else _telling(names, one)
+        return found
 
     def _remembered(self, key: object, search: Callable[[], frozenset[str]]) -> frozenset[str]:
         if key not in self._learnt:

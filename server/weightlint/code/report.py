@@ -47,6 +47,8 @@ def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
         raise Raised
     # A condition that came after the load may well be a test of what was loaded.
     later_guards = [guard for guard in run.guards if guard not in load.guards] if load else []
+    if fault.code != "unknown-key":  # A switch may well stand for an entry that only some files have.
+        later_guards = [guard for guard in later_guards if not guard.is_aside]
     if run.muted or not (fault.typo or all(guard.likely for guard in later_guards)):
         return
     callers = [(block.text, block.span(node)) for block, node in reversed(run.calls) if not _is_definition(node)]

@@ -15,7 +15,19 @@ from weightlint.code.project import Project
 from weightlint.code.reach import called_in
 from weightlint.code.results import Analysis, Span
 from weightlint.code.syntax import Block, Positioned
-from weightlint.code.values import UNKNOWN, Class, Function, Module, Scope, Value, clock, truth
+from weightlint.code.values import (
+    UNKNOWN,
+    Class,
+    Deferred,
+    External,
+    Function,
+    Module,
+    Scope,
+    Value,
+    clock,
+    names_in,
+    truth,
+)
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -53,6 +65,18 @@ class Guard(NamedTuple):
     test: Positioned
     #: A run with the defaults passes it.
     likely: bool
+    #: Set for an `if` with no `else`, which switches code on and does not choose between two ways of doing it.
+    scope: Scope | None = None
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether it surely says nothing of what was loaded: it reads only settings and libraries."""
+        names, _ = names_in(self.test)
+        scopes = list(self.scope.chain()) if self.scope else []
+        read = [scope.slots[name] for scope in scopes for name in names & scope.slots.keys()]
+        return bool(scopes) and all(
+            isinstance(one, External | Deferred) or (one.guessed and not one.load) for one in read
+        )
 
     @property
     def is_about_gpu(self) -> bool:
@@ -181,20 +205,21 @@ class Frame:
     def span(self, node: Positioned) -> Span:
         return self.block.span(node)
 
-    def either(self, test: Positioned, verdict: Value, yes: Callable[[], Any], no: Callable[[], Any]) -> Value:
+    def either(self, test: Positioned, verdict: Value, yes: Callable[[], Any], no: Callable[[], Any] | None) -> Value:
         """Goes the way that the verdict picks, or both ways where it is unknown or a guess."""
         run, picked = self.run, truth(verdict)
         if picked is not None and not verdict.guessed:
-            return (yes if picked else no)() or UNKNOWN
+            way = yes if picked else no
+            return (way and way()) or UNKNOWN
         run.guesses += picked is not None
         junction = Junction(run.heap)
         lasting: list[Guard] = []
         stops: list[Stop] = []
         for way, side in ((yes, True), (no, False)):
-            guard, depth = Guard(self.block, test, picked is side), len(run.guards)
+            guard, depth = Guard(self.block, test, picked is side, self.scope if no is None else None), len(run.guards)
             try:
                 with run.branch(guard):
-                    junction.arrive(way() or UNKNOWN, guard.likely)
+                    junction.arrive((way and way()) or UNKNOWN, guard.likely)
                     lasting += run.guards[depth + 1 :]
                     survivor = guard
             except Stop as stop:

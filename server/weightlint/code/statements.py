@@ -137,7 +137,8 @@ def _if(frame: Frame, node: ast.If) -> None:
         frame.execute(node.body)  # Where the names are used, they have been imported.
         return
     test = frame.evaluate(node.test)
-    frame.either(node.test, test, lambda: frame.execute(node.body), lambda: frame.execute(node.orelse))
+    otherwise = (lambda: frame.execute(node.orelse)) if node.orelse else None
+    frame.either(node.test, test, lambda: frame.execute(node.body), otherwise)
 
 
 @handles(ast.Match)

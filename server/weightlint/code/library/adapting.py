@@ -13,7 +13,7 @@ _TARGETING = ("target_modules", "exclude_modules", "layers_to_transform", "layer
 _VARIANTS = ("use_dora", "lora_bias", "rank_pattern", "target_parameters", "trainable_token_indices")
 
 
-@knows("peft.*Config")
+@knows("peft.LoraConfig peft.*Config")
 def _config(call: Call) -> Value:
     config = Instance("peft.PeftConfig", {"peft_type": Const(call.name[5:-6].upper()), **call.kwargs})
     config.open = bool(call.args) or not call.complete

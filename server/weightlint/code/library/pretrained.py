@@ -20,6 +20,7 @@ _NO_MATTER = re.compile(
     r"|use_(safetensors|cache|flash_attention_2)|\w*_implementation|\w+_token_id|\w*drop\w*|output_\w+|return_dict"
     r"|ignore_mismatched_sizes|label2id|problem_type|finetuning_task|quantization_config|load_in_\dbit|pretraining_tp"
 )
+_USE_CONV1D = ("gpt2", "openai-gpt", "imagegpt", "decision_transformer")
 _VOCABULARY = re.compile(r"(embed_tokens|wte|word_embeddings|shared|lm_head|embed_(in|out)|decoder|predictions)\.\w+$")
 
 
@@ -51,6 +52,7 @@ class Architecture:
     @cached_property
     def _from_headers(self) -> Target | None:
         modules: dict[str, Module] = {}
+        is_transposed = (self.config or {}).get("model_type") in _USE_CONV1D
         for name, shape in self.saved.items():
             parts = name.split(".")
             modules |= {
@@ -58,8 +60,9 @@ class Architecture:
                 for end in range(1, len(parts))
                 if ".".join(parts[:end]) not in modules
             }
-            if parts[-1] == "weight" and len(shape) == 2:
+            if name.endswith(".weight") and len(shape) == 2:
                 layer = "Embedding" if re.search(r"emb|wte|wpe|shared", name) else "Linear"
+                layer = "Conv1D" if is_transposed and parts[-2].startswith("c_") else layer
                 modules[name.rpartition(".")[0]] = Module(layer, layer)
         return Target(self.saved, modules=modules) if self.saved and self.config else None
 
@@ -98,7 +101,7 @@ def _plain_config(config: Value) -> dict[str, Any] | None:
     if "num_labels" in plain:
         plain.pop("id2label", None)
     try:
-        plain = json.loads(json.dumps(plain))
+        plain = dict(json.loads(json.dumps(plain)))
     except (TypeError, ValueError):
         return None
     # Defaults of these may lie beyond a small vocabulary.

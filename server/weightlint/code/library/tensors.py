@@ -38,8 +38,9 @@ def _size(call: Call) -> Value:
     weight = call.get(0)
     if not isinstance(weight, Weight) or (shape := weight.whole_shape) is None:
         return UNKNOWN
-    size = (lambda: len(shape)) if call.name.endswith("dim") else lambda axis=slice(None): shape[axis]
-    return fold(size, *call.args[1:]) or UNKNOWN
+    if call.name.endswith("dim"):
+        return Const(len(shape))
+    return fold(shape.__getitem__, call.get(1, "dim", Const(slice(None)))) or UNKNOWN
 
 
 @knows("torch.zeros torch.ones torch.empty torch.randn torch.rand torch.full")

@@ -39,6 +39,9 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
     is_asked_about = disk.has(disk.examined, text) and (run.guards or not disk.locate(text))
     if is_asked_about or (could_be_hub_id and not is_slip) or not (is_slip or all(one.likely for one in run.guards)):
         return
+    # Uncalled functions run in no known order, and one of them may be the one that saves it.
+    if run.is_exploring and not is_slip and re.search(r"\bsave\w*\(", call.frame.block.text):
+        return
     state = "is a folder, not a weight file" if load.path else "does not exist"
     message = f"{quoted(disk.name(os.path.normpath(text)) if os.path.isabs(text) else text)} {state}."
     fix = None
