@@ -88,7 +88,11 @@ def _distance(reader: data.Reader, old: Tensor, new: Tensor) -> Distance:
             before = narrow.widened(left, old.dtype, rooms[0], shuffle=old.dtype == new.dtype)
             after = narrow.widened(right, new.dtype, rooms[1], shuffle=old.dtype == new.dtype)
             found = _in_float32(before, np.subtract(after, before, out=rooms[1, : after.size]))
-        parts.append(found or _in_float64(_decode(left, old.dtype), _decode(right, new.dtype)))
+        if found:
+            parts.append(found)
+        else:  # In smaller parts, since float64 needs many times the memory.
+            sides = _decode(left, old.dtype), _decode(right, new.dtype)
+            parts += map(_in_float64, *(np.array_split(side, 1 + 8 * side.size // numbers.BLOCK) for side in sides))
     return _merged(parts)
 
 
