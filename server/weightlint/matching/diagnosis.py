@@ -162,10 +162,9 @@ def _doubt(certain: Attempt, possible: list[Attempt]) -> Cause:
     shared = set.intersection(*(set(attempt.rules) for attempt in possible))
     telling = (next((rule for rule in attempt.rules if rule not in shared), None) for attempt in possible)
     options = listed(map(quoted, dict.fromkeys(filter(None, telling))), last="or")
-    return Cause(
-        possible[0].steps[len(certain.steps)].code,
-        f"More than one repair fits equally well, and names and shapes cannot tell which is meant: {options}.",
-    )
+    code = possible[0].steps[len(certain.steps)].code
+    what = "The checkpoint wraps several sets of weights that" if code == "wrapped-state-dict" else "Several repairs"
+    return Cause(code, f"{what} fit equally well, and names and shapes cannot tell which is meant: {options}.")
 
 
 def _notes(keys: Keys, target: Target, found: Diagnosis) -> Iterator[Cause]:

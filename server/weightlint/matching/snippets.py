@@ -52,7 +52,7 @@ def loading_code(path: str, rules: Sequence[Rule], strict: bool) -> str:
     return "\n".join([*lines, f"load_weights({', '.join(arguments + ['strict=False'] * (not strict))})", ""])
 
 
-def adapted_code(adapter: str, base: str) -> str:
-    return (
-        f"from weightlint.torch import load_adapted\n\nmodel = load_adapted(model, {string(base)}, {string(adapter)})\n"
-    )
+def adapted_code(adapter: str, base: str | None) -> str:
+    """Without a `base`, a variable of that name stands for the base weights' path."""
+    call = f"model = load_adapted(model, {string(base) if base else 'base'}, {string(adapter)})"
+    return f"from weightlint.torch import load_adapted\n\n{call}\n"

@@ -1,5 +1,6 @@
 """The fit panel. It asks again at each keystroke in its rules, and whenever a file changes."""
 
+import itertools
 import pickle
 import uuid
 from collections.abc import Sequence
@@ -82,7 +83,7 @@ def summary(uri: str | Path, target: str | Path, rules: list[str], model: str | 
         _repair("Try", pair.for_people(possible), [*known, *suggested], False) for possible in report.possible_rules
     ]
     if pair.source.adapter_config:
-        python = snippets.adapted_code(str(uri), str(target))
+        python = snippets.adapted_code(str(uri), None if model else str(target))
     else:
         python = snippets.loading_code(str(uri), pair.rules, strict=report.fits)
     out = (
@@ -186,7 +187,8 @@ def _side(title: str, side: Keys) -> Column:
         is_one_key = len(present) == len(names) and all(template(name) == template(names[0]) for name in names)
         return _cell(side, names[0]) if is_one_key or not present else counted(len(present), "key")
 
-    return Column(title, 16, lambda name: _cell(side, name), total)
+    width = max(len(_cell(side, name)) for name in ["", *itertools.islice(side, 500)])
+    return Column(title, max(width, len("1,000 keys")), lambda name: _cell(side, name), total)
 
 
 def _cell(side: Keys, name: str) -> str:
