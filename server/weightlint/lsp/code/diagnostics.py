@@ -48,7 +48,11 @@ class Diagnostics:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._folders, self._scripts, self._descriptions = Ledger(), Ledger(), Ledger()
-        self._wake_scripts, self._wake_descriptions, self._surveyed = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        #: Each sort of review has its own loop and wake-up, so that a slow one holds up no other.
+        self._wakes = {
+            step: asyncio.Event() for step in (self._review_near, self._review_rest, self._review_descriptions)
+        }
+        self._surveyed = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
         self._published: dict[str, tuple[object, list[types.Diagnostic]]] = {}
         self._failures: set[str] = set()
@@ -70,14 +74,15 @@ class Diagnostics:
 
     def _wake(self, _: object = None) -> None:
         if not self._tasks:
-            loops = (
-                self._follow(self._wake_scripts, self._review_scripts),
-                self._follow(self._wake_descriptions, self._review_descriptions),
-                self._poll(),
-            )
-            self._tasks = list(map(asyncio.create_task, loops))
-        self._wake_scripts.set()
-        self._wake_descriptions.set()
+            loops = [self._follow(wake, step) for step, wake in self._wakes.items()]
+            self._tasks = list(map(asyncio.create_task, [*loops, self._poll()]))
+        for wake in self._wakes.values():
+            wake.set()
+
+    def _end_survey(self) -> None:
+        if not self._surveyed.is_set():
+            self._surveyed.set()
+            self._wake()
 
     async def _follow(self, wake: asyncio.Event, step: Callable[[Desk], Awaitable[bool]]) -> None:
         """After each change, takes steps until none is left or the next change comes."""
@@ -108,24 +113,30 @@ class Diagnostics:
     def _near(self, desk: Desk) -> list[str]:
         return list(dict.fromkeys([*desk.scripts, *self._scripts.reaching(desk.buffers)]))
 
-    async def _review_scripts(self, desk: Desk) -> bool:
-        folders = list(map(str, desk.editor.folders))
-        self._folders.keep(folders)
-        others = [script for folder in self._folders.values() for script in folder.scripts]
-        self._scripts.keep([*desk.scripts, *others])
-        if not desk.buffers:
-            return False
-        if not self._surveyed.is_set():
-            asyncio.get_running_loop().call_later(_SURVEY_SECONDS, self._surveyed.set)
-        if (
-            await self._review(self._scripts, review.script, self._near(desk), desk, FOREGROUND)
-            or await self._review(self._folders, review.folder, folders, desk, _BACKGROUND)
-            or await self._review(self._scripts, review.script, others, desk, _BACKGROUND)
-        ):
+    async def _review_near(self, desk: Desk) -> bool:
+        """The open scripts, and those that are known to reach an open file."""
+        self._folders.keep(map(str, desk.editor.folders))
+        self._scripts.keep([*desk.scripts, *self._listed()])
+        if desk.buffers and not self._surveyed.is_set():
+            asyncio.get_running_loop().call_later(_SURVEY_SECONDS, self._end_survey)
+        if await self._review(self._scripts, review.script, self._near(desk), desk, FOREGROUND):
             return True
-        was_surveyed = self._surveyed.is_set()
-        self._surveyed.set()
-        return not was_surveyed
+        self._wakes[self._review_rest].set()
+        return False
+
+    async def _review_rest(self, desk: Desk) -> bool:
+        if not desk.buffers or self._scripts.due(self._near(desk), desk.editor):
+            return False
+        if await self._review(self._folders, review.folder, list(map(str, desk.editor.folders)), desk, _BACKGROUND):
+            self._wake()  # Scripts may have gone, and their findings with them.
+            return True
+        if await self._review(self._scripts, review.script, self._listed(), desk, _BACKGROUND):
+            return True
+        self._end_survey()
+        return False
+
+    def _listed(self) -> list[str]:
+        return [script for folder in self._folders.values() for script in folder.scripts]
 
     async def _review_descriptions(self, desk: Desk) -> bool:
         self._descriptions.keep(desk.descriptions)
