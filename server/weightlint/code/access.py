@@ -7,6 +7,7 @@ from typing import Any
 
 from weightlint.code import checkpoints
 from weightlint.code.calls import find_member, invoke, prepared
+from weightlint.code.escaping import escape
 from weightlint.code.folding import fold
 from weightlint.code.imports import member
 from weightlint.code.known import Call, is_listed
@@ -32,7 +33,6 @@ from weightlint.code.values import (
     Weight,
     as_guess,
     derived,
-    escape,
     known,
     part_of,
 )

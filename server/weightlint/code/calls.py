@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from weightlint.code import known
+from weightlint.code.escaping import escape
 from weightlint.code.heap import Junction
 from weightlint.code.imports import forget
 from weightlint.code.known import Call
@@ -27,7 +28,6 @@ from weightlint.code.values import (
     Supplier,
     Value,
     as_guess,
-    escape,
     part_of,
 )
 

@@ -9,6 +9,7 @@ from typing import Any
 from weightlint.code import checkpoints
 from weightlint.code.access import attribute, item, set_attribute, set_item
 from weightlint.code.calls import invoke
+from weightlint.code.escaping import escape
 from weightlint.code.folding import fold, modest, partly_known
 from weightlint.code.imports import bind, variable
 from weightlint.code.known import Call
@@ -25,7 +26,6 @@ from weightlint.code.values import (
     Scope,
     Value,
     as_guess,
-    escape,
     items_of,
     part_of,
     truth,

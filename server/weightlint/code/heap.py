@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from weightlint.code.values import UNKNOWN, Const, Container, Dict, Inside, List, Scope, Value, as_guess, clock, escape
+from weightlint.code.escaping import escape
+from weightlint.code.values import UNKNOWN, Const, Container, Dict, Inside, List, Scope, Value, as_guess, clock
 
 #: None stands for an absent slot.
 Changes = dict[tuple[Container, Hashable], Value | None]

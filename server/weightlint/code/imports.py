@@ -6,27 +6,19 @@ import os
 from functools import partial
 
 from weightlint.code import syntax
+from weightlint.code.escaping import escape, names_in
 from weightlint.code.known import canonical, is_listed
 from weightlint.code.project import MAX_STAR_IMPORTS, find_module
 from weightlint.code.run import Frame, GiveUp, Run, Stop, handles
-from weightlint.code.values import (
-    UNKNOWN,
-    Class,
-    Const,
-    Deferred,
-    External,
-    Function,
-    Module,
-    Scope,
-    Value,
-    escape,
-    names_in,
-)
+from weightlint.code.values import UNKNOWN, Class, Const, Deferred, External, Function, Module, Scope, Value
 
 #: The steps that one top-level statement may take in the script and in an import, and all of an analysis.
 STATEMENT_STEPS = 30_000
 IMPORT_STEPS = 1000
 TOTAL_STEPS = 200_000
+#: How many modules are imported while no file has been found: for a script, and for an uncalled function.
+MAX_MODULES = 64
+MAX_MODULES_EXPLORED = 8
 #: All that is run of a module that only an uncalled function needs.
 _DECLARATIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
 
@@ -76,10 +68,13 @@ def member(run: Run, module: Value, name: str) -> Value:
     return value or UNKNOWN
 
 
-def load_module(run: Run, path: str) -> Module:
+def load_module(run: Run, path: str) -> Value:
     """Runs the file's top level, once."""
     if path in run.modules:
         return run.modules[path]
+    limit = MAX_MODULES_EXPLORED if run.is_exploring else MAX_MODULES
+    if len(run.modules) >= limit and not any(load.path for load in run.found.loads):
+        return UNKNOWN
     module = run.modules[path] = Module(path)
     is_script = path == run.script
     module.slots["__name__"] = Const("__main__" if is_script else os.path.basename(path).removesuffix(".py"))

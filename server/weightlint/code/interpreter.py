@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from weightlint.code import library, reach, statements
+from weightlint.code import handlers, library, loops, reach, statements
 from weightlint.code.calls import blank_instance, find_member, instantiate, invoke, prepared
 from weightlint.code.imports import TOTAL_STEPS, load_module
 from weightlint.code.known import Call
@@ -16,7 +16,8 @@ from weightlint.code.results import Analysis
 from weightlint.code.run import Frame, GiveUp, Run, Stop
 from weightlint.code.values import Class, Function, Value, as_guess
 
-__all__ = ["interpret", "library", "statements"]  # Importing the last two fills the interpreter's tables.
+# Importing these modules fills the tables of what syntax and libraries do.
+__all__ = ["handlers", "interpret", "library", "loops", "statements"]
 
 #: The steps that a function may take when nothing calls it.
 UNCALLED_STEPS = 3000

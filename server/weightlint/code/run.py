@@ -10,31 +10,20 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from weightlint.code.disk import Disk
+from weightlint.code.escaping import names_in
 from weightlint.code.heap import Heap, Junction
 from weightlint.code.project import Project
 from weightlint.code.reach import called_in
 from weightlint.code.results import Analysis, Span
 from weightlint.code.syntax import Block, Positioned
-from weightlint.code.values import (
-    UNKNOWN,
-    Class,
-    Deferred,
-    External,
-    Function,
-    Module,
-    Scope,
-    Value,
-    clock,
-    names_in,
-    truth,
-)
+from weightlint.code.values import UNKNOWN, Class, Deferred, External, Function, Module, Scope, Value, clock, truth
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 MAX_EARNED_STEPS = 300_000
 _ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|accel|rank|distrib|ddp", re.IGNORECASE)
 
-#: What each kind of syntax node does. `expressions` and `statements` fill it.
+#: What each kind of syntax node does. `expressions`, `statements` and their like fill it.
 SEMANTICS: dict[type[ast.AST], Callable[[Frame, Any], Any]] = {}
 
 

@@ -6,7 +6,7 @@ import ast
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from weightlint.code.results import LoadSite, Span
@@ -375,36 +375,3 @@ def items_of(value: Value) -> list[Value] | None:
     if isinstance(value, Const) and isinstance(value.value, str | range) and not value.value[1024:]:
         return [Const(item, guessed=value.guessed) for item in value.value]
     return None
-
-
-@lru_cache(maxsize=4096)
-def names_in(node: ast.AST) -> tuple[set[str], set[str]]:
-    """The variables that some code reads, and those that it sets."""
-    names = [one for one in ast.walk(node) if isinstance(one, ast.Name)]
-    return {one.id for one in names}, {one.id for one in names if not isinstance(one.ctx, ast.Load)}
-
-
-def escape(*values: Value) -> None:
-    """The values reach code that is not understood, which may change all that they hold."""
-    pending, seen = list(values), set()
-    while pending:
-        value = pending.pop()
-        if value in seen or isinstance(value, Scope):
-            continue
-        seen.add(value)
-        if isinstance(value, Container):
-            value.guessed = True
-            # Settings are handed to loggers all the time: they stay, as a guess.
-            if not (isinstance(value, Dict) and value.is_config):
-                value.open = True
-            pending += (held for held in filled(value).values() if not isinstance(held, Const | Weight))
-        elif isinstance(value, Function):
-            names, _ = names_in(value.node)
-            held = (scope.slots[name] for scope in value.scope.chain() for name in names & scope.slots.keys())
-            pending += (one for one in (*held, value.receiver) if isinstance(one, Container))
-        elif isinstance(value, Inside):
-            pending.append(value.whole)
-        elif isinstance(value, Partial):
-            pending += (value.function, *value.args, *value.kwargs.values())
-        elif isinstance(value, External) and value.receiver:
-            pending.append(value.receiver)

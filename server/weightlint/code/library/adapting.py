@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from weightlint.code.escaping import escape
 from weightlint.code.known import Call, knows
 from weightlint.code.layout import ADAPTER, Network
 from weightlint.code.rules import adapters, weight_files
-from weightlint.code.values import NONE, UNKNOWN, Const, External, Instance, Value, escape, known
+from weightlint.code.values import NONE, UNKNOWN, Const, External, Instance, Value, known
 
 #: The fields of a config that decide which modules are adapted.
 _TARGETING = ("target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "modules_to_save")

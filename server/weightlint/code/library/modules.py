@@ -5,6 +5,7 @@ from functools import partial
 
 from weightlint.code.access import set_attribute
 from weightlint.code.calls import invoke
+from weightlint.code.escaping import escape
 from weightlint.code.known import Call, knows
 from weightlint.code.layout import Network, layout_of
 from weightlint.code.library.objects import deep_copy
@@ -21,7 +22,6 @@ from weightlint.code.values import (
     List,
     Value,
     Weight,
-    escape,
     items_of,
     known,
     part_of,

@@ -4,6 +4,7 @@ import copy
 
 from weightlint.code.access import find_attribute, set_attribute
 from weightlint.code.calls import invoke, prepared
+from weightlint.code.escaping import escape
 from weightlint.code.known import Call, knows
 from weightlint.code.layout import Network, Part
 from weightlint.code.run import Run
@@ -23,7 +24,6 @@ from weightlint.code.values import (
     Value,
     Weight,
     as_guess,
-    escape,
     known,
     part_of,
 )
