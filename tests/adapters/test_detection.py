@@ -11,6 +11,8 @@ from weightlint import adapters, formats
 from weightlint.adapters.architectures import CLIPS, DENOISERS, T5_XXL
 from weightlint.adapters.families import TITLES, index
 from weightlint.formats.checkpoint import Checkpoint, Tensor
+from weightlint.matching.adapter import fit_adapter
+from weightlint.matching.target import Target
 
 
 def in_memory(shapes, config=None, metadata=None):
@@ -223,9 +225,10 @@ STEMS = ["q", "base_model.model.q", "lora_unet_double_blocks_0_img_attn_qkv", "t
 FIELDS = [
     *("r", "init_r", "lora_alpha", "alpha", "rank_pattern", "alpha_pattern"),
     *("use_rslora", "peft_type", "target_parameters"),
+    *("target_modules", "modules_to_save", "layers_to_transform", "task_type"),
 ]
 JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text("q(", max_size=2),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["q", "q.lora_E", "(", ".*"]), inner),
     max_leaves=4,
 )
@@ -243,6 +246,8 @@ def test_any_shapes_and_any_config_give_a_plain_answer(shapes, config):
     adapter = adapters.detect(checkpoint)
     assert adapter or not codes(checkpoint)
     if adapter:
+        report = fit_adapter(checkpoint, Target({"q.weight": (2, 3), "k.weight": (2,), "v.weight": None}))
+        assert report.fits != bool(report.findings)
         assert adapters.describe(adapter)
         assert all(map(math.isfinite, adapter.alphas + adapter.scales))
         assert set(codes(checkpoint)) <= {"empty-adapter", "unpaired-matrix", "adapter-config-mismatch"}

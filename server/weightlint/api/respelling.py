@@ -21,11 +21,8 @@ from weightlint.runtime import files
 from weightlint.wording import listed, quoted
 
 TOOLS: tuple[Tool, ...] = get_args(Tool)
-_SUFFIXES = {
-    "kohya": {"down": "lora_down.weight", "mid": "lora_mid.weight", "up": "lora_up.weight", "alpha": "alpha"},
-    "comfy": {"down": "lora_down.weight", "mid": "lora_mid.weight", "up": "lora_up.weight", "alpha": "alpha"},
-    "diffusers": {"down": "lora_A.weight", "up": "lora_B.weight"},
-}
+_WITH_ALPHA = {"down": "lora_down.weight", "mid": "lora_mid.weight", "up": "lora_up.weight", "alpha": "alpha"}
+_SUFFIXES = {"kohya": _WITH_ALPHA, "comfy": _WITH_ALPHA, "diffusers": {"down": "lora_A.weight", "up": "lora_B.weight"}}
 #: Metadata that describes the old tensors.
 _STALE = (EMBEDDED, "sshs_model_hash", "sshs_legacy_hash", "modelspec.hash_sha256")
 _CLAIMS = ("ss_network_dim", "ss_network_alpha")
@@ -90,8 +87,8 @@ def _plain_pairs(checkpoint: Checkpoint) -> tuple[adapters.Module, ...]:
         shapes = {role: checkpoint.tensors[tensor].shape for role, tensor in module.tensors.items()}
         if module.is_embedding or not _multiply(shapes) or ("alpha" in shapes and module.alpha is None):
             others += module.tensors.values()
-        elif "up_bias" in shapes:
-            others.append(module.tensors["up_bias"])
+        else:
+            others += [tensor for role, tensor in module.tensors.items() if role not in _WITH_ALPHA]
     if others:
         raise WeightlintError(
             f"{name} holds more than the plain pairs that other tools can take: {folding.summary(others)}. "

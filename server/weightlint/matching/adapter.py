@@ -130,6 +130,9 @@ def _shape_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, compariso
             f"(outputs × inputs). {cause}",
         )
     whole = set(adapters.extras(checkpoint).values())
+    if not misshapen and (ranked := [one.name for one in comparison.shape_mismatches if one.name not in whole]):
+        message = f"The config gives {folding.summary(ranked, 2)} another rank than {file} does, so loading raises."
+        yield Cause("shape-mismatch", message)
     if wrong := [one for one in comparison.shape_mismatches if one.name in whole]:
         first = wrong[0]
         resized = first.source[1:] == first.target[1:] and any(

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from weightlint import adapters
 from weightlint.adapters import Module
 from weightlint.adapters.config import Config, configs
+from weightlint.adapters.faults import lacking
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.matching.locating import Base, Weight, takes, weights
 from weightlint.matching.target import Shape, Target
@@ -87,8 +88,9 @@ def _pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, conf
             pairing.homeless.append(module)
         elif path in layers and (path in unserved or targets is None or path == tied_head):
             unserved.pop(path, None)
-            _want(pairing, module, layers[path].shape, config.rank(path) or module.rank)
-            pairing.wanted.update(dict.fromkeys(_peft_keys(path, module, layers[path]) - pairing.wanted.keys()))
+            _want(pairing, module, layers[path].shape, module.rank and (config.rank(path) or module.rank))
+            for key in _peft_roles(path, module, layers[path]) if lacking(module) else ():
+                pairing.wanted.setdefault(key, None)
         elif older := saved.get(f"{path}.weight"):  # transformers has since renamed or fused it, and peft follows.
             _want(pairing, module, older.shape, module.rank)
             for filled in older.fills:
@@ -124,12 +126,6 @@ def _peft_roles(path: str, like: Module, weight: Weight) -> dict[str, str]:
         ends = {role: ends[role] for role in ("magnitude", "up_bias") if role in ends}
         ends |= {"down": form.format("A"), "up": form.format("B")}
     return {f"{_PEFT}{path}.{end}": role for role, end in ends.items()}
-
-
-def _peft_keys(path: str, module: Module, weight: Weight) -> set[str]:
-    """With the other half of a matrix that is alone."""
-    whole = {"down", "up"} <= module.tensors.keys()
-    return set() if whole else set(_peft_roles(path, module, weight))
 
 
 def _adapts_parameters(path: str, target: Target, config: Config) -> bool:
