@@ -144,3 +144,24 @@ def test_from_pretrained_is_checked_against_the_config_as_the_code_changes_it(pr
         Auto.from_pretrained("models/taggre")
         #                    ^^^^^^^^^^^^^^^ missing-file warning: `models/tagger`
     """)
+
+
+def test_a_pickled_model_is_no_state_dict(project):
+    project.save("whole.pt", nn.Linear(2, 3))
+    project.check("""
+        saved = torch.load("whole.pt", weights_only=False)
+        nn.Linear(2, 3).load_state_dict(saved.state_dict())
+        r = nn.Linear(2, 3).load_state_dict(saved)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ wrapped-state-dict: `state_dict()`
+    """)
+
+
+def test_a_tokenizer_without_a_vocabulary_is_a_fault_only_where_one_is_loaded(project):
+    project.save("model/model.safetensors", project.state)
+    project.write("model/tokenizer_config.json", "{}")
+    project.check("""
+        from transformers import AutoModel, AutoTokenizer
+        AutoModel.from_pretrained("model")
+        AutoTokenizer.from_pretrained("model")
+        #                             ^^^^^^^ no-tokenizer
+    """)

@@ -154,3 +154,13 @@ def test_an_uncalled_function_may_load_what_another_saves(project):
         def train():
             torch.save({}, "out/trained.pt")
     """)
+
+
+def test_a_pinned_old_torch_has_its_own_defaults(project):
+    project.save("args.pt", {"args": argparse.Namespace()})
+    project.write("requirements.txt", "torchvision==0.30\ntorch>=2.0,<2.6\n")
+    project.check("""
+        torch.load("args.pt")
+        s = torch.load("net.safetensors")
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ wrong-loader: `safetensors.torch.load_file`
+    """)

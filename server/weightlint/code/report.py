@@ -16,6 +16,7 @@ CAUGHT_AS = {
     "UnpicklingError": {"UnpicklingError", "PickleError"},
     "SafetensorError": {"SafetensorError"},
     "RuntimeError": {"RuntimeError"},
+    "TypeError": {"TypeError"},
     "ValueError": {"ValueError"},
 }
 #: A damaged file raises any of them, depending on where the damage lies.

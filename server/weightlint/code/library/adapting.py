@@ -69,7 +69,8 @@ def _load_adapter(call: Call) -> Value:
     call.run.blind_calls += 1
     is_as_saved = known(call.get(None, "config", NONE), True) is None
     fields = dict(checkpoint.adapter_config or {}) if checkpoint and is_as_saved else {}
-    if isinstance(base, Network) and checkpoint and fields and ADAPTER not in base.slots:
+    is_sound = checkpoint and fields and adapters.is_sound(call, load, checkpoint)
+    if is_sound and checkpoint and isinstance(base, Network) and ADAPTER not in base.slots:
         adapters.check_fit(call, load, checkpoint, base)
     _inject(call, base, fields)
     return _wrapped(base, fields)

@@ -180,6 +180,8 @@ def _load_state_dict(call: Call) -> Value:
     network, state = call.get(0), call.get(1, "state_dict")
     if isinstance(network, Network) and isinstance(state, Dict) and state.load:
         state_dicts.check(call, network, state, call.get(2, "strict", Const(True)))
+    elif isinstance(network, Network) and isinstance(state, Instance) and state.kind == "pickled.Module":
+        state_dicts.report_whole_model(call, network, state)
     call.run.blind_calls += 1
     return UNKNOWN
 

@@ -86,6 +86,15 @@ def _report(
         )
 
 
+def is_sound(call: Call, load: Load, checkpoint: Checkpoint) -> bool:
+    """Repeats what is wrong with the adapter on any base."""
+    from weightlint.adapters import findings
+
+    if fault := next((one for one in findings(checkpoint) if one.severity == "error"), None):
+        report(call.frame, Fault(fault.code, fault.message, load.site.argument, raises="RuntimeError"), load)
+    return fault is None
+
+
 def check_fit(call: Call, load: Load, checkpoint: Checkpoint, base: Network) -> None:
     from weightlint.matching.adapter import fit_adapter
 

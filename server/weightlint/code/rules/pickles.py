@@ -4,6 +4,7 @@ import re
 
 from weightlint.code import fixes
 from weightlint.code.known import Call
+from weightlint.code.pins import has_torch_before
 from weightlint.code.reach import imported_files
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix
@@ -12,6 +13,7 @@ from weightlint.code.values import NONE, UNKNOWN, Load, known
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import listed, quoted
 
+WEIGHTS_ONLY_BY_DEFAULT = (2, 6)
 _DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+", re.ASCII)
 
 
@@ -21,6 +23,8 @@ def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
     if known(setting, UNKNOWN) not in (None, True) or has_own_unpickler or None in allowed:
         return
     if not checkpoint.refused_globals or _is_arranged_elsewhere(call.run):
+        return
+    if known(setting) is None and has_torch_before(call.run.project, WEIGHTS_ONLY_BY_DEFAULT):
         return
     # A class goes by its last name, since a package may export it from another module than its own.
     last_names = {str(name).rpartition(".")[2] for name in allowed}

@@ -10,7 +10,7 @@ from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix, LoadCount
 from weightlint.code.rules.misfit import WRAPPER_PREFIX, Misfit, wrapper_prefix
 from weightlint.code.rules.repairs import remap, resize
-from weightlint.code.values import Dict, Value, Weight, known
+from weightlint.code.values import Dict, Instance, Value, Weight, known
 from weightlint.matching.comparison import Keys
 from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target
@@ -48,6 +48,15 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
         raises = "RuntimeError" if known(strict, True) or fault.code == "shape-mismatch" else None
         guessed = state.guessed or (fault.code != "wrapped-state-dict" and (layout.guessed or strict.guessed))
         report(call.frame, fault._replace(raises=raises, guessed=guessed), load)
+
+
+def report_whole_model(call: Call, network: Network, pickled: Instance) -> None:
+    load, node = pickled.slots["_state"].load, call.node_of(1, "state_dict")
+    if load and node and not network.loads_its_own_way:
+        message = f"{quoted(load.name)} holds a whole pickled model here, not a state dict. Take its `state_dict()`."
+        edit = Edit(call.frame.span(node), f"{fixes.operand(call.frame, node)}.state_dict()")
+        fix = Fix("Load its `state_dict()`", (edit,))
+        report(call.frame, Fault("wrapped-state-dict", message, call.span, raises="TypeError", fixes=[fix]), load)
 
 
 def _wrapped(call: Call, state: Dict, misfit: Misfit, layout: Layout) -> Fault | None:

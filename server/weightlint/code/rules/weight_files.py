@@ -116,7 +116,17 @@ def find_in_hub(call: Call, name: Value) -> Located | None:
 
 
 def read_tokenizer(call: Call) -> None:
-    """A tokenizer's findings stay on its files; here it is enough that the folder exists."""
-    path = call.get(0, "pretrained_model_name_or_path")
-    if (node := call.node_of(0, "pretrained_model_name_or_path")) and (found := find_folder(call, path)):
-        checkpoints.show_file(call.frame, node, path, found.path)
+    """Repeats the faults of a tokenizer in the project. One from the Hub is not the user's to mend."""
+    path, node = call.get(0, "pretrained_model_name_or_path"), call.node_of(0, "pretrained_model_name_or_path")
+    if not (node and (found := find_folder(call, path))):
+        return
+    checkpoints.show_file(call.frame, node, path, found.path)
+    # Any further argument, such as `trust_remote_code` or `pad_token`, may be the remedy.
+    is_as_saved = len(call.values) == 1 and call.complete and "Tokenizer" in call.name
+    if is_as_saved and call.run.disk.locate(path_text(path) or "") and files.is_dir(found.path) and not call.run.muted:
+        from weightlint import tokenizer
+
+        for one in (one for one in tokenizer.findings(found.path) if one.severity != "info"):
+            raises = "Exception" if one.severity == "error" else None
+            fault = Fault(one.code, one.message, call.frame.span(node), one.severity, raises)
+            report(call.frame, fault._replace(guessed=path.guessed or found.ambiguous))

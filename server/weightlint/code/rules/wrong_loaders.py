@@ -4,12 +4,15 @@ import ast
 
 from weightlint.code import fixes
 from weightlint.code.known import Call
+from weightlint.code.pins import has_torch_before
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix
 from weightlint.code.values import NONE, Instance, Load, known
 from weightlint.formats.checkpoint import Checkpoint, Format
 from weightlint.wording import quoted
 
+#: An older `torch.load` surely reads no safetensors. That of 2.13 does.
+ONLY_PICKLES_BEFORE = (2, 9)
 #: For each format: what it is called, and the function that reads it.
 READERS: dict[Format | None, tuple[str, str]] = {
     "safetensors": ("a safetensors file", "safetensors.torch.load_file"),
@@ -26,6 +29,7 @@ def is_read_by(call: Call, load: Load, checkpoint: Checkpoint, reads: tuple[Form
     found, is_torch_load = checkpoint.format, "torch-zip" in reads
     # torch.load goes by a path's extension, and hands a TorchScript archive on if it may run code.
     by_name = is_torch_load and load.path.endswith(".safetensors") and not isinstance(call.get(0, "f"), Instance)
+    by_name = by_name and not has_torch_before(call.run.project, ONLY_PICKLES_BEFORE)
     if found in (("safetensors",) if by_name else reads):
         return True
     if found == "torchscript" and is_torch_load and known(call.get(None, "weights_only", NONE), False) is False:
