@@ -1,8 +1,7 @@
 """A file's tree as values, the keys that code asks of it, and what the editor shows of it."""
 
 import ast
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Iterable
 
 from weightlint import formats
 from weightlint.code import fixes
@@ -89,7 +88,7 @@ def _unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.ex
     close = fixes.nearest(wanted, keys, 0.8)
     prefixed = next((name for name in keys if name.endswith(f".{wanted}") or wanted.endswith(f".{name}")), None)
     by_role = fixes.nearest(wanted, holders, 0) if any(word in wanted for word in _MODEL_KEYS) else None
-    deeper = next((name for name in keys if wanted in filled_keys(owner.slots[name])), None)
+    deeper = next((name for name in keys if wanted in _keys_of(owner.slots[name])), None)
     near = prefixed or close or (None if deeper else by_role or fixes.nearest(wanted, keys))
     place = quoted(load.name) + (f" under {quoted('.'.join(map(str, owner.trail)))}" if owner.trail else "")
     message = f"There is no key {quoted(key.value)} in {place}."
@@ -126,7 +125,7 @@ def _is_slip(wanted: str, near: str) -> bool:
     return wanted.translate(digits) != near.translate(digits) and abs(len(wanted) - len(near)) < 2
 
 
-def filled_keys(value: Value) -> Any:
+def _keys_of(value: Value) -> Collection[Hashable]:
     return value.slots.keys() if isinstance(value, Dict) else ()
 
 

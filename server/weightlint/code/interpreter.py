@@ -31,6 +31,8 @@ def interpret(script: str, project: Project, leading: frozenset[str], details: b
     for arguments in launches(script, project) or [[]]:
         run = Run(script, project, leading, details)
         run.found, run.arguments, run.is_exploring = found, arguments, is_library
+        if is_library and not reach.has_clue(project.text(script) or ""):
+            run.credit = 0  # No file will be found, so no model is worth building in full.
         load_module(run, script)
         _run_uncalled(run)
     found.problems = list({problem[:4]: problem for problem in reversed(found.problems)}.values())[::-1]

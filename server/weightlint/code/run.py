@@ -98,7 +98,7 @@ class Run:
         self.catching: list[str] = []
         #: Above 0 in code that is visited only for its load sites.
         self.muted = 0
-        self._credit = MAX_EARNED_STEPS
+        self.credit = MAX_EARNED_STEPS
         #: True while it runs functions that nothing has called.
         self.is_exploring = False
         #: In a function whose callers are unknown, a fault that rests on a guess is not reported.
@@ -151,8 +151,8 @@ class Run:
 
     def earn(self, steps: int) -> None:
         """Work that yields something, such as a layer, does not count against the bounds."""
-        steps = min(steps, self._credit)
-        self._credit -= steps
+        steps = min(steps, self.credit)
+        self.credit -= steps
         self.steps -= steps
 
     def leads_to_load(self, code: str) -> bool:
