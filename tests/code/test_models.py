@@ -165,3 +165,13 @@ def test_a_tokenizer_without_a_vocabulary_is_a_fault_only_where_one_is_loaded(pr
         AutoTokenizer.from_pretrained("model")
         #                             ^^^^^^^ no-tokenizer
     """)
+
+
+def test_a_trainer_adapts_the_model_that_it_is_given(project):
+    project.check("""
+        import peft, trl
+        net = Net()
+        net.load_state_dict(torch.load("net.pt"))
+        trl.SFTTrainer(net, peft_config=peft.LoraConfig(target_modules=["body.0", "haed"]))
+        #                                                                         ^^^^^^ unknown-target-module warning
+    """)

@@ -62,6 +62,12 @@ def _adapt(call: Call) -> Value:
     return _wrapped(base, fields)
 
 
+@knows("trl.*Trainer")
+def _trainer(call: Call) -> None:
+    if "peft_config" in call.kwargs:
+        _adapt(call.passing(call.get(0, "model"), call.kwargs["peft_config"]))
+
+
 @knows("peft.PeftModel*.from_pretrained transformers.PreTrainedModel.load_adapter")
 def _load_adapter(call: Call) -> Value:
     base = call.get(0, "model")

@@ -20,7 +20,7 @@ def check_targets(call: Call, base: Network, config: Instance, fields: dict[str,
     from weightlint.matching.targeting import adaptable, targeted
 
     given = config.slots.get("target_modules")
-    if not given or not fields.get("target_modules"):
+    if not given or fields.get("target_modules") is None:
         return
     is_pattern = isinstance(fields["target_modules"], str)
     entries = [one for one in ([given] if is_pattern else items_of(given) or []) if isinstance(one, Const)]
@@ -33,9 +33,7 @@ def check_targets(call: Call, base: Network, config: Instance, fields: dict[str,
 
     layout = layout_of(call.run, base, exact=False)
     offered = adaptable(layout.layers)
-    names = tuple(
-        name for name in layout.modules if name.rpartition(".")[2] in offered or name.endswith(tuple(offered))
-    )
+    names = tuple(name for name in layout.modules if name.endswith(tuple(offered)))
     spans = [origin.span for one in entries for origin in one.origins[-1:]]
     call.run.found.module_choices += [ModuleChoice(span, names) for span in spans]
     # An empty entry is being typed.
