@@ -67,6 +67,8 @@ def test_paths_are_those_that_the_loader_reads(editor):
 def test_module_names_are_completed_in_code_and_in_a_config():
     root = generated("loading") / "code/target-typo-in-yaml"
     with Editor(root) as editor:
+        editor.show("tune.yaml")
+        editor.diagnostics("tune.yaml", bool)  # Its closed caller has been found.
         in_config = editor.complete("tune.yaml", "base_model: llama\ntarget_modules:\n  - v_‸\n")
         script = (root / "run.py").read_text().replace("list(config.target_modules)", '["‸"]')
         for items in (in_config, editor.complete("run.py", script)):

@@ -11,7 +11,7 @@ from weightlint.ide.code.scene import Scene
 from weightlint.ide.code.summaries import describe, tensors_in
 from weightlint.wording import abbreviated
 
-_MAX_ROWS = 14
+_MAX_ROWS = 10
 #: A helper function has one answer for each caller.
 _MAX_ANSWERS = 3
 

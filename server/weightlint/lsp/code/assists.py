@@ -57,7 +57,6 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
         items = [
             types.CompletionItem(
                 item.label,
-                label_details=types.CompletionItemLabelDetails(description=item.detail),
                 kind=_ITEM_KINDS[item.kind],
                 detail=item.detail,
                 sort_text=f"{rank:04}",
