@@ -14,7 +14,6 @@ from safetensors.numpy import save_file
 
 from benchmarks import harness
 from benchmarks.harness import Result
-
 from support.editing import Editor
 
 LIBRARIES = ("transformers", "peft", "diffusers")
@@ -97,7 +96,9 @@ def _typing(root: Path) -> Iterator[Result]:
             action()
             ours = harness.calls(action, runs=50, percentile=50)
             met = ours.seconds * 1000 < milliseconds
-            return Result(job, ours, f"under {milliseconds} ms", met, floor=floor, note=f"{note}. Median; floor: `ast.parse`.")
+            return Result(
+                job, ours, f"under {milliseconds} ms", met, floor=floor, note=f"{note}. Median; floor: `ast.parse`."
+            )
 
         yield timed("A keystroke to fresh diagnostics", diagnose, 100)
         yield timed("A keystroke to completed keys", lambda: complete(typed()), 30)
@@ -117,5 +118,6 @@ def _libraries() -> Result:
         files / ours.seconds >= 300 and not alarms,
         script=harness.python(PARSE_ALL.format("ast.parse(path.read_bytes())"), *tops, runs=1),
         floor=harness.python(PARSE_ALL.format("path.read_bytes()"), *tops),
-        note=f"{files:,} files, {files / ours.seconds:,.0f} a second, {alarms} warnings or errors. Script: parse each; floor: read each",
+        note=f"{files:,} files, {files / ours.seconds:,.0f} a second, {alarms} warnings or errors. "
+        "Script: parse each; floor: read each",
     )
