@@ -1,3 +1,4 @@
+import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { App } from "./app";
 import { nameOf, pickModel, type Target, uriOf } from "./targets";
@@ -20,22 +21,24 @@ async function compare(app: App, first?: string, second?: string) {
   if (a && b) app.panels.open("diff", { a, b }, { title: `${nameOf(a)} ↔ ${nameOf(b)}` });
 }
 
-const firstHalves = new WeakMap<vscode.Tab, vscode.Uri>();
+let firstHalf: { label: string; uri: vscode.Uri } | undefined;
 
 /**
  * Told of each weights editor that opens. VS Code's own Compare puts two of them in one tab, of no known kind,
  * and that tab is replaced by a comparison of their values.
  */
 export async function noticeEditor(app: App, uri: vscode.Uri) {
+  await pause(200); // For the list of tabs to catch up.
   const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
   if (!tab || tab.input || !tab.label.includes(" ↔ ") || uri.scheme !== "file") return;
-  const other = firstHalves.get(tab);
-  firstHalves.set(tab, uri);
+  const other = firstHalf?.label === tab.label && firstHalf.uri;
+  firstHalf = other ? undefined : { label: tab.label, uri };
   if (!other) return;
   // The halves open in no fixed order. Where the tab's label cannot tell them apart, the older file goes first.
   const [one, two] = [String(other), String(uri)];
   const times = await Promise.all([other, uri].map(async (file) => (await vscode.workspace.fs.stat(file)).mtime));
   const inOrder = nameOf(one) === nameOf(two) ? times[0] <= times[1] : tab.label.startsWith(`${nameOf(one)} ↔`);
-  await vscode.window.tabGroups.close(tab);
+  if (vscode.window.tabGroups.activeTabGroup.activeTab?.label !== tab.label) return;
+  await vscode.commands.executeCommand("workbench.action.closeActiveEditor");
   await (inOrder ? compare(app, one, two) : compare(app, two, one));
 }
