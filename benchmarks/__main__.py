@@ -1,12 +1,13 @@
-"""Run the benchmarks, and write their table.
+"""Run the benchmarks, and write their tables into docs/benchmarks.md.
 
-python -m benchmarks            all of them, into docs/benchmarks.md
-python -m benchmarks formats    only these, printed
+python -m benchmarks            all of them
+python -m benchmarks formats    only these areas; the others keep their figures
 """
 
 import compileall
 import os
 import platform
+import re
 import sys
 import tempfile
 from importlib import import_module
@@ -77,14 +78,16 @@ def machine() -> str:
 
 def main(chosen: list[str]) -> None:
     compileall.compile_dir(ROOT / "server" / "weightlint", quiet=1)  # As an install does.
-    sections = []
+    page = PAGE.read_text(encoding="utf-8") if PAGE.exists() else ""
+    sections = {text.partition("\n")[0][3:]: text.strip() + "\n" for text in re.split(r"\n(?=## )", page)[1:]}
     for area in chosen or AREAS:
+        title = AREAS[area]
         with tempfile.TemporaryDirectory(prefix="weightlint-benchmark-") as scratch:
             os.environ["WEIGHTLINT_CACHE"] = str(Path(scratch, "cache"))
-            sections.append(section(AREAS[area], list(import_module(f"benchmarks.{area}").run(Path(scratch)))))
-        print(sections[-1], flush=True)
-    if not chosen:
-        PAGE.write_text("\n".join([METHOD.format(machine=machine()), *sections]), encoding="utf-8")
+            sections[title] = section(title, list(import_module(f"benchmarks.{area}").run(Path(scratch))))
+        print(sections[title], flush=True)
+        ordered = (sections[title] for title in AREAS.values() if title in sections)
+        PAGE.write_text("\n".join([METHOD.format(machine=machine()), *ordered]), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -5,9 +5,11 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
+from typing import Any
 
-from weightlint import __version__
+import weightlint
 from weightlint.records import UsageError, WeightlintError
 from weightlint.runtime import collect_less_often
 from weightlint.wording import printable
@@ -24,16 +26,19 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation would stop working when a later release adds a flag. Asking for the width imports shutil.
+        super().__init__(allow_abbrev=False, formatter_class=partial(argparse.HelpFormatter, width=100), **options)
+
+
 def build_parser(configured: Sequence[str]) -> argparse.ArgumentParser:
     """Only the `configured` commands get their arguments: importing the others would slow the start."""
-    parser = argparse.ArgumentParser(
-        prog="weightlint", description="Read model files and check code against them, without running either."
-    )
-    parser.add_argument("--version", action="version", version=f"weightlint {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    parser = _Parser(prog="weightlint", description=weightlint.__doc__)
+    parser.add_argument("--version", action="version", version=f"weightlint {weightlint.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", parser_class=_Parser)
     for name, job in COMMANDS.items():
-        # An abbreviation would stop working when a later release adds a flag.
-        command = commands.add_parser(name, help=job, description=f"{job[0].upper()}{job[1:]}.", allow_abbrev=False)
+        command = commands.add_parser(name, help=job, description=f"{job[0].upper()}{job[1:]}.")
         if name in configured:
             module = import_module(f"weightlint.cli.{name}")
             module.configure(command)
