@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from weightlint.ide import panels, views
+from weightlint.ide.views.plots import Plot
 from weightlint.records import Finding
 
 OUT = Path(__file__).parent.parent / "extension" / "protocol.ts"
@@ -84,7 +85,7 @@ def main() -> None:
         import_module(f"{panels.__name__}.{module.name}")
     known = Types()
     # These come first, so that they keep their names. A later namesake gets its module's name in front.
-    for record in (Finding, views.TreeQuery, views.TreePage, views.Grid, views.Plot):
+    for record in (Finding, views.TreeQuery, views.TreePage, views.Grid, Plot):
         known.of(record)
     requests = "".join(
         f'  "{name}": {known.request(function)};\n' for name, function in sorted(panels.REQUESTS.items())

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from weightlint.ide.tree import Column, Tree
 from weightlint.ide.views import TreeQuery
+from weightlint.ide.views.tree import Column, Tree
 
 COUNT = Column("Keys", 4, lambda key: "1", lambda keys: str(len(keys)))
 PARTS = st.sampled_from(["0", "1", "2", "3", "10", "01", "a", "b", "c0", "c1", "c2", "c3", "", "*", "٣"])

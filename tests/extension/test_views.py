@@ -4,7 +4,8 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from weightlint.ide.views import Sample, bars, histogram, lines, shade
+from weightlint.ide.views import shade
+from weightlint.ide.views.plots import Sample, bars, histogram, lines
 from weightlint.serialize import plain
 
 

@@ -15,7 +15,7 @@ import weightlint
 from support.command import weightlint_process
 from support.inputs import ROOT, generated, published
 from weightlint import tokenizer
-from weightlint.ide.token_hover import describe_token
+from weightlint.ide.mentions.token_hover import describe_token
 
 
 def pointed_at(folder):

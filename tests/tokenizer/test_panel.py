@@ -12,8 +12,8 @@ from support.inputs import published, shared
 from support.server import Client, ServerError
 from weightlint.ide.panels import dataset
 from weightlint.ide.panels import tokenizer as panel
-from weightlint.ide.token_strip import PAGE_TOKENS
 from weightlint.ide.views import TreeQuery
+from weightlint.ide.views.token_strip import PAGE_TOKENS
 from weightlint.records import UsageError
 
 CHAT = [

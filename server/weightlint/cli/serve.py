@@ -17,7 +17,7 @@ def run(options: argparse.Namespace) -> int:
     pool = Pool()
     try:
         # The first worker gets ready while this process imports the protocol, the slower of the two.
-        pool.warm_up(partial(import_module, "weightlint.ide.cards"))
+        pool.warm_up(partial(import_module, "weightlint.ide.mentions.cards"))
         from weightlint.lsp.main import serve
 
         serve(pool, incoming, outgoing)

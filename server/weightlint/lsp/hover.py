@@ -6,8 +6,9 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.workspace import TextDocument
 
-from weightlint.ide import cards, markdown, paths
-from weightlint.ide.literals import literals_at
+from weightlint.ide import markdown
+from weightlint.ide.mentions import cards, paths
+from weightlint.ide.mentions.literals import literals_at
 from weightlint.lsp.server import Server, language_of
 from weightlint.records import WeightlintError
 from weightlint.runtime import files

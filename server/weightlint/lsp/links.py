@@ -4,7 +4,7 @@ from functools import partial
 
 from lsprotocol import types
 
-from weightlint.ide import cards
+from weightlint.ide.mentions import cards
 from weightlint.lsp.server import Server, language_of
 
 

@@ -12,7 +12,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.workspace import TextDocument
 
 from weightlint import __version__
-from weightlint.ide.paths import Place
+from weightlint.ide.mentions.paths import Place
 from weightlint.ide.uris import local_path
 from weightlint.lsp.positions import Positions
 from weightlint.lsp.protocol import Protocol

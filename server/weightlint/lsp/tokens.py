@@ -7,7 +7,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.workspace import TextDocument
 
-from weightlint.ide import markers
+from weightlint.ide.mentions import markers
 from weightlint.ide.uris import local_path
 from weightlint.lsp.hover import shown
 from weightlint.lsp.server import Server, language_of

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from weightlint.code.results import FileReference, Subtree
 from weightlint.formats.checkpoint import Branch
-from weightlint.ide import cards, markdown
+from weightlint.ide import markdown
 from weightlint.ide.code.scene import Scene
 from weightlint.ide.code.summaries import describe, tensors_in
+from weightlint.ide.mentions import cards
 from weightlint.wording import abbreviated
 
 _MAX_ROWS = 10

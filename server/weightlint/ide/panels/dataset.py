@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from weightlint.api.tokenization import resolve
-from weightlint.ide import views
 from weightlint.ide.panels import request
 from weightlint.ide.panels.tokenizer import Chat
+from weightlint.ide.views.plots import Plot, histogram
 from weightlint.records import Finding, UsageError
 from weightlint.runtime import files
 from weightlint.tokenizer import lengths
@@ -36,7 +36,7 @@ class Lengths:
     name: str
     summary: str
     percentiles: dict[str, str]
-    plot: views.Plot
+    plot: Plot
     max_length: int | None
     lists: list[RowList]
     findings: list[Finding]
@@ -80,7 +80,7 @@ def measure(uri: Path, dataset: Path, max_length: int | None = None) -> Lengths:
         name=dataset.name,
         summary=f"{counted(report.rows, 'row')} · {counted(report.tokens, 'token')}",
         percentiles={name: f"{length:,}" for name, length in report.percentiles.items()},
-        plot=views.histogram("Rows by length in tokens", edges, counts, limit=limit),
+        plot=histogram("Rows by length in tokens", edges, counts, limit=limit),
         max_length=report.max_length,
         lists=lists,
         findings=scanned.stopped,

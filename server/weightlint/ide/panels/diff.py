@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from weightlint.api.difference import Change, comparison
-from weightlint.ide.layer_grids import Entry, LayerGrids, layer_grids
 from weightlint.ide.panels import request
-from weightlint.ide.tree import Column, Tree
 from weightlint.ide.views import Cell, Tone, TreePage, TreeQuery
+from weightlint.ide.views.layer_grids import Entry, LayerGrids, layer_grids
+from weightlint.ide.views.tree import Column, Tree
 from weightlint.records import Finding
 from weightlint.runtime.cache import cached
 from weightlint.values import layers

@@ -11,8 +11,8 @@ from pathlib import Path
 from weightlint.api import conversion
 from weightlint.api.fitting import Pair, read_source
 from weightlint.ide.panels import request
-from weightlint.ide.tree import Column, Tree
 from weightlint.ide.views import Tone, TreePage, TreeQuery
+from weightlint.ide.views.tree import Column, Tree
 from weightlint.matching import loading, snippets
 from weightlint.matching.comparison import Keys, compare
 from weightlint.matching.folding import template

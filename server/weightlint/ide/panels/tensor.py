@@ -9,10 +9,10 @@ import numpy as np
 
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
-from weightlint.ide import views
-from weightlint.ide.heat_map import HeatMap, drawn
 from weightlint.ide.panels import request
-from weightlint.ide.views import Cell, Grid, Plot
+from weightlint.ide.views import Cell, Grid, Tone
+from weightlint.ide.views.heat_map import HeatMap, drawn
+from weightlint.ide.views.plots import Plot, histogram
 from weightlint.records import UsageError, WeightlintError
 from weightlint.values import numbers, pictures, slicing, sources, text
 from weightlint.values.moments import Moments, measure
@@ -53,15 +53,15 @@ def picture(
         part = data.view(tensor, box)
         if isinstance(moments := measure([part])[part], data.NoData):
             return TensorPicture((), unread=f"This tensor cannot be read as numbers ({moments}).")
-        histogram = None
+        spread = None
         if moments.min < moments.max:
-            histogram = views.histogram("Histogram (logarithmic)", *pictures.histogram(part, moments), log=True)
+            spread = histogram("Histogram (logarithmic)", *pictures.histogram(part, moments), log=True)
         drawable = part.elements > 1 and part.dtype != numbers.PACKED
         heat_map = drawn(tensor, box, *_axes(part.shape, down, across)) if drawable else None
     axes = [f"axis {axis} ({size:,})" for axis, size in enumerate(part.shape)] if len(part.shape) > 2 else []
     facts = [(short_dtype(tensor.dtype), shape_text(tensor.shape))]
     facts += [("Slice", shape_text(part.shape))] if part.shape != tensor.shape else []
-    return TensorPicture([*facts, *_facts(moments)], axes, histogram, heat_map)
+    return TensorPicture([*facts, *_facts(moments)], axes, spread, heat_map)
 
 
 @request
@@ -135,6 +135,6 @@ def _cells(reader: data.Reader, tensor: Tensor, line: data.Box, last: int) -> li
     cells = []
     for at, value in zip(line[last], numbers.decode(reader.read(data.view(tensor, line)), tensor.dtype), strict=True):
         place = [at if axis == last else taken[0] for axis, taken in enumerate(line)]
-        tone: views.Tone | None = "error" if not np.isfinite(value) else "muted" if value == 0 else None
+        tone: Tone | None = "error" if not np.isfinite(value) else "muted" if value == 0 else None
         cells.append(Cell(str(value), tone=tone, tip=f"{place} = {value.item()!r}"))
     return cells

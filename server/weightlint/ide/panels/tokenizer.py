@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from weightlint.api import tokenization
-from weightlint.ide import token_strip
 from weightlint.ide.panels import request
-from weightlint.ide.token_strip import Strip, Tokenized
-from weightlint.ide.views import TreePage, TreeQuery
-from weightlint.ide.vocabulary import Scope, vocabulary_page
+from weightlint.ide.views import TreePage, TreeQuery, token_strip
+from weightlint.ide.views.token_strip import Strip, Tokenized
+from weightlint.ide.views.vocabulary import Scope, vocabulary_page
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.tokenizer import chat as chats
 from weightlint.tokenizer.checks import faults

@@ -11,12 +11,12 @@ from weightlint import adapters
 from weightlint.adapters.layout import places
 from weightlint.api import statistics
 from weightlint.formats import data
-from weightlint.ide import views
-from weightlint.ide.layer_grids import Entry, LayerGrids, layer_grids
 from weightlint.ide.panels import request
 from weightlint.ide.panels.weights import key_page
-from weightlint.ide.tree import Column
-from weightlint.ide.views import Cell, Plot, Sample, TreePage, TreeQuery
+from weightlint.ide.views import Cell, TreePage, TreeQuery
+from weightlint.ide.views.layer_grids import Entry, LayerGrids, layer_grids
+from weightlint.ide.views.plots import Plot, Sample, bars, lines
+from weightlint.ide.views.tree import Column
 from weightlint.records import Finding
 from weightlint.runtime.cache import cached
 from weightlint.values import effect as effects
@@ -106,7 +106,7 @@ def overview(uri: str | Path) -> ValuesOverview:
     plots.sort(key=lambda plot: not any(point.tone for series in plot.series for point in series.points))
     if not plots and (samples := [_sample(survey, name, "", {}) for name in read if survey.moments(name)]):
         runs = range(0, len(samples), _MAX_POINTS)[: _MAX_PLOTS + 1]
-        plots = [views.bars("Standard deviation of each tensor", samples[at:][:_MAX_POINTS], log=True) for at in runs]
+        plots = [bars("Standard deviation of each tensor", samples[at:][:_MAX_POINTS], log=True) for at in runs]
     if plots[_MAX_PLOTS:]:
         sentences.append("Not every tensor is plotted. The key tree's statistics cover them all.")
     return ValuesOverview(sentences, statistics.non_finite(tensors, survey.checkpoint.path), plots[:_MAX_PLOTS])
@@ -126,9 +126,9 @@ def _spread_by_layer(survey: Survey, title: str, stack: layers.Stack, outliers: 
     }
     labels = sorted(sizes, key=lambda label: -sizes[label])
     for at in range(0, len(labels), _MAX_LINES):
-        lines = {printable(label): list(starmap(oddest, stack[label].items())) for label in labels[at:][:_MAX_LINES]}
-        alone = f": {next(iter(lines))}" if len(lines) == 1 else ""  # One line has no legend.
-        yield views.lines(f"Standard deviation along {printable(title) or 'the layers'}{alone}", lines, log=True)
+        series = {printable(label): list(starmap(oddest, stack[label].items())) for label in labels[at:][:_MAX_LINES]}
+        alone = f": {next(iter(series))}" if len(series) == 1 else ""  # One line has no legend.
+        yield lines(f"Standard deviation along {printable(title) or 'the layers'}{alone}", series, log=True)
 
 
 def _sample(survey: Survey, name: str, label: str, outliers: Mapping[str, float]) -> Sample:
@@ -176,4 +176,4 @@ def _spectrum(module: effects.ModuleEffect) -> Plot:
         Sample(str(number), value, f"Singular value {number}", "muted" if number > (module.used_rank or 0) else None)
         for number, value in enumerate(module.singular_values, 1)
     ]
-    return views.bars(f"Singular values of {printable(module.name)} ({effects.rank_text(module)} used)", samples)
+    return bars(f"Singular values of {printable(module.name)} ({effects.rank_text(module)} used)", samples)

@@ -8,10 +8,10 @@ from typing import Literal
 from weightlint import adapters, tokenizer
 from weightlint.api.inspection import Inspection, facts, headline, share_text, summarize
 from weightlint.formats.names import display_name
-from weightlint.ide.keys import keys_of
 from weightlint.ide.panels import request
-from weightlint.ide.tree import Column
 from weightlint.ide.views import Row, Tone, TreePage, TreeQuery
+from weightlint.ide.views.keys import keys_of
+from weightlint.ide.views.tree import Column
 from weightlint.records import Finding
 from weightlint.runtime import files
 from weightlint.wording import printable

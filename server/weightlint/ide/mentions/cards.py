@@ -9,7 +9,7 @@ from weightlint.api.inspection import Inspection, facts, headline, summarize
 from weightlint.formats.names import display_name
 from weightlint.ide import markdown
 from weightlint.ide.markdown import code, sentence
-from weightlint.ide.paths import Place, named_models
+from weightlint.ide.mentions.paths import Place, named_models
 from weightlint.records import Finding
 from weightlint.runtime import files
 from weightlint.wording import counted, listed

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from weightlint import formats
 from weightlint.formats.checkpoint import Branch, Node, Plain, Tensor
-from weightlint.ide.tree import Column, Tree
+from weightlint.ide.views.tree import Column, Tree
 from weightlint.runtime.cache import cached
 from weightlint.wording import abbreviated, shape_text, short_dtype
 

@@ -1,101 +1,12 @@
-"""What the panels' one tree, one grid and one plot draw. Every row, colour and scale is worked out here."""
+"""Histograms, bars and lines, as places and ticks for the panels' one plot."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
 
-#: Drawn in the theme's own colours, and in a tree with an icon too.
-Tone = Literal["muted", "good", "warning", "error"]
-
-
-@dataclass(frozen=True)
-class TreeQuery:
-    """All that the user has done to a tree, so that the server keeps no state for it."""
-
-    start: int = 0
-    count: int = 200
-    #: Words or globs that a key must all hold, in any letter case.
-    filter: str = ""
-    fold: bool = True
-    #: The rows opened or closed by hand, by id. The others follow `open_all` or, without it, fill about a screen.
-    opened: Mapping[str, bool] = field(default_factory=dict)
-    open_all: bool | None = None
-    #: A column's title. A sorted tree is a flat list.
-    sort: str | None = None
-    descending: bool = False
-
-
-@dataclass(frozen=True)
-class Heading:
-    title: str
-    #: In characters.
-    width: int
-    numeric: bool
-    sortable: bool
-
-
-@dataclass(frozen=True)
-class Row:
-    id: str
-    #: A leaf's key or a group's prefix; inside a fold, those of the first block.
-    key: str
-    label: str
-    depth: int
-    cells: Sequence[str]
-    #: None for a leaf.
-    open: bool | None = None
-    #: How many blocks the row stands for, such as `×32`.
-    repeats: str | None = None
-    #: Set where there is nothing more to show on choosing the leaf, as for a number in a checkpoint.
-    inert: bool | None = None
-    tone: Tone | None = None
-
-
-@dataclass(frozen=True)
-class TreePage:
-    headings: Sequence[Heading]
-    rows: Sequence[Row]
-    start: int
-    total: int
-    #: Such as `30 of 272 keys`, while a filter is on.
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str = ""
-    #: From `shade`.
-    colour: str | None = None
-    tone: Tone | None = None
-    #: Shown under the grid while the cell is pointed at or focused.
-    tip: str | None = None
-    #: Handed to the panel when the cell is chosen.
-    key: str | None = None
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Every cell is in the page, so a grid of more than a few thousand comes in pages."""
-
-    rows: Sequence[str]
-    columns: Sequence[str]
-    cells: Sequence[Sequence[Cell | None]]
-    legend: Sequence[Cell] = ()
-
-
-#: Colour stops that colour-blind readers can order: viridis, and blue to red through grey.
-SEQUENTIAL = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
-DIVERGING = ((33, 102, 172), (146, 197, 222), (240, 240, 240), (244, 165, 130), (178, 24, 43))
-
-
-def shade(fraction: float, palette: Sequence[tuple[int, int, int]] = SEQUENTIAL) -> str:
-    """The `#rrggbb` at a place from 0 to 1 along a palette."""
-    place = min(max(fraction, 0), 1) * (len(palette) - 1)
-    stop = min(int(place), len(palette) - 2)
-    mixed = (low + (high - low) * (place - stop) for low, high in zip(*palette[stop : stop + 2], strict=True))
-    return f"#{bytes(map(round, mixed)).hex()}"
+from weightlint.ide.views import Tone
+from weightlint.values.text import figure
 
 
 @dataclass(frozen=True)
@@ -150,7 +61,7 @@ def histogram(
 ) -> Plot:
     """Bins of equal width, with one more edge than counts. Those that reach past `limit` stand out."""
     samples = [
-        Sample(f"{_figure(low)} to {_figure(high)}", count, tone="warning" if count and high > limit else None)
+        Sample(f"{figure(low)} to {figure(high)}", count, tone="warning" if count and high > limit else None)
         for (low, high), count in zip(pairwise(edges), counts, strict=True)
     ]
     drawn = bars(title, samples, log=log)
@@ -199,17 +110,16 @@ class _Axis:
 
     def point(self, x: float, sample: Sample) -> Point:
         key = sample.label if sample.key is None else sample.key
-        tip = f"{key}: {_figure(sample.value)}"
         if not math.isfinite(sample.value):
-            return Point(x, 1, tip, key, "error")
+            return Point(x, 1, f"{key}: {sample.value}", key, "error")
         height = sample.value if not self.log else math.log10(sample.value) if sample.value > 0 else self.low
-        return Point(x, self._place(height), tip, key, sample.tone)
+        return Point(x, self._place(height), f"{key}: {figure(sample.value)}", key, sample.tone)
 
     def ticks(self) -> list[Tick]:
         """About five, at round numbers."""
         rough = self.high / 6 - self.low / 6
         if not 1e-300 < rough < math.inf:
-            return [Tick(0, _figure(self.low))]
+            return [Tick(0, figure(self.low))]
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough)
         step = max(step, 1) if self.log else step
@@ -225,10 +135,6 @@ def _thinned(ticks: Sequence[Tick]) -> Sequence[Tick]:
     return ticks[:: len(ticks) // 13 + 1]
 
 
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
 def _brief(value: float) -> str:
     """Short enough for an axis."""
-    return f"{value / 1e6:.4g}M" if 1e6 <= abs(value) < 1e9 else f"{value:.3g}" if abs(value) >= 1e9 else _figure(value)
+    return f"{value / 1e6:.4g}M" if 1e6 <= abs(value) < 1e9 else f"{value:.3g}" if abs(value) >= 1e9 else figure(value)

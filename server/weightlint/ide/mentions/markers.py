@@ -4,9 +4,9 @@ from itertools import islice
 from pathlib import Path
 
 from weightlint import tokenizer
-from weightlint.ide.literals import Literal, literals_at
-from weightlint.ide.paths import Place, named_models
-from weightlint.ide.token_hover import BRACKETED, describe_token
+from weightlint.ide.mentions.literals import Literal, literals_at
+from weightlint.ide.mentions.paths import Place, named_models
+from weightlint.ide.mentions.token_hover import BRACKETED, describe_token
 from weightlint.runtime.walk import walk
 
 _REACH = 100
