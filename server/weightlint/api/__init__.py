@@ -1,1 +1,1 @@
-"""The public functions, a module each. Every command and panel is built on them."""
+"""The public functions, a module or package each. Every command and panel is built on them."""

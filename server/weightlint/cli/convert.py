@@ -4,7 +4,7 @@ import argparse
 import signal
 
 from weightlint.api.conversion import convert
-from weightlint.api.respelling import TOOLS
+from weightlint.api.conversion.respelling import TOOLS
 from weightlint.cli import output
 from weightlint.cli.fit import add_rule_flag
 from weightlint.wording import printable

@@ -8,7 +8,7 @@ from pathlib import Path
 from weightlint import adapters, formats
 from weightlint.adapters import Adapter, Module, layout, metadata
 from weightlint.adapters.detection import bases, spread
-from weightlint.api import respelling
+from weightlint.api.conversion import respelling
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.ide.panels import request
 from weightlint.ide.views import Cell, Grid, shade
