@@ -46,6 +46,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\u200d\u3000" else c.encode("unicode_escape").decode() for c in text)
 
 
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}…"
+
+
 def quoted(name: object, limit: int = 160) -> str:
     """A name from a file, for a message: one line, and a Markdown code span that it cannot break out of."""
     text = str(name)

@@ -1,6 +1,5 @@
 """Would these weights, or this adapter, load into that model?"""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +16,6 @@ from weightlint.matching.report import Fit
 from weightlint.matching.rules import Rule, apply, parse, tensors_of
 from weightlint.matching.target import Target
 from weightlint.records import Finding, UsageError, has_error
-from weightlint.runtime import files
 from weightlint.runtime.files import AnyPath
 from weightlint.wording import quoted
 
@@ -30,7 +28,7 @@ def fit(source: AnyPath, target: AnyPath, rules: Iterable[str] = ()) -> Fit:
 def paired(source: AnyPath, target: AnyPath, rules: Iterable[str]) -> "Pair":
     given, checkpoint = parse(rules), read_source(source)
     code = loading.callable_in(target)
-    path = _located(code[0] if code else target)
+    path = formats.existing(code[0] if code else target)
     if checkpoint.root is None:  # There is no point in building a model.
         return Pair(checkpoint, Target({}))
     if not code and path.lower().endswith(".py"):
@@ -39,13 +37,7 @@ def paired(source: AnyPath, target: AnyPath, rules: Iterable[str]) -> "Pair":
 
 
 def read_source(path: AnyPath) -> Checkpoint:
-    return formats.read(_located(path))
-
-
-def _located(path: AnyPath) -> str:
-    if not os.fspath(path).startswith(formats.HUB_SCHEME):
-        files.existing(path)
-    return os.path.expanduser(path)
+    return formats.read(formats.existing(path))
 
 
 def damage(checkpoint: Checkpoint) -> list[Finding]:

@@ -18,7 +18,7 @@ from weightlint.records import Finding, UsageError
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 from weightlint.tokenizer import is_tokenizer_folder
-from weightlint.wording import abbreviated, counted, file_size, listed, shape_text, short_dtype
+from weightlint.wording import counted, file_size, listed, parameters, shape_text, short_dtype
 
 _MOST_KEYS = 50
 
@@ -187,9 +187,8 @@ def headline(summary: Inspection) -> str:
     size = file_size(summary.size) + shards
     if not summary.tensor_count:
         return f"It holds no tensors · {size}" if summary.format else size * bool(summary.files)
-    parameters = f"{abbreviated(summary.parameter_count)} parameter{'s' * (summary.parameter_count != 1)}"
     dtypes = listed(short_dtype(share.name) for share in summary.dtypes)
-    return " · ".join([counted(summary.tensor_count, "tensor"), parameters, dtypes, size])
+    return " · ".join([counted(summary.tensor_count, "tensor"), parameters(summary.parameter_count), dtypes, size])
 
 
 def facts(summary: Inspection) -> Iterator[tuple[str, str]]:

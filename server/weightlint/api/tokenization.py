@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from weightlint.formats.names import HUB_SCHEME
 from weightlint.records import Finding, UsageError
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
@@ -95,7 +96,7 @@ def resolve(folder: files.AnyPath) -> Path:
     if not files.exists(folder):
         from weightlint.formats.hub import cached_snapshot
 
-        folder = cached_snapshot(os.fspath(folder).removeprefix("hf://")) or folder
+        folder = cached_snapshot(os.fspath(folder).removeprefix(HUB_SCHEME)) or folder
     return folder_of(files.existing(folder))
 
 

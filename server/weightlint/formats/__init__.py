@@ -9,7 +9,23 @@ from weightlint.formats.tree import bundled, flatten
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 
-__all__ = ["HUB_SCHEME", "WEIGHT_SUFFIXES", "bundled", "flatten", "is_model_folder", "is_shard_index", "read"]
+__all__ = [
+    "HUB_SCHEME",
+    "WEIGHT_SUFFIXES",
+    "bundled",
+    "existing",
+    "flatten",
+    "is_model_folder",
+    "is_shard_index",
+    "read",
+]
+
+
+def existing(path: files.AnyPath) -> str:
+    """What a user named, spelt for `read`. A local path that does not exist is a UsageError."""
+    if not os.fspath(path).startswith(HUB_SCHEME):
+        files.existing(path)
+    return os.path.expanduser(path)
 
 
 def read(path: files.AnyPath) -> Checkpoint:

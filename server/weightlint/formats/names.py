@@ -31,7 +31,8 @@ def stem(path: str) -> str:
     return NUMBERED_SHARD.sub("", os.path.basename(path)).partition(".")[0].lower()
 
 
-def display_name(path: str) -> str:
+def display_name(path: str | os.PathLike[str]) -> str:
     """What a user calls it: for a snapshot in the Hub cache, the model's name and not its commit's."""
+    path = os.fspath(path)
     parts = re.split(r"[\\/]+", path.rstrip("/") if path.startswith(HUB_SCHEME) else os.path.abspath(path))
     return parts[-3].rpartition("--")[2] if parts[-2:-1] == ["snapshots"] and "--" in parts[-3] else parts[-1] or path

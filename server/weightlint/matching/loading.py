@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from weightlint import formats
@@ -16,10 +16,10 @@ from weightlint.matching import models, usercode
 from weightlint.matching.rules import entries_of
 from weightlint.matching.target import Shape, Target
 from weightlint.records import Finding
-from weightlint.runtime import files, progress, store
+from weightlint.runtime import files, packages, progress, store
 from weightlint.runtime.cache import cached
 from weightlint.runtime.worker import Worker, WorkerDied, WorkerTimeout
-from weightlint.wording import quoted
+from weightlint.wording import listed, quoted
 
 BUILD_SECONDS = 120
 RUN_SECONDS = 600
@@ -110,12 +110,13 @@ def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = Tr
         return "its config is not one of transformers"
     if config.get("quantization_config"):
         return "a quantized model has other keys than its config describes"
-    if None in (versions := _versions()).values():
-        return f"{' and '.join(name for name, version in versions.items() if not version)} must be installed for that"
+    libraries = {name: packages.identity(name) for name in ("torch", "transformers")}
+    if absent := [name for name, identity in libraries.items() if not identity]:
+        return f"{listed(absent)} must be installed for that"
     text = json.dumps({key: value for key, value in config.items() if key != "_name_or_path"}, sort_keys=True)
     if _ENDLESS.search(text):
         return "it has 10,000 or more layers or experts, which is past weightlint's limit"
-    key = ("target", text, class_name, versions)
+    key = ("target", text, class_name, libraries)
     if kept := store.load(key):
         built: Target | str = pickle.loads(kept)  # Written by us, never a user's file.
         return built
@@ -129,13 +130,6 @@ def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = Tr
     if isinstance(built, Target) or "ImportError" not in built:  # An install would mend that one.
         store.save(key, pickle.dumps(built))
     return built
-
-
-@cache
-def _versions() -> dict[str, str | None]:
-    from importlib import metadata, util
-
-    return {name: metadata.version(name) if util.find_spec(name) else None for name in ("torch", "transformers")}
 
 
 def _from_headers(path: files.AnyPath) -> Target:

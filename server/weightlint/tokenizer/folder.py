@@ -8,7 +8,7 @@ from typing import Any
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
-from weightlint.wording import file_size, quoted
+from weightlint.wording import quoted
 
 CONFIG = "tokenizer_config.json"
 BACKEND = "tokenizer.json"
@@ -31,7 +31,6 @@ _VOCABULARY = re.compile(
 )
 #: The largest published vocabularies have a tenth of this. A larger `.model` is weights.
 _MAX_BYTES = 400 * 10**6
-_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid \S+\s+size (\d+)")
 
 
 class Unloadable(WeightlintError):
@@ -71,12 +70,6 @@ def folder_of(path: files.AnyPath) -> Path:
     return path.parent.parent if path.parent.name == TEMPLATE_FOLDER else path.parent
 
 
-def folder_name(folder: Path) -> str:
-    """What a user calls it: in the Hub cache, the model's name and not its commit's."""
-    folder = folder.absolute()
-    return folder.parents[1].name.rpartition("--")[2] if folder.parent.name == "snapshots" else folder.name
-
-
 def vocabulary_files(folder: Path) -> list[Path]:
     """With `tokenizer.json` first, since it wins over the others."""
     names = sorted(filter(_VOCABULARY.fullmatch, files.entries(folder)), key=lambda name: name != BACKEND)
@@ -85,13 +78,17 @@ def vocabulary_files(folder: Path) -> list[Path]:
 
 
 def read_content(path: Path) -> bytes:
+    # The template worker imports this module, and reads no file.
+    from weightlint.formats.impostors import check_is_no_placeholder
+    from weightlint.formats.source import Fault
+
     try:
-        content = files.read_bytes(path)
+        if content := files.read_bytes(path):  # An empty template or list of merges is no fault.
+            check_is_no_placeholder(content[:1024], len(content))
     except OSError as error:
         raise unloadable("unreadable", f"{quoted(path.name)} cannot be read: {error.strerror}.", path) from None
-    if pointer := _LFS_POINTER.match(content):
-        sizes = f"a {len(content)}-byte Git LFS pointer, not the {file_size(int(pointer[1]))} file"
-        raise unloadable("lfs-pointer", f"{quoted(path.name)} is {sizes}. Run `git lfs pull`.", path)
+    except Fault as fault:
+        raise Unloadable(fault.finding(str(path))) from None
     return content
 
 

@@ -1,26 +1,13 @@
-"""Which libraries are installed, told without the seconds that importing them takes."""
+"""How the installed transformers behaves, read from its source without importing it."""
 
 import re
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
-from weightlint.records import MissingPackage
+from weightlint.runtime.packages import identity
 
 #: The release whose behaviour the quick routes copy. It stands in where transformers is absent.
 STUDIED_RELEASE = (5, 27)
-
-
-def identity(package: str) -> tuple[str, int] | None:
-    """Changes whenever the package is installed anew."""
-    spec = find_spec(package)
-    return (spec.origin, Path(spec.origin).stat().st_mtime_ns) if spec and spec.origin else None
-
-
-def require(module: str, package: str = "") -> None:
-    """`package` is what to install, where that is not the module's name."""
-    if not (find_spec(module.partition(".")[0]) and find_spec(module)):
-        raise MissingPackage(package or module)
 
 
 @cache

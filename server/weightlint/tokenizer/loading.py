@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from weightlint.records import WeightlintError
-from weightlint.runtime import files, progress, store
+from weightlint.runtime import files, packages, progress, store
 from weightlint.runtime.cache import cached
 from weightlint.runtime.worker import Worker
-from weightlint.tokenizer import installed
 from weightlint.tokenizer.direct import load_directly
 from weightlint.tokenizer.engine import AddedToken, BackendEngine, Engine, Facts, LibraryError, Span, SpecialToken
 from weightlint.tokenizer.folder import (
@@ -32,6 +31,7 @@ from weightlint.tokenizer.folder import (
     unloadable,
     vocabulary_files,
 )
+from weightlint.tokenizer.installed import transformers_release
 from weightlint.tokenizer.places import at_key
 from weightlint.wording import listed, quoted
 
@@ -56,7 +56,7 @@ def load(folder: Path) -> Engine:
         raise _no_vocabulary(folder)
     if vocabulary and not any(path.stat().st_size for path in vocabulary):
         raise unloadable("empty-file", f"{quoted(vocabulary[0].name)} is empty. Download it again.", vocabulary[0])
-    installed.require("tokenizers", package="transformers")
+    packages.require("tokenizers", package="transformers")
     return load_directly(folder) or _through_transformers(folder)
 
 
@@ -119,7 +119,7 @@ def _through_transformers(folder: Path) -> Engine:
 def _take_snapshot(folder: Path, digest: str) -> tuple[Facts, bytes]:
     from weightlint.tokenizer import auto
 
-    installed.require("transformers")
+    packages.require("transformers")
     progress.report("Loading the tokenizer with transformers", 0, 1)
     try:
         facts, saved, reads_files = _in_worker(partial(auto.snapshot, os.path.abspath(folder), digest))
@@ -132,7 +132,7 @@ def _take_snapshot(folder: Path, digest: str) -> tuple[Facts, bytes]:
 
 def _digest(folder: Path) -> str:
     """Of contents, so that all the checkpoints of a training run share one snapshot."""
-    digest = hashlib.sha256(ascii([installed.identity(library) for library in _LIBRARIES]).encode())
+    digest = hashlib.sha256(ascii([packages.identity(library) for library in _LIBRARIES]).encode())
     vocabulary = vocabulary_files(folder)
     for path in [*vocabulary, *(folder / name for name in (CONFIG, MODEL_CONFIG, TOKEN_MAP, ADDED_TOKENS))]:
         try:
@@ -160,10 +160,10 @@ def _require_readers(folder: Path, reason: str) -> None:
     for path in [] if files.exists(folder / BACKEND) else vocabulary_files(folder):
         if path.suffix in (".model", ".spm", ".tiktoken"):
             if _TIKTOKEN_LINE.match(read_content(path)):
-                installed.require("tiktoken")
+                packages.require("tiktoken")
             else:
-                installed.require("sentencepiece")
-                installed.require("google.protobuf", package="protobuf")
+                packages.require("sentencepiece")
+                packages.require("google.protobuf", package="protobuf")
     if reason.startswith("ImportError"):
         raise WeightlintError(f"transformers needs another package for this tokenizer: {quoted(reason, 420)}")
 
@@ -186,7 +186,7 @@ def _explain(folder: Path, reason: str) -> Unloadable:
     _require_readers(folder, reason)
     if not vocabulary:
         return _no_vocabulary(folder)
-    release = ".".join(map(str, installed.transformers_release()))
+    release = ".".join(map(str, transformers_release()))
     message = f"transformers {release} cannot load this tokenizer: {quoted(reason, 420)}"
     # With no config, this may well be some other library's tokenizer, and sound.
     return unloadable("corrupt", message, vocabulary[0]) if config else unloadable("no-tokenizer", message, folder)

@@ -72,9 +72,8 @@ def _raise_exception(message: str) -> NoReturn:
 
 @cache
 def _environment() -> jinja2.Environment:
-    with contextlib.suppress(
-        ImportError, ValueError, OSError
-    ):  # Where the system has no such limit, time is the bound.
+    # Where the system has no such limit, time is the bound.
+    with contextlib.suppress(ImportError, ValueError, OSError):
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))

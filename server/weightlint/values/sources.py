@@ -14,8 +14,7 @@ from weightlint.wording import quoted
 def read(path: files.AnyPath) -> Checkpoint:
     if os.fspath(path).startswith(formats.HUB_SCHEME):
         raise UsageError(f"Values are read from local files only. Download {quoted(os.fspath(path))} first.")
-    files.existing(path)
-    return formats.bundled(formats.read(os.path.expanduser(path)))
+    return formats.bundled(formats.read(formats.existing(path)))
 
 
 def faults(checkpoint: Checkpoint) -> list[Finding]:

@@ -40,7 +40,7 @@ def respell(source: files.AnyPath, out: files.AnyPath, to: str, base: files.AnyP
     with ExitStack() as reading:
         reading.enter_context(data.unchanging())
         reader = reading.enter_context(data.Reader())
-        checkpoint = formats.read(source)
+        checkpoint = formats.read(os.path.expanduser(source))
         modules = _plain_pairs(checkpoint)
         layers, assumption = spell(modules, to, layers_of_base)
         suffix = _SUFFIXES[to]
@@ -62,8 +62,7 @@ def _raise_errors(findings: Iterable[Finding]) -> None:
 
 def _base(path: files.AnyPath) -> Base:
     """Its headers are enough."""
-    if not os.fspath(path).startswith("hf://"):
-        files.existing(path)
+    path = formats.existing(path)
     target = load_target(path, build=False)
     if not target.shapes:
         target = load_target(path)

@@ -58,7 +58,7 @@ def links(text: str, language: str, place: Place, command_links: bool) -> list[L
         if command_links and files.is_dir(path):
             found.append(Link(literal.start, literal.end, markdown.command_uri(command, uri), label))
         else:
-            found.append(Link(literal.start, literal.end, uri, f"Open {display_name(str(path))}"))
+            found.append(Link(literal.start, literal.end, uri, f"Open {display_name(path)}"))
     return found
 
 
@@ -92,7 +92,7 @@ def _tokenizer(folder: Path, named: bool) -> Iterator[str]:
             f"{role.upper()} {code(special.token, 40)} {'' if special.id is None else special.id}".rstrip()
             for role, special in seen.special_tokens.items()
         )
-        title = f"**Tokenizer** {code(display_name(str(folder)))}" if named else "**Tokenizer**"
+        title = f"**Tokenizer** {code(display_name(folder))}" if named else "**Tokenizer**"
         yield _lines(title, " · ".join(filter(None, traits)), " · ".join(specials))
     yield from _findings(seen.findings)
 

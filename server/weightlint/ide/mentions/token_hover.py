@@ -2,9 +2,10 @@
 
 import re
 
+from weightlint.formats.names import display_name
 from weightlint.records import WeightlintError
 from weightlint.runtime import files
-from weightlint.tokenizer.folder import folder_name, folder_of
+from weightlint.tokenizer.folder import folder_of
 from weightlint.wording import listed, quoted
 
 #: What may be a special token, and so is worth loading a tokenizer for.
@@ -29,7 +30,7 @@ def describe_token(folder: files.AnyPath, text: str) -> str | None:
         ids = engine.encode(text)
     except WeightlintError:
         return None
-    added, name = engine.facts.added_by_text.get(text), quoted(folder_name(home))
+    added, name = engine.facts.added_by_text.get(text), quoted(display_name(home))
     if splits(engine, text, ids):
         if not (added or MARKER.fullmatch(text) or _WELL_KNOWN.fullmatch(text)):
             return None

@@ -14,7 +14,7 @@ from weightlint.ide.panels import request
 from weightlint.ide.views import Cell, Grid, shade
 from weightlint.matching.spelling import Tool
 from weightlint.records import Finding, WeightlintError
-from weightlint.wording import counted, file_size, quoted
+from weightlint.wording import counted, quoted, shortened
 
 #: More layers to a block than this are experts, and share a row. No grid has more than twice as many rows or columns.
 _ROWS = 64
@@ -83,8 +83,7 @@ def tags(uri: str | Path) -> Tags:
 @request
 def respell(uri: Path, out: Path, to: Tool, base: Path | None = None) -> Respelt:
     written = respelling.respell(uri, out, to, base)
-    size = f"{counted(written.tensor_count, 'tensor')}, {file_size(written.size)}"
-    return Respelt(f"Wrote {quoted(out.name)} ({size}).", written.findings)
+    return Respelt(written.sentence(quoted(out.name)), written.findings)
 
 
 def _suggestions(path: Path) -> dict[str, Path]:
@@ -138,16 +137,16 @@ def _facts(checkpoint: Checkpoint, adapter: Adapter) -> Iterator[tuple[str, str,
     for field, label in metadata.CONFIG_LABELS.items():
         if found := config.get(field):
             value = ", ".join(sorted(map(str, found))) if isinstance(found, list) else str(found)
-            yield label, _shortened(value), adapters.is_sensitive(field, value)
+            yield label, shortened(value, _VALUE_LENGTH), adapters.is_sensitive(field, value)
     for key in [*metadata.LABELS, *sorted(checkpoint.metadata.keys() - metadata.LABELS.keys())]:
         value = checkpoint.metadata.get(key, "None")
         sensitive = adapters.is_sensitive(key, value)
         if value not in ("", "None") and (sensitive or key in metadata.LABELS):
-            yield metadata.LABELS.get(key, key), _shortened(value) + _contradiction(key, value, adapter), sensitive
-
-
-def _shortened(value: str) -> str:
-    return value if len(value) <= _VALUE_LENGTH else f"{value[:_VALUE_LENGTH]}…"
+            yield (
+                metadata.LABELS.get(key, key),
+                shortened(value, _VALUE_LENGTH) + _contradiction(key, value, adapter),
+                sensitive,
+            )
 
 
 def _contradiction(key: str, claim: str, adapter: Adapter) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from weightlint import formats
 from weightlint.api import conversion
 from weightlint.api.fitting import Pair, read_source
 from weightlint.ide.panels import request
@@ -19,7 +20,7 @@ from weightlint.matching.folding import template
 from weightlint.matching.rules import parse
 from weightlint.matching.target import Target
 from weightlint.records import Finding, WeightlintError
-from weightlint.runtime import files, store
+from weightlint.runtime import store
 from weightlint.runtime.cache import cached
 from weightlint.wording import counted, printable, quoted, shape_text
 
@@ -139,7 +140,7 @@ def _pair(uri: str | Path, target: str | Path, lines: tuple[str, ...], model: st
 
 def _target(target: str | Path, model: str | None) -> Target:
     if model is None:
-        return loading.load_target(files.existing(target) if isinstance(target, Path) else target)
+        return loading.load_target(formats.existing(target))
     if not (kept := store.load(("model", model))):
         raise WeightlintError("The model that your code made is no longer at hand. Run it again.")
     made: Target = pickle.loads(kept)  # Written by `run`, never a user's file.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from weightlint.api import tokenization
+from weightlint.formats.names import display_name
 from weightlint.ide.panels import request
 from weightlint.ide.views import TreePage, TreeQuery, token_strip
 from weightlint.ide.views.token_strip import Strip, Tokenized
@@ -15,7 +16,7 @@ from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.tokenizer import chat as chats
 from weightlint.tokenizer.checks import faults
 from weightlint.tokenizer.engine import ROLES, Engine, Span
-from weightlint.tokenizer.folder import Unloadable, folder_name
+from weightlint.tokenizer.folder import Unloadable
 from weightlint.tokenizer.loading import load
 from weightlint.tokenizer.templates import read_templates
 from weightlint.wording import counted, listed, printable, quoted
@@ -98,7 +99,7 @@ def tokenize(
 def identify(uri: Path) -> NamedTokenizer:
     """The tokenizer that a folder, or a file in it, stands for."""
     folder = tokenization.resolve(uri)
-    return NamedTokenizer(folder, folder_name(folder))
+    return NamedTokenizer(folder, display_name(folder))
 
 
 @request
@@ -107,7 +108,7 @@ def header(uri: Path) -> TokenizerHeader:
     try:
         facts, findings = load(folder).facts, faults(folder)
     except Unloadable as error:
-        return TokenizerHeader(folder_name(folder), [_remark(error.finding)])
+        return TokenizerHeader(display_name(folder), [_remark(error.finding)])
     parts = [facts.class_name, counted(facts.length, "token")]
     if facts.length != facts.vocab_size:
         parts[-1] += f" ({facts.vocab_size:,} before added ones)"
@@ -115,7 +116,7 @@ def header(uri: Path) -> TokenizerHeader:
         parts.append(f"max length {facts.max_length:,}")
     roles = [TokenRole(role, printable(token.token), token.id) for role in ROLES if (token := facts.roles.get(role))]
     remarks = list(map(_remark, findings))
-    return TokenizerHeader(folder_name(folder), remarks, " · ".join(parts), roles, _controls(folder))
+    return TokenizerHeader(display_name(folder), remarks, " · ".join(parts), roles, _controls(folder))
 
 
 def _remark(finding: Finding) -> Remark:
@@ -205,7 +206,7 @@ def _tokenized(uri: Path, text: str, chat: Chat | None) -> tuple[Tokenized, list
     if chat is None:
         return token_strip.tokenized(engine, text), []
     if not (templates := read_templates(folder)):
-        raise UsageError(f"{quoted(folder_name(folder))} has no chat template.")
+        raise UsageError(f"{quoted(display_name(folder))} has no chat template.")
     variables = {name: chats.parse_value(typed) for name, typed in chat.variables.items() if typed.strip()}
     variables["add_generation_prompt"] = chat.generation_prompt
     [outcome] = chats.render([chats.prepare(engine.facts, templates, chat.messages, variables)])

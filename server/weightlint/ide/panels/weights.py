@@ -14,7 +14,7 @@ from weightlint.ide.views.keys import keys_of
 from weightlint.ide.views.tree import Column
 from weightlint.records import Finding
 from weightlint.runtime import files
-from weightlint.wording import printable
+from weightlint.wording import printable, shortened
 
 #: What is past these is left out of the panel. `inspect --json` has it all.
 _MOST_METADATA = 2000
@@ -54,7 +54,7 @@ def overview(uri: str | Path) -> WeightsOverview:
     stated = [*facts(summary), *((label, share_text(among)) for label, among in shares.items() if len(among) > 1)]
     stated = [(label, printable(line)) for label, line in stated]
     metadata = [
-        (printable(key), value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}…")
+        (printable(key), shortened(value, _LONGEST_VALUE))
         for key, value in list(summary.metadata.items())[:_MOST_METADATA]
     ]
     lines = [f"{name}: {summary.kind}", headline(summary), *map(": ".join, stated)]

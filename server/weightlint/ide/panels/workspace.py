@@ -111,4 +111,4 @@ def _entry(
     description = " · ".join(filter(None, [place, faults[0].code if errors else "", *traits]))
     tooltip = "\n".join(printable(line) for line in [str(inside), *lines, *(each.message for each in faults)] if line)
     severity: Literal["error", "warning"] | None = "error" if errors else "warning" if warnings else None
-    return Entry(path, printable(display_name(str(path))), printable(description), tooltip, group, severity)
+    return Entry(path, printable(display_name(path)), printable(description), tooltip, group, severity)

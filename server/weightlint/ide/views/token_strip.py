@@ -8,7 +8,7 @@ from typing import Literal
 
 from weightlint.tokenizer.engine import Engine, Span
 from weightlint.tokenizer.spelling import speller
-from weightlint.wording import counted, printable, quoted
+from weightlint.wording import counted, printable, quoted, shortened
 
 PAGE_TOKENS = 2000
 #: One token can cover any length of text, where it is unknown.
@@ -121,8 +121,7 @@ def _grouped(source: Tokenized, start: int, raws: list[str]) -> Iterator[tuple[r
 
 
 def _visible(text: str) -> str:
-    if len(text) > _MOST_RUN_CHARACTERS:
-        text = f"{text[:_MOST_RUN_CHARACTERS]}…"
+    text = shortened(text, _MOST_RUN_CHARACTERS)
     return text if text.isprintable() else _UNSEEN.sub(lambda found: printable(found[0]), text)
 
 
