@@ -47,6 +47,12 @@ def fit_adapter(checkpoint: Checkpoint, target: Target) -> Fit:
     return replace(report, fits=fits, suggested_rules=[*map(str, rules)], fits_with_rules=fits or bool(rules))
 
 
+def targets_nothing(checkpoint: Checkpoint, target: Target) -> bool:
+    """Whether peft raises because the adapter's config matches no module of this base."""
+    pairing = pair(checkpoint, target)
+    return pairing.targets == [] and 0 < len(pairing.homeless) == len(adapters.modules(checkpoint))
+
+
 def _reprefixed(pairing: Pairing) -> list[Rule]:
     """The one change of prefix, if there is one, after which every key is in its place."""
     unexpected = sorted(pairing.keys.keys() - pairing.wanted.keys())

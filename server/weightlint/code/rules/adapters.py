@@ -94,7 +94,7 @@ def is_sound(call: Call, load: Load, checkpoint: Checkpoint) -> bool:
 
 
 def check_fit(call: Call, load: Load, checkpoint: Checkpoint, base: Network) -> None:
-    from weightlint.matching.adapter import fit_adapter
+    from weightlint.matching.adapter import fit_adapter, targets_nothing
 
     layout = layout_of(call.run, base, exact=False)
     if not layout.open and fit_adapter(checkpoint, layout.target).fits:
@@ -109,7 +109,7 @@ def check_fit(call: Call, load: Load, checkpoint: Checkpoint, base: Network) -> 
     fault = Fault(finding.code, finding.message, call.span, guessed=layout.guessed)
     if finding.code == "shape-mismatch":
         fault = fault._replace(raises="RuntimeError")
-    elif finding.code == "key-mismatch" and "so peft raises" in finding.message:
+    elif finding.code == "key-mismatch" and targets_nothing(checkpoint, layout.target):
         fault = fault._replace(code="unknown-target-module", raises="ValueError")
     elif finding.code == "key-mismatch" and fit.matched:
         fault = fault._replace(severity="warning")
