@@ -25,6 +25,11 @@ def has_error(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
 
 
+def serious(findings: Iterable[Finding]) -> list[Finding]:
+    """The errors and warnings."""
+    return [finding for finding in findings if finding.severity != "info"]
+
+
 class WeightlintError(Exception):
     """A job that cannot be done. Its message is all that the user sees."""
 

@@ -23,7 +23,7 @@ from weightlint.matching.models import describe, ties_in
 from weightlint.matching.report import Fit
 from weightlint.matching.rules import apply, parse
 from weightlint.matching.target import Target
-from weightlint.records import UsageError, WeightlintError
+from weightlint.records import UsageError, WeightlintError, serious
 from weightlint.runtime import files
 from weightlint.runtime.files import AnyPath
 from weightlint.wording import quoted
@@ -204,7 +204,7 @@ def _fill(model: torch.nn.Module, state: Mapping[str, Any], target: Target) -> N
 
 
 def _explanation(lead: str, report: Fit) -> str:
-    lines = [f"{lead}: {report.counts()}.", *(one.message for one in report.findings if one.severity != "info")]
+    lines = [f"{lead}: {report.counts()}.", *(one.message for one in serious(report.findings))]
     if rules := list(report.suggested_rules):
         given = f"rules={rules!r}" if len(rules) <= _RULES_SHOWN else f"the report's {len(rules):,} `suggested_rules`"
         lines.append(f"It fits with {given}." if report.fits_with_rules else f"Part of it is mended by {given}.")

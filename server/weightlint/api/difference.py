@@ -8,7 +8,7 @@ from typing import NamedTuple
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Node, Tensor
 from weightlint.matching import rules as key_rules
-from weightlint.records import Finding
+from weightlint.records import Finding, serious
 from weightlint.runtime.files import AnyPath
 from weightlint.values import layers, sources, text
 from weightlint.values.changes import Distance, compare
@@ -78,7 +78,7 @@ def comparison(
     parsed = key_rules.parse(rules)
     with data.unchanging():
         first, second = sources.read(a), sources.read(b)
-        findings = list(dict.fromkeys((*sources.faults(first), *sources.faults(second))))
+        findings = list(dict.fromkeys(serious([*first.findings, *second.findings])))
         if first.root is None or second.root is None:
             summary = f"Nothing was compared: {quoted((second if first.root else first).path)} cannot be read."
             return Comparison(Difference(summary, (), (), (), (), 0, (), (), tuple(findings)), {}, {})

@@ -15,7 +15,7 @@ from weightlint.matching.renaming import condensed
 from weightlint.matching.report import Fit
 from weightlint.matching.rules import Rule, apply, parse, tensors_of
 from weightlint.matching.target import Target
-from weightlint.records import Finding, UsageError, has_error
+from weightlint.records import Finding, UsageError, has_error, serious
 from weightlint.runtime.files import AnyPath
 from weightlint.wording import quoted
 
@@ -52,7 +52,7 @@ class Pair:
     rules: Sequence[Rule] = ()
 
     def report(self) -> Fit:
-        own = [finding for finding in self.source.findings if finding.severity != "info"]
+        own = serious(self.source.findings)
         source, idle = self._ruled()
         if source.root is None or (has_error(self.target.findings) and not self.target.shapes):
             report = Fit(False)

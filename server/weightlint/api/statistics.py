@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from weightlint import adapters
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
-from weightlint.records import Finding
+from weightlint.records import Finding, serious
 from weightlint.runtime.files import AnyPath
 from weightlint.values import effect, sources, text
 from weightlint.values.moments import Moments, measure
@@ -46,7 +46,7 @@ def stats(path: AnyPath, filter: str | None = None) -> Statistics:
         checkpoint = sources.read(path)
         chosen = sources.matching(checkpoint.tensors, filter)
         tensors = described(chosen, measure(chosen.values()))
-        findings = [*sources.faults(checkpoint), *non_finite(tensors, checkpoint.path)]
+        findings = [*serious(checkpoint.findings), *non_finite(tensors, checkpoint.path)]
         if filter or not adapters.modules(checkpoint):
             return Statistics(tensors, tuple(findings))
         return Statistics(tensors, (*findings, *untrained(checkpoint, math.inf)), effect.effects(checkpoint))

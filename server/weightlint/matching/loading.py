@@ -15,7 +15,7 @@ from weightlint.formats.checkpoint import Branch
 from weightlint.matching import models, usercode
 from weightlint.matching.rules import entries_of
 from weightlint.matching.target import Shape, Target
-from weightlint.records import Finding
+from weightlint.records import Finding, serious
 from weightlint.runtime import files, packages, progress, store
 from weightlint.runtime.cache import cached
 from weightlint.runtime.worker import Worker, WorkerDied, WorkerTimeout
@@ -136,8 +136,7 @@ def _from_headers(path: files.AnyPath) -> Target:
     checkpoint = formats.read(path)
     shapes = {name: tensor.shape for name, tensor in checkpoint.tensors.items()}
     nested = Branch in map(type, (entries_of(checkpoint.root) or {}).values())
-    findings = tuple(finding for finding in checkpoint.findings if finding.severity != "info")
-    return Target(shapes, nested=nested, findings=findings)
+    return Target(shapes, nested=nested, findings=tuple(serious(checkpoint.findings)))
 
 
 def _with_tied_head(headers: Target, config: Mapping[str, Any]) -> Target:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from weightlint import formats
 from weightlint.formats.checkpoint import Checkpoint, Tensor
-from weightlint.records import Finding, UsageError
+from weightlint.records import UsageError
 from weightlint.runtime import files
 from weightlint.wording import quoted
 
@@ -15,11 +15,6 @@ def read(path: files.AnyPath) -> Checkpoint:
     if os.fspath(path).startswith(formats.HUB_SCHEME):
         raise UsageError(f"Values are read from local files only. Download {quoted(os.fspath(path))} first.")
     return formats.bundled(formats.read(formats.existing(path)))
-
-
-def faults(checkpoint: Checkpoint) -> list[Finding]:
-    """Notes on how a file loads have no bearing on its values."""
-    return [finding for finding in checkpoint.findings if finding.severity != "info"]
 
 
 def matching(tensors: Mapping[str, Tensor], glob: str | None) -> Mapping[str, Tensor]:

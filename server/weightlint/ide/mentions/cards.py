@@ -10,7 +10,7 @@ from weightlint.formats.names import display_name
 from weightlint.ide import markdown
 from weightlint.ide.markdown import code, sentence
 from weightlint.ide.mentions.paths import Place, named_models
-from weightlint.records import Finding
+from weightlint.records import Finding, serious
 from weightlint.runtime import files
 from weightlint.wording import counted, listed
 
@@ -71,7 +71,7 @@ def _contents(path: Path) -> tuple[bool, bool]:
 
 
 def _weights(summary: Inspection) -> Iterator[str]:
-    if summary.format and (summary.tensor_count or not _loud(summary.findings)):
+    if summary.format and (summary.tensor_count or not serious(summary.findings)):
         # The tokenizer gets a paragraph of its own.
         lines = [f"{label}: {sentence(text)}" for label, text in facts(summary) if label != "Tokenizer"]
         if summary.top_level:
@@ -97,12 +97,8 @@ def _tokenizer(folder: Path, named: bool) -> Iterator[str]:
     yield from _findings(seen.findings)
 
 
-def _loud(findings: Sequence[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.severity != "info"]
-
-
 def _findings(findings: Sequence[Finding]) -> Iterator[str]:
-    for finding in _loud(findings)[:_MOST_FINDINGS]:
+    for finding in serious(findings)[:_MOST_FINDINGS]:
         yield f"**{finding.severity.capitalize()}:** {sentence(finding.message)}"
 
 
