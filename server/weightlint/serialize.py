@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 SCHEMA = 1
+#: Tested for before each call too, since a document may hold a million of them.
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 
 
 def document(record: object) -> dict[str, Any]:
@@ -21,15 +23,18 @@ def plain(value: Any) -> Any:
     A field that defaults to None is left out while it is None; any other None is null.
     """
     kind: type = type(value)
-    if value is None or kind is str or kind is int or kind is bool:
+    if kind in _AS_THEY_ARE:
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if is_dataclass(kind):
-        items = ((name, getattr(value, name), optional) for name, optional in _fields(kind))
-        return {name: plain(item) for name, item, optional in items if item is not None or not optional}
+    if isinstance(value, (list, tuple)):
+        return [item if type(item) in _AS_THEY_ARE else plain(item) for item in value]
+    if (names := _fields(kind)) is not None:
+        return {
+            name: item if type(item) in _AS_THEY_ARE else plain(item)
+            for name, optional in names
+            if (item := getattr(value, name)) is not None or not optional
+        }
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, Path):
@@ -38,5 +43,5 @@ def plain(value: Any) -> Any:
 
 
 @cache
-def _fields(kind: type) -> list[tuple[str, bool]]:
-    return [(field.name, field.default is None) for field in fields(kind)]
+def _fields(kind: type) -> list[tuple[str, bool]] | None:
+    return [(field.name, field.default is None) for field in fields(kind)] if is_dataclass(kind) else None

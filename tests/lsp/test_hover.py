@@ -128,7 +128,7 @@ def test_a_changed_file_is_read_again(client, workspace):
     assert "does not exist" in client.hover("a.py", '"live‸.safetensors"')
 
 
-@pytest.mark.parametrize(("keep", "word"), [(0, "empty"), (2000, "cut"), (-100, "missing")])
+@pytest.mark.parametrize(("keep", "word"), [(0, "empty"), (2000, "cut"), (-100, "100 bytes")])
 def test_a_broken_file_says_why(client, workspace, keep, word):
     (workspace / "bad.safetensors").write_bytes((workspace / ADAPTER.replace("‸", "")).read_bytes()[:keep])
     card = client.hover("a.py", '"bad‸.safetensors"')

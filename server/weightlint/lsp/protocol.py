@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import attrs
 from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams
-from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, LanguageServerProtocol
+from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage, LanguageServerProtocol
 
 from weightlint.records import MissingPackage, UsageError, WeightlintError
 
@@ -47,6 +48,14 @@ class Protocol(LanguageServerProtocol):
         # pygls keeps a notification's future for ever: one for each keystroke.
         if future := self._request_futures.get(msg_id):
             future.add_done_callback(lambda _: self._request_futures.pop(msg_id, None))
+
+    def _serialize_message(self, data: Any) -> dict[str, Any]:
+        # cattrs would copy a result that is plain JSON already, value by value.
+        return (
+            attrs.asdict(data, recurse=False)
+            if type(data) is JsonRPCResponseMessage
+            else super()._serialize_message(data)
+        )
 
     def _send_handler_result(self, future: Any, *, msg_id: int | str) -> None:
         error = None if future.cancelled() else future.exception()
