@@ -1,4 +1,4 @@
-"""Adds what the screenshots show to an example workspace: SmolLM2, a LoRA trained on it, and MiniMind's tokenizer."""
+"""Adds what the screenshots show to an example workspace: SmolLM2, a LoRA for it, their merge, MiniMind's tokenizer."""
 
 import json
 import shutil
@@ -15,7 +15,7 @@ MINIMIND = Path(__file__).resolve().parents[2] / "shared" / "tokenizers" / "mini
 STEPS = 6
 
 
-def train_lora(base: Path, data: Path, out: Path) -> None:
+def train_lora(base: Path, data: Path, out: Path, merged: Path) -> None:
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(base)
     config = LoraConfig(
@@ -30,6 +30,7 @@ def train_lora(base: Path, data: Path, out: Path) -> None:
         optimizer.zero_grad()
     model.peft_config["default"].base_model_name_or_path = MODEL
     model.save_pretrained(out, save_embedding_layers=False)
+    model.merge_and_unload().to(torch.bfloat16).save_pretrained(merged)
 
 
 def main(workspace: Path) -> None:
@@ -37,7 +38,7 @@ def main(workspace: Path) -> None:
     snapshot = snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
     shutil.copytree(snapshot, base, dirs_exist_ok=True)
     shutil.copytree(MINIMIND, workspace / "minimind", ignore=shutil.ignore_patterns("expected*"), dirs_exist_ok=True)
-    train_lora(base, workspace / "data.jsonl", workspace / "lora")
+    train_lora(base, workspace / "data.jsonl", workspace / "lora", workspace / "merged")
 
 
 if __name__ == "__main__":

@@ -24,15 +24,19 @@ const { buildVsix } = await import("./vsix.mjs");
 const { Workbench } = await import("../tests/vscode/workbench.mjs");
 await buildVsix(VSIX);
 run(PYTHON, ["examples/make_workspace.py", WORKSPACE]);
-if (!existsSync(join(WORKSPACE, "lora"))) run(PYTHON, ["scripts/add_real_models.py", WORKSPACE]);
+if (!existsSync(join(WORKSPACE, "merged"))) run(PYTHON, ["scripts/add_real_models.py", WORKSPACE]);
 
-for (const scene of scenes) {
-  const { default: play } = await import(`./scenes/${scene}.mjs`);
-  const code = await Workbench.start({ folder: WORKSPACE, vsix: VSIX, settings: { "weightlint.python": PYTHON } });
-  try {
-    await code.page.setViewportSize({ width: 1200, height: 720 });
+const settings = { "weightlint.python": PYTHON, "breadcrumbs.enabled": false, "editor.hover.above": false };
+const code = await Workbench.start({ folder: WORKSPACE, vsix: VSIX, settings });
+try {
+  code.page.setDefaultTimeout(30_000);
+  for (const scene of scenes) {
+    console.log(`Playing ${scene}`);
+    const { default: play } = await import(`./scenes/${scene}.mjs`);
+    await code.resize(1200, 740);
+    await code.clear();
     await play(code, (name) => code.screenshot(join(ROOT, "docs", "images", `${name}.png`)));
-  } finally {
-    await code.stop();
   }
+} finally {
+  await code.stop();
 }

@@ -7,11 +7,13 @@ export default async function (code, shoot) {
     return code.webview();
   };
 
+  await code.resize(1000, 540);
   let panel = await open("SmolLM2-135M-Instruct");
   await panel.getByLabel("Show tokens as").selectOption("Text and ids");
   await panel.locator(".token.pieces").first().hover();
   await shoot("tokenizer-text");
 
+  await code.resize(1120, 690);
   panel = await open("minimind");
   await panel.getByRole("tab", { name: "Chat" }).click();
   await panel.getByLabel("open_thinking").selectOption("true");

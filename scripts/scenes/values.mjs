@@ -6,10 +6,11 @@ export default async function (code, shoot) {
   await shoot("adapter-effect");
 
   await code.command("View: Close All Editors");
+  await code.resize(1080, 560);
   await code.command("weightlint: Compare Weights…");
-  await code.choose("epoch-1.pt");
-  await code.page.getByPlaceholder("Compare epoch-1.pt with").waitFor();
-  await code.choose("epoch-2.pt");
+  await code.choose("SmolLM2");
+  await code.page.getByPlaceholder("Compare SmolLM2-135M-Instruct with").waitFor();
+  await code.choose("merged");
   await panel.getByText("Relative change").waitFor();
   await shoot("diff");
 }
