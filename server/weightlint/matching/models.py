@@ -119,7 +119,8 @@ def _saved_forms(model: Any) -> dict[str, Saved]:
             for name, tensor in model.state_dict().items()
             if name.startswith(new) and "(" not in old
         }
-    steps, forms = get_model_conversion_mapping(model, add_legacy=False), {}
+    steps = get_model_conversion_mapping(model, add_legacy=False)
+    forms: dict[str, Saved] = {}
     # None stands for what `save_pretrained` writes, which leaves out the changes of prefix that older files need.
     for conversions in (None, copy.deepcopy(steps)) if steps else ():
         model._weight_conversions = conversions

@@ -32,7 +32,7 @@ def openings(attempt: Attempt) -> list[Step]:
     nested = list(_nested(attempt.keys, ()))
     if not nested:
         return []
-    wanted = Counter(attempt.target.shapes.values())
+    wanted = Counter(shape for shape in attempt.target.shapes.values() if shape is not None)
 
     def likeness(shapes: list[tuple[int, ...]]) -> tuple[int, int]:
         return (Counter(shapes) & wanted).total(), len(shapes)

@@ -167,7 +167,7 @@ def _read_back(draft: Path) -> None:
         from safetensors import SafetensorError, safe_open
 
         try:
-            with safe_open(draft, "numpy"):  # type: ignore[no-untyped-call]
+            with safe_open(draft, "numpy"):
                 pass
         except SafetensorError as error:
             raise WeightlintError(f"Nothing was written, as safetensors would refuse the result: {error}.") from None
