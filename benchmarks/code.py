@@ -92,6 +92,9 @@ def _typing(root: Path) -> Iterator[Result]:
         def typed() -> object:
             return editor.at("train.py", f'{body}x{next(keystrokes)} = ckpt["‸"]\n')
 
+        def typed_in_key() -> object:
+            return editor.at("train.py", f'{body}ckpt["layers.{next(keystrokes)}‸"]\n')
+
         def timed(job: str, action: Callable[[], object], milliseconds: int) -> Result:
             action()
             ours = harness.calls(action, runs=50, percentile=50)
@@ -102,6 +105,7 @@ def _typing(root: Path) -> Iterator[Result]:
 
         yield timed("A keystroke to fresh diagnostics", diagnose, 100)
         yield timed("A keystroke to completed keys", lambda: complete(typed()), 30)
+        yield timed("A keystroke inside the key to completed keys", lambda: complete(typed_in_key()), 30)
         yield timed("Completion where the text is already analysed", partial(complete, typed()), 30)
 
 

@@ -62,17 +62,17 @@ class Workspace:
     def save(self, name, content):
         (save_file if name.endswith(".safetensors") else torch.save)(content, self.place(name))
 
-    def analyze(self, text, name="run.py", details=True):
-        return analyze(self.write(name, IMPORTS + textwrap.dedent(text)), Project((self.root,)), details)
+    def analyze(self, text, name="run.py", goal="everything"):
+        return analyze(self.write(name, IMPORTS + textwrap.dedent(text)), Project((self.root,)), goal)
 
     def source(self, span):
         with open(span.path, encoding="utf-8", newline="") as file:
             return file.read()[span.start : span.end]
 
     def check(self, text, name="run.py"):
-        """The findings must be those that the workspace's files mark, with and without details."""
+        """The findings must be those that the workspace's files mark, in the editor and in `check`."""
         problems = self.analyze(text, name).problems
-        assert problems == self.analyze(text, name, details=False).problems
+        assert problems == self.analyze(text, name, "problems").problems
         found = sorted((one.span, one.code, one.severity, one.message) for one in problems)
         marked = sorted(self._marks())
         assert [one[:3] for one in found] == [one[:3] for one in marked], found

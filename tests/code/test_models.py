@@ -175,3 +175,42 @@ def test_a_trainer_adapts_the_model_that_it_is_given(project):
         trl.SFTTrainer(net, peft_config=peft.LoraConfig(target_modules=["body.0", "haed"]))
         #                                                                         ^^^^^^ unknown-target-module warning
     """)
+
+
+@pytest.fixture
+def bert(project):
+    """Saves a small BERT with its pretraining heads, under other keys if wanted."""
+    from transformers import BertConfig, BertForPreTraining
+
+    config = BertConfig(vocab_size=32, hidden_size=8, num_hidden_layers=2, num_attention_heads=2, intermediate_size=16)
+    state = BertForPreTraining(config).state_dict()
+
+    def save(folder, old="", new=""):
+        config.save_pretrained(project.root / folder)
+        renamed = {key.replace(old, new): value.clone() for key, value in state.items()}
+        project.save(f"{folder}/model.safetensors", renamed)
+
+    return save
+
+
+@pytest.mark.parametrize(("old", "new"), [("1.intermediate", "1.ffn"), ("layer.1", "layer.2"), ("word_", "token_")])
+def test_a_block_that_was_renamed_in_a_folder_is_left_random(project, bert, old, new):
+    bert("model", old, new)
+    project.check(f"""
+        from transformers import AutoModel
+        m = AutoModel.from_pretrained("model")
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch warning: {new}
+    """)
+
+
+def test_a_sound_folder_is_not_built(project, bert, monkeypatch):
+    bert("model")
+    monkeypatch.delattr("weightlint.matching.loading.target_for")
+    project.check('from transformers import AutoModel\nAutoModel.from_pretrained("model")')
+
+
+def test_a_new_head_with_the_shapes_of_a_dropped_one_is_no_finding(project, bert):
+    bert("model")
+    project.check(
+        'import transformers\ntransformers.BertForSequenceClassification.from_pretrained("model", num_labels=2)'
+    )

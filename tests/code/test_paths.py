@@ -67,10 +67,20 @@ def test_an_absent_file_under_a_switch_is_silent_unless_it_is_a_slip(project):
     """)
 
 
-def test_a_fresh_clone_has_no_warning(tmp_path):
-    (tmp_path / ".gitignore").write_text("*.pt\n")
-    (tmp_path / "run.py").write_text('import torch\ntorch.load("checkpoints/best.pt")\n')
-    assert [one.severity for one in analyze(tmp_path / "run.py", Project((tmp_path,))).problems] == ["info"]
+@pytest.mark.parametrize(
+    ("ignored", "path", "severity"),
+    [
+        ("*.log", '"checkpoints/best.pt"', "info"),
+        *(
+            (rule, 'f"{os.path.dirname(__file__)}/checkpoints/best.pt"', severity)
+            for rule, severity in {"*.pt": "info", "/checkpoints/": "info", "check*/*": "info", "logs": "error"}.items()
+        ),
+    ],
+)
+def test_a_fresh_clone_lacks_only_a_fixed_file_that_git_would_have_brought(tmp_path, ignored, path, severity):
+    (tmp_path / ".gitignore").write_text(f"# Outputs\n\n{ignored}\n")
+    (tmp_path / "run.py").write_text(f"import os, torch\ntorch.load({path})\n")
+    assert [one.severity for one in analyze(tmp_path / "run.py", Project((tmp_path,))).problems] == [severity]
 
 
 def test_a_name_under_both_roots_is_a_guess(project):
@@ -215,4 +225,14 @@ def test_a_load_is_reached_whatever_its_functions_are_called(project):
             #                 ^^^^^^ unknown-key
 
         begin()
+    """)
+
+
+def test_a_load_is_reached_through_files_whatever_the_names(project):
+    project.write("inner.py", "import torch\ndef grab(name):\n    return torch.load(name)")
+    project.write("outer.py", "from inner import grab\ndef obtain(name):\n    return grab(name)")
+    project.check("""
+        from outer import obtain
+        obtain("last.pt")["loss"]
+        #                 ^^^^^^ unknown-key
     """)

@@ -25,7 +25,7 @@ def test_each_workspace_has_its_one_finding_or_none():
     for scenario in scenarios:
         root = out / "code" / scenario["name"]
         scripts = (root / name for name in scenario["sources"] if name.endswith(".py"))
-        problems = merged(one for script in scripts for one in analyze(script, Project((root,)), False).problems)
+        problems = merged(one for script in scripts for one in analyze(script, Project((root,)), "problems").problems)
         problems = [one for one in problems if one.severity != "info"]
         findings = scenario["findings"]
         if len(problems) != len(findings) or not all(is_expected(one, root, findings[0]) for one in problems):

@@ -50,7 +50,11 @@ def test_what_may_have_added_a_key_silences_it(project, change):
         'if "ema" in state: state["ema"]',
         'state.get("ema") and state["ema"]',
         'if state["epoch"] > 5: state["ema"]',
-        'if os.environ.get("EMA"): state["ema"]',
+        'big = state["state_dict"]["head.bias"].sum() > 0\nif big: state["ema"]',
+        'if state["state_dict"]["head.bias"].any(): new = True\nelse: new = False\nif new: state["ema"]',
+        'def is_new(): return state["epoch"] > int(sys.argv[1])\nif is_new(): state["ema"]',
+        'path = "last.pt"\nsize = os.stat(path).st_size\nif size > 999: state["ema"]',
+        'if torch.cuda.is_available(): state["cuda_rng"]',
         'with contextlib.suppress(KeyError): state["ema"]',
         'import pytest\nwith pytest.raises(KeyError): state["ema"]',
         'def ema():\n    if "ema" not in state:\n        return None\n    return state["ema"]\nema()',
@@ -139,10 +143,41 @@ def test_a_switch_that_has_nothing_to_do_with_the_file_hides_no_misfit(project):
             nn.DataParallel(Net()).load_state_dict(state)
         else:
             Net().load_state_dict(state)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch
         if len(sys.argv) > 3:
             sys.exit()
         r = Net().load_state_dict(state)
         #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch
+    """)
+
+
+def test_a_switch_hides_an_absent_key_only_where_the_path_is_a_guess(project):
+    project.check("""
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--weights", default="last.pt")
+        parser.add_argument("--ema", action="store_true")
+        args = parser.parse_args()
+        fixed, chosen = torch.load("last.pt"), torch.load(args.weights)
+        if args.ema:
+            chosen["ema"], fixed["ema"]
+            #                    ^^^^^ unknown-key
+
+        def describe(fully):
+            state = torch.load("last.pt")
+            if fully:
+                print(state["loss"])
+                #           ^^^^^^ unknown-key
+    """)
+
+
+def test_an_uncalled_function_is_checked_though_its_path_is_written_elsewhere(project):
+    project.write("places.py", 'latest = "last.pt"')
+    project.check("""
+        from places import latest
+
+        def score():
+            return torch.load(latest)["loss"]
+            #                         ^^^^^^ unknown-key
     """)
 
 

@@ -4,21 +4,18 @@ import os
 
 from weightlint.code import reach
 from weightlint.code.project import Project
-from weightlint.code.results import Analysis
+from weightlint.code.results import Analysis, Goal
 from weightlint.runtime import files
 
 
-def analyze(path: files.AnyPath, project: Project, details: bool = True) -> Analysis:
-    """What the file's code loads. Spans may lie in any file that it reaches: a helper module, a config.
-
-    Without `details`, what only hover and the completion of keys need is left out.
-    """
+def analyze(path: files.AnyPath, project: Project, goal: Goal = "everything") -> Analysis:
+    """What the file's code loads. Spans may lie in any file that it reaches: a helper module, a config."""
     script = os.path.abspath(path)
     is_library = not reach.loads_when_run(script, project)
-    if is_library and not details and not reach.has_clue(project.text(script) or ""):
+    if is_library and goal == "problems" and project.is_skimmed and not reach.has_clue(project.text(script) or ""):
         return Analysis()
     if not (leading := reach.leading_names(script, project)):
         return Analysis()
     from weightlint.code.interpreter import interpret
 
-    return interpret(script, project, leading, details, is_library)
+    return interpret(script, project, leading, goal, is_library)

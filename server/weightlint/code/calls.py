@@ -130,7 +130,7 @@ def _is_pointless(function: Function, call: Call) -> bool:
     given = call.values
     name = getattr(function.node, "name", "")
     is_idle = bool(given or not call.complete or name.startswith("is_")) and not any(map(_tells_something, given))
-    return is_idle and not (run.details and name in run.leading)
+    return is_idle and not (run.is_thorough and name in run.leading)
 
 
 def _tells_something(value: Value) -> bool:
@@ -224,7 +224,9 @@ def instantiate(cls: Class, call: Call) -> Value:
         return invoke(External("easydict.EasyDict"), call)  # The usual home-made one.
     instance = blank_instance(run, cls)
     initializer = find_member(run, cls, "__init__")
-    if isinstance(initializer, Function):
+    if run.goal == "choices" and isinstance(instance, Network) and cls.node.name not in run.leading:
+        unknown_call(call, instance)
+    elif isinstance(initializer, Function):
         invoke(replace(initializer, receiver=instance), call)
     elif cls.foreign:
         invoke(External(f"{instance.kind}.__init__", instance), call)

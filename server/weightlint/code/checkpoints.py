@@ -75,7 +75,7 @@ def entry(
         return part_of(owner)
     if found := owner.slots.get(key.value):
         return as_guess(found, key.guessed or owner.guessed)
-    if required and load and isinstance(key.value, str | int):
+    if required and load and isinstance(key.value, str | int) and frame.run.goal != "choices":
         report(frame, _unknown_key(frame, owner, load, key, node)._replace(raises=raises), load)
     elif required and {"KeyError", "Exception"} & set(frame.run.catching):
         raise Raised
@@ -178,7 +178,7 @@ def update(run: Run, target: Dict, source: Value) -> None:
 def show(frame: Frame, node: ast.expr, value: Value) -> Value:
     """Notes an expression that has something to show on hover."""
     run = frame.run
-    if not run.details or not (value.load or isinstance(value, Const)) or run.is_repeat(node):
+    if run.goal != "everything" or not (value.load or isinstance(value, Const)) or run.is_repeat(node):
         return value
     if value.load and value.load.path and (tree := _as_node(value, 0)) and not isinstance(tree, Plain):
         run.found.subtrees.append(Subtree(frame.span(node), value.load.path, tree))

@@ -11,10 +11,11 @@ from weightlint.code.access import attribute, item, set_attribute, set_item
 from weightlint.code.calls import invoke
 from weightlint.code.escaping import escape
 from weightlint.code.folding import fold, modest, partly_known
+from weightlint.code.guards import Guard
 from weightlint.code.imports import bind, variable
 from weightlint.code.known import Call
 from weightlint.code.operators import binary, compare
-from weightlint.code.run import Frame, GiveUp, Guard, handles
+from weightlint.code.run import Frame, GiveUp, handles
 from weightlint.code.values import (
     NONE,
     UNKNOWN,

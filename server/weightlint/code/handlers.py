@@ -6,10 +6,11 @@ from contextlib import ExitStack, suppress
 
 from weightlint.code.calls import unknown_call
 from weightlint.code.expressions import assign
+from weightlint.code.guards import Guard
 from weightlint.code.heap import Junction
 from weightlint.code.imports import bind
 from weightlint.code.known import Call
-from weightlint.code.run import Frame, Guard, Raised, Stop, handles
+from weightlint.code.run import Frame, Raised, Stop, handles
 from weightlint.code.values import (
     UNKNOWN,
     Instance,

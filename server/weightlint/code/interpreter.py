@@ -12,7 +12,7 @@ from weightlint.code.known import Call
 from weightlint.code.layout import Network
 from weightlint.code.library.arguments import launches
 from weightlint.code.project import Project
-from weightlint.code.results import Analysis
+from weightlint.code.results import Analysis, Goal
 from weightlint.code.run import Frame, GiveUp, Run, Stop
 from weightlint.code.values import Class, Function, Value, as_guess
 
@@ -25,11 +25,11 @@ UNCALLED_STEPS = 3000
 _COMMAND_LINE = re.compile(r"^\s*(import|from) (fire|typer|click|hydra|jsonargparse)\b", re.MULTILINE)
 
 
-def interpret(script: str, project: Project, leading: frozenset[str], details: bool, is_library: bool) -> Analysis:
+def interpret(script: str, project: Project, leading: frozenset[str], goal: Goal, is_library: bool) -> Analysis:
     """Once for each of the debugger's command lines, or else once with the defaults."""
     found = Analysis()
     for arguments in launches(script, project) or [[]]:
-        run = Run(script, project, leading, details)
+        run = Run(script, project, leading, goal)
         run.found, run.arguments, run.is_exploring = found, arguments, is_library
         if is_library and not reach.has_clue(project.text(script) or ""):
             run.credit = 0  # No file will be found, so no model is worth building in full.
@@ -48,7 +48,11 @@ def _run_uncalled(run: Run) -> None:
         for definition in sorted(waiting, key=lambda one: getattr(one.node, "name", "") in called):
             done.add(node := definition.node)
             code = definition.block.source(node)
-            if node in run.entered or not run.leads_to_load(code) or not (run.details or _may_know_a_file(definition)):
+            if (
+                node in run.entered
+                or not run.leads_to_load(code)
+                or not (run.is_thorough or _may_know_a_file(definition))
+            ):
                 continue
             run.step_limit = run.steps + UNCALLED_STEPS
             with suppress(Stop, GiveUp, RecursionError), run.branch():

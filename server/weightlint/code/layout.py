@@ -175,15 +175,18 @@ class _Survey:
         if network.partial:
             layout.open.add(name)
         # As in torch, a module's own tensors come before its children's.
-        for key, value in sorted(network.slots.items(), key=lambda slot: isinstance(slot[1], Network)):
-            if not isinstance(key, str):
+        children, prefix = [], f"{name}." if name else ""
+        for key, value in network.slots.items():
+            if isinstance(value, Const) or not isinstance(key, str):
                 continue
             if isinstance(value, Network):
-                self._visit(value, _joined(name, key))
+                children.append((value, prefix + key))
             elif isinstance(value, Weight) and value.registered:
-                layout.weights[_joined(name, key)] = value
+                layout.weights[prefix + key] = value
             elif value is UNKNOWN or isinstance(value, Inside) or getattr(value, "partial", False):
-                layout.open.add(_joined(name, key))
+                layout.open.add(prefix + key)
+        for child in children:
+            self._visit(*child)
         if ADAPTER in network.slots:
             self._adapt(network.slots[ADAPTER], name)
 

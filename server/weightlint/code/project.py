@@ -4,15 +4,21 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from weightlint.code import notebook
+from weightlint.formats import WEIGHT_SUFFIXES
 from weightlint.runtime import files
+from weightlint.runtime.walk import walk
 
 #: A larger source or config is generated data, and is left unread.
 MAX_TEXT_BYTES = 4 * 2**20
 #: A package with more is an index of a whole library, and is not searched.
 MAX_STAR_IMPORTS = 24
+MAX_SCRIPTS_IN_FULL = 1000
+MAX_FOLDERS_COUNTED = 2000
 #: These mean the library that the tables describe, even where its source lies under a root.
 LIBRARIES = frozenset({"torch", "safetensors", "transformers", "peft", "diffusers", "omegaconf", "hydra", "yaml"})
 
@@ -38,6 +44,17 @@ class Project:
         except OSError:
             return None
         return notebook.source(text) if is_notebook else text
+
+    @cached_property
+    def is_skimmed(self) -> bool:
+        """Where there are no weights to meet, or very many scripts, only code that names a file repays following."""
+        scripts, has_weights = 0, False
+        for folder in islice(walk(self.roots[0]), MAX_FOLDERS_COUNTED) if self.roots else ():
+            has_weights = has_weights or any(name.lower().endswith(WEIGHT_SUFFIXES) for name in folder.names)
+            scripts += sum(name.endswith(".py") for name in folder.names)
+            if scripts > MAX_SCRIPTS_IN_FULL:
+                return True
+        return not has_weights
 
     def import_folders(self, script: str) -> list[str]:
         """What `sys.path` is likely to hold when the script runs or is imported."""

@@ -28,11 +28,6 @@ _DEFINITION_BLOCK = re.compile(r"\n(?:async def|def|class) .*(?:\n(?:[ \t\r)#].*
 _METHOD = re.compile(r"def (\w+)")
 _TORCH_LOAD = re.compile(r"torch(?:\.jit|\.serialization|)(?:\.load\b| as | import [^\n]*(?:\bload\b|\bjit\b|\*))")
 _SOUNDS_LIKE_LOADING = re.compile(r"load|restore|resume|pretrained|checkpoint|weight|from_|setup")
-#: Beyond the script's own imports, only names like these are followed into further files.
-_MAY_LEAD = re.compile(
-    r"load|read|restore|resume|pretrain|ch?e?c?kpo?i?n?t|weight|state|model|net|build|make|create|setup|init|main|run"
-    r"|train|eval|infer|predict|fetch|open|base"
-)
 _ALIAS_REVERSED = re.compile(r"daol(?<![\w(]daol)\.\w+(?:\(laitrap[\w.]*)? = (\w+)")
 #: Signs that code knows a file or a device by itself. Each begins with plain text, which is searched for quickly.
 _CLUES = [
@@ -66,13 +61,15 @@ def has_clue(code: str) -> bool:
     return any(clue.search(code) for clue in _CLUES)
 
 
-def calls_in(code: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def calls_in(code: str) -> frozenset[str]:
     """What is called, with the name before its dot if there is one: `load` and `torch.load`."""
-    return {name[::-1] for name in set(_CALL_REVERSED.findall(code[::-1]))}
+    return frozenset(name[::-1] for name in set(_CALL_REVERSED.findall(code[::-1])))
 
 
-def called_in(code: str) -> set[str]:
-    return {name.rpartition(".")[2] for name in calls_in(code)}
+@lru_cache(maxsize=1024)
+def called_in(code: str) -> frozenset[str]:
+    return frozenset(name.rpartition(".")[2] for name in calls_in(code))
 
 
 class _Outline:
@@ -137,8 +134,9 @@ def leading_names(script: str, project: Project) -> frozenset[str]:
     called = {name.rpartition(".")[2] for name in calls}
     if called.isdisjoint(names) and (bases.isdisjoint(names) or called.isdisjoint(outline.definitions)):
         return frozenset()
-    for name in outline.definitions:
-        names |= search.offered(script, name, MAX_HOPS)
+    for name, (text, _) in outline.definitions.items():
+        if name in called or text[1] == "c":
+            names |= search.offered(script, name, MAX_HOPS)
     return frozenset(names & called)
 
 
@@ -222,7 +220,7 @@ class _Search:
             owner = one.partition(".")[0]
             if owner in outline.definitions:
                 names = self.offered(path, owner, hops)
-            elif in_script or ((owner in outline.imports or outline.starred) and _MAY_LEAD.search(one.lower())):
+            elif in_script or owner in outline.imports or outline.starred:
                 names = self.imported(path, outline, one, hops)
             else:
                 continue

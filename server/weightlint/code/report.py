@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from weightlint.code.guards import Guard
 from weightlint.code.results import Fix, Problem, Span
 from weightlint.code.run import Frame, Raised
 from weightlint.code.values import Load
@@ -46,11 +47,10 @@ def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
     run = frame.run
     if fault.raises and {"Exception", "BaseException", *CAUGHT_AS[fault.raises]}.intersection(run.catching):
         raise Raised
-    # A condition that came after the load may well be a test of what was loaded.
-    later_guards = [guard for guard in run.guards if guard not in load.guards] if load else []
-    if fault.code != "unknown-key":  # A switch may well stand for an entry that only some files have.
-        later_guards = [guard for guard in later_guards if not guard.is_aside]
-    if run.muted or not (fault.typo or all(guard.likely for guard in later_guards)):
+    if run.muted:
+        return
+    later_guards = [guard for guard in run.guards if _may_excuse(guard, fault, load)] if load else []
+    if not (fault.typo or all(guard.likely for guard in later_guards)):
         return
     callers = [(block.text, block.span(node)) for block, node in reversed(run.calls) if not _is_definition(node)]
     own = frame.block.text if fault.span.path == frame.block.path else run.project.text(fault.span.path) or ""
@@ -68,6 +68,15 @@ def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
         related.insert(0, (load.site.span, "Loaded here"))
     fixes = tuple(filter(None, fault.fixes))
     run.found.problems.append(Problem(fault.code, severity, fault.message, fault.span, fixes, tuple(related)))
+
+
+def _may_excuse(guard: Guard, fault: Fault, load: Load) -> bool:
+    """A condition that came after the load may be a test of what was loaded."""
+    if guard in load.guards:
+        return False
+    # Whoever picks another way, or switches on an entry that only some files have, may pick another file too.
+    goes_with_file = (fault.guessed or load.guessed) and (fault.code == "unknown-key" or not guard.is_switch)
+    return goes_with_file or not guard.is_aside(load)
 
 
 def comments(text: str, span: Span) -> list[tuple[int, str]]:

@@ -1,10 +1,14 @@
 """What an analysis finds, as plain records. Paths are absolute; one place may be listed once for each caller."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from weightlint.formats.checkpoint import Branch, Node
 from weightlint.records import Severity
+
+#: `problems` leaves out what only hover and completion need. `choices` is a quick look for completion alone:
+#: it reports nothing and builds no model, so it may offer nothing where `everything` would.
+Goal = Literal["problems", "choices", "everything"]
 
 
 class Span(NamedTuple):

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from weightlint.code.disk import Disk
-from weightlint.code.escaping import names_in
+from weightlint.code.guards import Guard
 from weightlint.code.heap import Heap, Junction
 from weightlint.code.project import Project
 from weightlint.code.reach import called_in
-from weightlint.code.results import Analysis, Span
+from weightlint.code.results import Analysis, Goal, Span
 from weightlint.code.syntax import Block, Positioned
-from weightlint.code.values import UNKNOWN, Class, Deferred, External, Function, Module, Scope, Value, clock, truth
+from weightlint.code.values import UNKNOWN, Class, Function, Module, Scope, Value, clock, truth
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 MAX_EARNED_STEPS = 300_000
-_ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|accel|rank|distrib|ddp", re.IGNORECASE)
 
 #: What each kind of syntax node does. `expressions`, `statements` and their like fill it.
 SEMANTICS: dict[type[ast.AST], Callable[[Frame, Any], Any]] = {}
@@ -47,38 +45,16 @@ class GiveUp(Exception):
     """The running call is past a bound, or cannot be followed. Its result is unknown."""
 
 
-class Guard(NamedTuple):
-    """An undecided condition that the running code depends on."""
-
-    block: Block
-    test: Positioned
-    #: A run with the defaults passes it.
-    likely: bool
-    #: Set for an `if` with no `else`, which switches code on and does not choose between two ways of doing it.
-    scope: Scope | None = None
-
-    @property
-    def is_aside(self) -> bool:
-        """Whether it surely says nothing of what was loaded: it reads only settings and libraries."""
-        names, _ = names_in(self.test)
-        scopes = list(self.scope.chain()) if self.scope else []
-        read = [scope.slots[name] for scope in scopes for name in names & scope.slots.keys()]
-        return bool(scopes) and all(
-            isinstance(one, External | Deferred) or (one.guessed and not one.load) for one in read
-        )
-
-    @property
-    def is_about_gpu(self) -> bool:
-        return _ABOUT_GPU.search(self.block.source(self.test)) is not None
-
-
 class Run:
-    def __init__(self, script: str, project: Project, leading: frozenset[str], details: bool) -> None:
+    def __init__(self, script: str, project: Project, leading: frozenset[str], goal: Goal) -> None:
         #: The names that the script calls which may end in a load.
         self.leading = leading
         self.script = script
         self.project = project
-        self.details = details
+        self.goal = goal
+        self.details = goal != "problems"
+        #: Whether an uncalled function is followed though nothing in it names a file.
+        self.is_thorough = self.details or not project.is_skimmed
         self.found = Analysis()
         self.disk = Disk(script, project)
         self.heap = Heap()
@@ -97,7 +73,7 @@ class Run:
         #: The exceptions that enclosing `try` and `suppress` blocks catch, by name.
         self.catching: list[str] = []
         #: Above 0 in code that is visited only for its load sites.
-        self.muted = 0
+        self.muted = int(goal == "choices")
         self.credit = MAX_EARNED_STEPS
         #: True while it runs functions that nothing has called.
         self.is_exploring = False
@@ -205,7 +181,7 @@ class Frame:
         lasting: list[Guard] = []
         stops: list[Stop] = []
         for way, side in ((yes, True), (no, False)):
-            guard, depth = Guard(self.block, test, picked is side, self.scope if no is None else None), len(run.guards)
+            guard, depth = Guard(self.block, test, picked is side, self.scope, no is None), len(run.guards)
             try:
                 with run.branch(guard):
                     junction.arrive((way and way()) or UNKNOWN, guard.likely)

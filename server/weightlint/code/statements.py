@@ -4,9 +4,10 @@ import ast
 
 from weightlint.code.escaping import escape
 from weightlint.code.expressions import assign
+from weightlint.code.guards import Guard
 from weightlint.code.imports import bind
 from weightlint.code.operators import binary
-from weightlint.code.run import Frame, Guard, Raised, Stop, handles
+from weightlint.code.run import Frame, Raised, Stop, handles
 from weightlint.code.values import (
     NONE,
     UNKNOWN,

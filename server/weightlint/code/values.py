@@ -13,7 +13,7 @@ from weightlint.code.results import LoadSite, Span
 from weightlint.formats.checkpoint import Tensor
 
 if TYPE_CHECKING:
-    from weightlint.code.run import Guard
+    from weightlint.code.guards import Guard
     from weightlint.code.syntax import Block
 
 #: Orders the births of containers and the forks of the run.
@@ -102,8 +102,7 @@ class Weight(Value):
 
     @property
     def whole_shape(self) -> tuple[int, ...] | None:
-        sizes = tuple(size for size in self.shape or () if size is not None)
-        return sizes if sizes == self.shape else None
+        return None if self.shape is None or None in self.shape else self.shape  # type: ignore[return-value]
 
 
 @dataclass(eq=False)

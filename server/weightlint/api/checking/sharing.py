@@ -50,7 +50,7 @@ def _in_turn(entries: list[Entry]) -> dict[Path, list[Problem]]:
     for done, (script, roots) in enumerate(entries):
         progress.report(_TITLE, done, len(entries))
         try:
-            found[script] = analyze(script, project_for(roots), details=False).problems
+            found[script] = analyze(script, project_for(roots), "problems").problems
         except Exception as error:  # One script must not silence the rest.
             if os.environ.get("WEIGHTLINT_DEBUG"):
                 raise

@@ -1,9 +1,11 @@
 """A model folder's weights against the model that `from_pretrained` builds for them."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from weightlint.code import fixes
+from weightlint.code import families, fixes
 from weightlint.code.known import Call
 from weightlint.code.layout import Part
 from weightlint.code.report import Fault, report
@@ -16,29 +18,34 @@ from weightlint.wording import counted, quoted
 
 #: Entries of a config that are a size of some tensor.
 _SIZES = ("vocab_size", "hidden_size", "n_embd", "d_model", "n_positions", "intermediate_size")
-#: The first parts of the keys that transformers saves, besides the model's type.
-_USUAL_TOPS = {"model", "transformer", "lm_head", "encoder", "decoder", "embeddings", "shared", "layers", "h", "bert"}
+#: A key in a stack of layers: the stack's name, and the layer's number.
+_LAYER = re.compile(r"(.*?)\.([0-9]{1,6})\.")
 
 
 def check(
     call: Call, load: Load, model: Part, saved: Mapping[str, tuple[int, ...]], config: dict[str, Any], is_changed: bool
 ) -> None:
     """`is_changed` says that the code has altered the folder's config."""
-    class_name = call.name.split(".")[1]
-    if call.run.muted or config.get("quantization_config") or not (is_changed or _looks_odd(saved, config, class_name)):
+    if call.run.muted or config.get("quantization_config"):
+        return
+    names = families.module_names(config)
+    foreign = families.foreign(saved, names)
+    if not (is_changed or foreign or _looks_odd(saved, config, call.name.split(".")[1])):
         return
     target = model.blueprint.target(exact=True)
     if not target and not wrapper_prefix(saved):
         return
     misfit = Misfit(quoted(load.name), *as_loaded(saved, target or Target({})))
     found, fault = misfit.comparison, None
+    # Another of the family's own heads may have the shapes of a new one.
+    twins = [key for name, key in misfit.twins if (names and key in foreign) or _LAYER.match(name)]
     if found.shape_mismatches:
         if truth(call.get(None, "ignore_mismatched_sizes", NONE)) is False:
             message = f"{misfit.describe_shapes()} To train those anew, pass `ignore_mismatched_sizes=True`."
             edit = fixes.with_keyword(call, None, "ignore_mismatched_sizes", "True")
             fix = Fix("Train those anew: pass `ignore_mismatched_sizes=True`", (edit,))
             fault = Fault("shape-mismatch", message, call.span, raises="RuntimeError", fixes=[fix])
-    elif not found.matched or misfit.twins:
+    elif not found.matched or twins:
         left = counted(len(found.unfilled), "tensor") if found.matched else "every tensor"
         message = f"`from_pretrained` will leave {left} of the model random, and not raise, given {misfit.file}. "
         message += misfit.describe_names(found.unfilled)
@@ -61,12 +68,13 @@ def _looks_odd(saved: Mapping[str, tuple[int, ...]], config: dict[str, Any], cla
     """Whether the headers give a reason to spend seconds on building the model."""
     model_type = str(config.get("model_type", ""))
     sizes = {size for shape in saved.values() for size in shape}
-    tops = {name.partition(".")[0] for name in saved}
+    stacks = defaultdict(set)
+    for layer in filter(None, map(_LAYER.match, saved)):
+        stacks[layer[1]].add(int(layer[2]))
     family = model_type.replace("_", "").replace("-", "")
     return (
-        not tops & {*_USUAL_TOPS, model_type, model_type.replace("-", "_"), "vision_model", "text_model"}
+        any(max(numbers) >= len(numbers) for numbers in stacks.values())
         or len({tuple(name.split(".")[:2]) for name in saved}) == 1
-        or any(".base_layer." in name or "_orig_mod." in name for name in saved)
         or any(isinstance(size := config.get(key), int) and size not in sizes for key in _SIZES)
         or not class_name.lower().startswith(("auto", family))
     )

@@ -2,6 +2,7 @@
 
 import os
 import re
+from fnmatch import fnmatch
 from itertools import islice
 from pathlib import Path, PurePath
 
@@ -50,14 +51,30 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
         message += f" Did you mean {quoted(shown)}?" if is_slip else f" The nearest that does is {quoted(shown)}."
         edit = fixes.respelt(path, text, near) or _replaced(call, load, shown)
         fix = edit and Fix(f"Use {quoted(shown)}", (edit,))
-    is_fresh_clone = not _weights_under(disk.root) and any(
-        files.exists(Path(disk.root, name)) for name in (".gitignore", ".git/HEAD")
-    )
+    # A file at a fixed place is part of the repository, unless Git is told to leave it out.
+    is_fresh_clone = _has_no_weights_yet(disk.root) and (not path.anchored or _is_ignored(disk, text))
     if is_fresh_clone:
         message += " The project has no weights yet: download or train them first."
     severity: Severity = "info" if is_fresh_clone else "error" if path.anchored else "warning"
     fault = Fault("missing-file", message, load.site.argument, severity, "FileNotFoundError", [fix], written_at(path))
     report(call.frame, fault, load)
+
+
+def _has_no_weights_yet(root: str) -> bool:
+    return any(files.exists(Path(root, name)) for name in (".gitignore", ".git/HEAD")) and not _weights_under(root)
+
+
+def _is_ignored(disk: Disk, text: str) -> bool:
+    """Whether a `.gitignore` on the way may cover the path. It errs towards yes, which is the quieter answer."""
+    path = PurePath(disk.candidates(text)[0])
+    if not path.is_relative_to(disk.root):
+        return True
+    for folder in (one for one in path.parents if one.is_relative_to(disk.root)):
+        rules = files.read_text(listing).splitlines() if files.is_file(listing := folder / ".gitignore") else []
+        inner = f"/{path.relative_to(folder).as_posix()}/"
+        if any(fnmatch(inner, f"*/{rule.strip().removeprefix('**/').strip('/')}/*") for rule in rules):
+            return True
+    return False
 
 
 def _replaced(call: Call, load: Load, path: str) -> Edit | None:

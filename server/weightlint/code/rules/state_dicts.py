@@ -23,7 +23,7 @@ def _keys(state: Dict) -> Keys:
 
 def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
     load = state.load
-    if not load or not (load.path or call.run.details):
+    if not load or not (load.path or call.run.details) or (load.path and call.run.goal == "choices"):
         return
     if not load.path:  # To rank candidates is no reason to build a model.
         load.site.model_keys += layout_of(call.run, network, exact=False).weights

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from weightlint.code.results import Analysis, Span
+from weightlint.code.results import Analysis, Goal, Span
 from weightlint.ide.code.candidates import candidates
 from weightlint.ide.code.scene import CONFIG_SUFFIXES, Scene
 from weightlint.ide.code.summaries import describe
@@ -45,14 +45,24 @@ def complete(scene: Scene, offset: int) -> Completion | None:
     if scene.path.endswith(CONFIG_SUFFIXES):
         words = _CONFIG_VALUE.finditer(text, text.rfind("\n", 0, offset) + 1)
         start, end = next(word for word in words if word.end() >= offset).span()
+        items = _offered(scene, start, end, text[start:offset])
     elif string := string_at(text, offset):
-        start, end, written, scene = string.start, string.end, string.written, scene.with_text(string.finished)
+        start, end, written = string.start, string.end, string.written
+        # A string's choices do not depend on its content, so one analysis serves for all that is typed in it.
+        emptied = scene.with_text(string.finished[:start] + string.finished[end:])
+        items = _offered(emptied, start, start, text[start:offset])
     else:
         return None
-    typed = text[start:offset].lower()
-    items = {item.name: item for found in scene.analyses() for item in _items(scene, found, start, end, typed)}
     shown = [(item, written(item.name)) for item in islice(items.values(), _MAX_ITEMS)]
     return Completion(start, end, shown, len(items) > _MAX_ITEMS) if shown else None
+
+
+def _offered(scene: Scene, start: int, end: int, typed: str) -> dict[str, Item]:
+    def by(goal: Goal) -> dict[str, Item]:
+        analyses = scene.analyses(goal)
+        return {item.name: item for found in analyses for item in _items(scene, found, start, end, typed.lower())}
+
+    return by("choices") or by("everything")
 
 
 def _items(scene: Scene, analysis: Analysis, start: int, end: int, typed: str) -> Iterator[Item]:

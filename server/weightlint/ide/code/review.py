@@ -70,7 +70,7 @@ def folder(path: str, _: Editor) -> Review:
 
 def script(path: str, editor: Editor) -> Review:
     is_open = path in dict(editor.buffers)
-    found = scene.detailed_analysis(path, editor) if is_open else scene.analysis(path, editor)
+    found = scene.kept_analysis(path, editor, "everything") if is_open else scene.analysis(path, editor)
     return Review(scene.shown_problems([found]), loads=bool(found.loads or found.problems or found.module_choices))
 
 

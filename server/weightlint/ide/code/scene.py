@@ -8,7 +8,7 @@ from typing import NamedTuple
 from weightlint.code import workspace
 from weightlint.code.analysis import analyze
 from weightlint.code.project import Project
-from weightlint.code.results import Analysis, Problem, Span
+from weightlint.code.results import Analysis, Goal, Problem, Span
 from weightlint.runtime.cache import cached
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".jinja")
@@ -50,8 +50,8 @@ class Scene(NamedTuple):
         buffers = dict(self.editor.buffers) | {self.path: text}
         return self._replace(editor=Editor(self.editor.folders, tuple(buffers.items())))
 
-    def analyses(self) -> list[Analysis]:
-        return [detailed_analysis(entry, self.editor) for entry in self.entries]
+    def analyses(self, goal: Goal = "everything") -> list[Analysis]:
+        return [kept_analysis(entry, self.editor, goal) for entry in self.entries]
 
     def touches(self, span: Span, start: int, end: int) -> bool:
         return span.path == self.path and span.start <= end and start <= span.end
@@ -62,14 +62,14 @@ class Scene(NamedTuple):
         return next((span for span in spans if span.path == self.path), None)
 
 
-def analysis(entry: str, editor: Editor, details: bool = False) -> Analysis:
-    return analyze(entry, editor.project(entry), details=details)
+def analysis(entry: str, editor: Editor, goal: Goal = "problems") -> Analysis:
+    return analyze(entry, editor.project(entry), goal)
 
 
 @cached(24)
-def detailed_analysis(entry: str, editor: Editor) -> Analysis:
-    """Kept, because diagnostics, hints, completion and fixes all ask for it after one keystroke."""
-    return analysis(entry, editor, details=True)
+def kept_analysis(entry: str, editor: Editor, goal: Goal) -> Analysis:
+    """Diagnostics, hints, completion and fixes all ask for it after one keystroke."""
+    return analysis(entry, editor, goal)
 
 
 def shown_problems(analyses: Iterable[Analysis]) -> list[Problem]:

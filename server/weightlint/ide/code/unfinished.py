@@ -26,9 +26,9 @@ class String(NamedTuple):
 
     def written(self, name: str) -> str:
         """A name as this string's content."""
-        escaped = "".join(
-            f"\\{c}" if c in (self.quote, "\\") else c if c.isprintable() else ascii(c)[1:-1] for c in name
-        )
+        escaped = name.replace("\\", "\\\\").replace(self.quote, f"\\{self.quote}")
+        if not escaped.isprintable():
+            escaped = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in escaped)
         return f"{self.opening}{escaped}{self.closing}"
 
 

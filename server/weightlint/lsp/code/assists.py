@@ -51,7 +51,9 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
     async def on_completion(params: types.CompletionParams) -> types.CompletionList | None:
         desk = Desk(server)
         at = desk.span(params.text_document.uri, params.position, params.position)
-        if not at or not (found := await ask(desk, at, completion.complete, at.start)):
+        with diagnostics.held():
+            found = at and await ask(desk, at, completion.complete, at.start)
+        if not at or not found:
             return None
         replaced = desk.location(Span(at.path, found.start, found.end)).range
         items = [

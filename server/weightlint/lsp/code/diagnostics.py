@@ -7,7 +7,8 @@ in short batches between the user's own requests.
 import asyncio
 import time
 from collections import ChainMap
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from lsprotocol import types
@@ -53,6 +54,7 @@ class Diagnostics:
             step: asyncio.Event() for step in (self._review_near, self._review_rest, self._review_descriptions)
         }
         self._surveyed = asyncio.Event()
+        self._holds = 0
         self._tasks: list[asyncio.Task[None]] = []
         self._published: dict[str, tuple[object, list[types.Diagnostic]]] = {}
         self._failures: set[str] = set()
@@ -65,6 +67,16 @@ class Diagnostics:
         callers = [*self._scripts.due(desk.scripts, desk.editor), *self._scripts.reaching([path])[:_MAX_CALLERS]]
         entries = dict.fromkeys([path] * (path in desk.scripts) + callers)
         return Scene(desk.editor, path, tuple(entries))
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For what the user is waiting for: no review begins until a moment after it."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            self._wake()
 
     def refresh_hints(self, _: object = None) -> None:
         """For a change that the client cannot know to bear on a document."""
@@ -87,8 +99,10 @@ class Diagnostics:
     async def _follow(self, wake: asyncio.Event, step: Callable[[Desk], Awaitable[bool]]) -> None:
         """After each change, takes steps until none is left or the next change comes."""
         while await wake.wait():
-            await asyncio.sleep(_DEBOUNCE_SECONDS)
             wake.clear()
+            await asyncio.sleep(_DEBOUNCE_SECONDS)
+            if wake.is_set() or (self._holds and self._surveyed.is_set()):
+                continue
             try:
                 desk = Desk(self._server)
                 nearby = [self._scripts[entry] for entry in self._near(desk) if entry in self._scripts]
@@ -131,6 +145,9 @@ class Diagnostics:
             self._wake()  # Scripts may have gone, and their findings with them.
             return True
         if await self._review(self._scripts, review.script, self._listed(), desk, _BACKGROUND):
+            # A file that was opened or changed meanwhile may have made these stale, after the near ones were done.
+            if self._scripts.due(self._near(now := Desk(self._server)), now.editor):
+                self._wake()
             return True
         self._end_survey()
         return False

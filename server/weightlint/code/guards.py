@@ -1,0 +1,76 @@
+"""Undecided conditions, and whether one may be a test of what was loaded."""
+
+import ast
+import os
+import re
+from collections import defaultdict
+from functools import lru_cache
+from typing import NamedTuple
+
+from weightlint.code import syntax
+from weightlint.code.disk import path_text
+from weightlint.code.escaping import names_in
+from weightlint.code.syntax import Block, Positioned
+from weightlint.code.values import Container, Function, Inside, Load, Scope
+
+_ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|accel|rank|distrib|ddp", re.IGNORECASE)
+#: For each kind of node that sets variables, the part of it that they depend on.
+_CAUSES: dict[type[ast.AST], str] = {
+    **dict.fromkeys((ast.Assign, ast.AnnAssign, ast.AugAssign, ast.NamedExpr), "value"),
+    **dict.fromkeys((ast.If, ast.While), "test"),
+    ast.For: "iter",
+    ast.withitem: "context_expr",
+}
+
+
+class Guard(NamedTuple):
+    """An undecided condition that the running code depends on."""
+
+    block: Block
+    test: Positioned
+    #: A run with the defaults passes it.
+    likely: bool
+    #: Where its variables are; None if it is no plain test.
+    scope: Scope | None = None
+    #: It is an `if` with no `else`, which switches code on and does not choose between two ways of doing it.
+    is_switch: bool = False
+
+    @property
+    def is_about_gpu(self) -> bool:
+        return _ABOUT_GPU.search(self.block.source(self.test)) is not None
+
+    def is_aside(self, load: Load) -> bool:
+        """Whether nothing that it reads, or that those variables were made from, tells of the file or the device."""
+        if not self.scope or self.is_about_gpu:
+            return False
+        file_name, blocks = os.path.basename(load.path), syntax.parse(self.block.path, self.block.text)
+        waiting: list[ast.AST] = [self.test]
+        seen: set[str] = set()
+        while waiting:
+            node = waiting.pop()
+            if any(file_name in str(one.value) for one in ast.walk(node) if isinstance(one, ast.Constant)):
+                return False
+            for name in names_in(node)[0] - seen:
+                seen.add(name)
+                value = next((scope.slots[name] for scope in self.scope.chain() if name in scope.slots), None)
+                if isinstance(value, Container) and value.guessed and not value.load:
+                    continue  # Settings.
+                if value and (value.load or isinstance(value, Container | Inside)):
+                    return False
+                if (path_text(value) or "").endswith(file_name):
+                    return False
+                waiting += [value.node] if isinstance(value, Function) else []
+                mentioning = (one for one in blocks if one.text.find(name, one.start, one.end) >= 0)
+                waiting += (cause for one in mentioning for top in one.body for cause in _causes(top).get(name, ()))
+        return True
+
+
+@lru_cache(maxsize=256)
+def _causes(statement: ast.stmt) -> dict[str, list[ast.AST]]:
+    """The expressions that each variable may be made from."""
+    found: dict[str, list[ast.AST]] = defaultdict(list)
+    for node in ast.walk(statement):
+        if cause := getattr(node, _CAUSES.get(type(node), ""), None):
+            for name in names_in(node)[1]:
+                found[name].append(cause)
+    return found
