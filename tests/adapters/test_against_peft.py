@@ -203,6 +203,21 @@ def test_a_classifiers_adapter_names_the_class_to_load(tmp_path):
     assert ["AutoModelForSequenceClassification" in finding.message for finding in report.findings] == [True]
 
 
+@pytest.mark.parametrize("targets", [QV, [*QV, "lm_head"]])
+def test_code_is_told_of_a_foreign_base_as_peft_would_tell_it(tmp_path, monkeypatch, targets):
+    monkeypatch.chdir(tmp_path)
+    saved("adapter", llama(), lora(*targets))
+    gpt2().save_pretrained("base")
+    (tmp_path / "run.py").write_text(
+        "import peft, transformers\n"
+        'peft.PeftModel.from_pretrained(transformers.AutoModelForCausalLM.from_pretrained("base"), "adapter")\n'
+    )
+    raises = peft_loads("adapter", gpt2()) is None
+    assert raises == (targets == QV)
+    codes = [finding.code for finding in weightlint.check(["run.py"]).findings]
+    assert codes == ["unknown-target-module" if raises else "key-mismatch"]
+
+
 def test_a_bin_adapter_is_read_with_its_config(tmp_path):
     peft.get_peft_model(gpt2(), lora("c_attn")).save_pretrained(tmp_path, safe_serialization=False)
     checkpoint = formats.read(tmp_path / "adapter_model.bin")

@@ -373,3 +373,11 @@ def test_a_base_that_does_not_settle_a_name_is_refused(layers, words, tmp_path):
     base = write_sparse(tmp_path / "base.safetensors", {f"{name}.weight": shape for name, shape in layers.items()})
     with pytest.raises(WeightlintError, match=f"lora_unet_a_b_c.*{words}"):
         respell(source, tmp_path / "out.safetensors", "diffusers", base)
+
+
+def test_paths_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    write_case("peft-llama-qv", tmp_path / "lora")
+    respell("~/lora", "~/out.safetensors", "kohya")
+    assert adapters.detect(formats.read(tmp_path / "out.safetensors")).convention == "kohya"
