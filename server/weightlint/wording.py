@@ -60,6 +60,13 @@ def quoted(name: object, limit: int = 160) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
+def string_literal(text: str) -> str:
+    """As a string in Python, JSON and YAML alike."""
+    import json  # Every command and worker imports this module as it starts.
+
+    return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
+
+
 def listed(words: Iterable[str], limit: int = 3, last: str = "and") -> str:
     """`a, b and c`, or `a, b, c and 288 more`."""
     shown = list(words)

@@ -27,7 +27,7 @@ from weightlint.code.values import (
     part_of,
 )
 from weightlint.formats.checkpoint import Branch, Node, Plain, Tensor
-from weightlint.wording import listed, quoted
+from weightlint.wording import listed, quoted, string_literal
 
 KEYS_SHOWN = 10
 #: Deeper entries of a file are unknown.
@@ -95,12 +95,12 @@ def _unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.ex
     fix = None
     if near:
         message += f" Did you mean {quoted(near)}?"
-        edit = fixes.respelt(key, wanted, near) or Edit(frame.span(node), fixes.literal(near))
+        edit = fixes.respelt(key, wanted, near) or Edit(frame.span(node), string_literal(near))
         fix = Fix(f"Replace with {quoted(near)}", (edit,))
     elif deeper:
         message += f" It lies one level down, in {quoted(deeper)}."
         if frame.block.text[frame.span(node).start - 1] == "[":
-            edit = Edit(frame.span(node), f"{fixes.literal(deeper)}][{frame.block.source(node)}")
+            edit = Edit(frame.span(node), f"{string_literal(deeper)}][{frame.block.source(node)}")
             fix = Fix(f"Look in {quoted(deeper)}", (edit,))
     elif owner.slots and not any(isinstance(one, Container) for one in owner.slots.values()):
         message += " It is a plain state dict already." if any(word in wanted for word in _MODEL_KEYS) else ""

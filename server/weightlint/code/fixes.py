@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import json
 import re
 from collections.abc import Iterable
 
@@ -12,6 +11,7 @@ from weightlint.code.known import Call
 from weightlint.code.results import Edit, Span
 from weightlint.code.run import Frame
 from weightlint.code.values import Const, External, Origin, Value
+from weightlint.wording import string_literal
 
 #: Text that means the same inside any kind of string literal, and as a plain YAML value.
 _NEEDS_NO_ESCAPE = re.compile(r"[\w./+=-]+(?: [\w./+=-]+)*")
@@ -24,11 +24,6 @@ def nearest(name: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
     return by_folded[found[0]] if found else None
 
 
-def literal(text: str) -> str:
-    """As a string in Python, JSON and YAML alike."""
-    return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
-
-
 def retyped(origin: Origin, new: object) -> Edit | None:
     """The literal with another value."""
     span = origin.span
@@ -37,7 +32,7 @@ def retyped(origin: Origin, new: object) -> Edit | None:
     if inner >= 0 and old and _NEEDS_NO_ESCAPE.fullmatch(str(new)):
         return Edit(Span(span.path, span.start + inner, span.start + inner + len(old)), str(new))
     is_whole = isinstance(origin.node, ast.Constant)
-    return Edit(span, literal(new) if isinstance(new, str) else repr(new)) if is_whole else None
+    return Edit(span, string_literal(new) if isinstance(new, str) else repr(new)) if is_whole else None
 
 
 def respelt(value: Value, old: str, new: str) -> Edit | None:

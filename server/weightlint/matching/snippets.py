@@ -1,9 +1,9 @@
 """Rules as Python. Every name is written as a literal, so a hostile key stays text."""
 
-import json
 from collections.abc import Sequence
 
 from weightlint.matching.rules import Rule, literal
+from weightlint.wording import string_literal
 
 #: `{state}` is the variable, and the other fields are literals.
 _STATEMENTS = {
@@ -21,15 +21,14 @@ _STATEMENTS = {
 }
 
 
-def string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
-
-
 def statements(rules: Sequence[Rule], state: str) -> list[str]:
     """Lines that do suggested rules to the dict in a variable, with no need of weightlint."""
     lines = [
         _STATEMENTS[_kind(rule)].format(
-            state=state, old=string(rule.old), new=string(rule.new), dotted=string(f"{rule.old}.")
+            state=state,
+            old=string_literal(rule.old),
+            new=string_literal(rule.new),
+            dotted=string_literal(f"{rule.old}."),
         )
         for rule in rules
     ]
@@ -45,14 +44,14 @@ def _kind(rule: Rule) -> str:
 def loading_code(path: str, rules: Sequence[Rule], strict: bool) -> str:
     """A call of `load_weights`, which knows every rule and format, and checks the fit again when it runs."""
     lines = ["from weightlint.torch import load_weights", ""]
-    arguments = ["model", string(path)]
+    arguments = ["model", string_literal(path)]
     if rules:
-        lines += ["rules = [", *(f"    {string(str(rule))}," for rule in rules), "]"]
+        lines += ["rules = [", *(f"    {string_literal(str(rule))}," for rule in rules), "]"]
         arguments.append("rules")
     return "\n".join([*lines, f"load_weights({', '.join(arguments + ['strict=False'] * (not strict))})", ""])
 
 
 def adapted_code(adapter: str, base: str | None) -> str:
     """Without a `base`, a variable of that name stands for the base weights' path."""
-    call = f"model = load_adapted(model, {string(base) if base else 'base'}, {string(adapter)})"
+    call = f"model = load_adapted(model, {string_literal(base) if base else 'base'}, {string_literal(adapter)})"
     return f"from weightlint.torch import load_adapted\n\n{call}\n"

@@ -10,7 +10,7 @@ from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix, ModuleChoice
 from weightlint.code.values import Const, Instance, Load, items_of
 from weightlint.formats.checkpoint import Checkpoint
-from weightlint.wording import listed, quoted
+from weightlint.wording import listed, quoted, string_literal
 
 NAMES_SHOWN = 10
 _MAY_BE_UNSAVED = re.compile(r"head|score|classifier|embed|pooler|\.")
@@ -63,7 +63,7 @@ def _report(
         place = entry.origins[-1].span if entry.origins else call.span
         edit = near and fixes.respelt(entry, name, f"(.*[.])?{near}" if is_pattern else near)
         if is_pattern and near and entry.origins and not edit:
-            edit = Edit(place, f"[{fixes.literal(near)}]")
+            edit = Edit(place, f"[{string_literal(near)}]")
         if edit:
             edits.append(edit)
             chosen.append(near)

@@ -17,7 +17,7 @@ from weightlint.records import Severity
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 from weightlint.runtime.walk import walk
-from weightlint.wording import quoted
+from weightlint.wording import quoted, string_literal
 
 #: How far to look for the file that was meant.
 MAX_FOLDERS = 2000
@@ -80,7 +80,7 @@ def _is_ignored(disk: Disk, text: str) -> bool:
 def _replaced(call: Call, load: Load, path: str) -> Edit | None:
     """The whole argument, unless other callers depend on it."""
     is_argument = load.site.argument != load.site.span and not call.run.calls
-    return Edit(load.site.argument, fixes.literal(path)) if is_argument else None
+    return Edit(load.site.argument, string_literal(path)) if is_argument else None
 
 
 def _choices(disk: Disk, text: str, is_folder: bool) -> list[str]:

@@ -14,7 +14,7 @@ from weightlint.code.values import Dict, Instance, Value, Weight, known
 from weightlint.matching.comparison import Keys
 from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target
-from weightlint.wording import counted, listed, quoted
+from weightlint.wording import counted, listed, quoted, string_literal
 
 
 def _keys(state: Dict) -> Keys:
@@ -79,7 +79,7 @@ def _wrapped(call: Call, state: Dict, misfit: Misfit, layout: Layout) -> Fault |
     )
     fix = None
     if node := call.node_of(1, "state_dict"):
-        edit = Edit(call.frame.span(node), f"{fixes.operand(call.frame, node)}[{fixes.literal(best)}]")
+        edit = Edit(call.frame.span(node), f"{fixes.operand(call.frame, node)}[{string_literal(best)}]")
         fix = Fix(f"Load {quoted(best)}", (edit,))
     rest = replace(misfit, keys=inner[best])
     if not layout.open and not rest.comparison.fits and rest.rules:
