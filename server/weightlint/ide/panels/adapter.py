@@ -12,6 +12,7 @@ from weightlint.api.conversion import respelling
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.ide.panels import request
 from weightlint.ide.views import Cell, Grid, shade
+from weightlint.ide.views.layer_grids import Section
 from weightlint.matching.spelling import Tool
 from weightlint.records import Finding, WeightlintError
 from weightlint.wording import counted, quoted, shortened
@@ -24,14 +25,8 @@ _VALUE_LENGTH = 2000
 
 
 @dataclass(frozen=True)
-class RankGrid:
-    title: str
-    grid: Grid
-
-
-@dataclass(frozen=True)
 class AdapterView:
-    grids: Sequence[RankGrid]
+    grids: Sequence[Section]
     legend: Sequence[Cell]
     #: Labels with values: what is worth showing, and what is to stay folded away.
     training: Sequence[tuple[str, str]]
@@ -93,7 +88,7 @@ def _suggestions(path: Path) -> dict[str, Path]:
     return {tool: named.parent / f"{stem}-{tool}.safetensors" for tool in respelling.TOOLS}
 
 
-def _grids(modules: Sequence[Module], colours: Mapping[int, str]) -> list[RankGrid]:
+def _grids(modules: Sequence[Module], colours: Mapping[int, str]) -> list[Section]:
     stacks: dict[str, list[tuple[layout.Place, Module]]] = {}
     for place, module in zip(layout.places(modules), modules, strict=True):
         stacks.setdefault(place.stack, []).append((place, module))
@@ -101,7 +96,7 @@ def _grids(modules: Sequence[Module], colours: Mapping[int, str]) -> list[RankGr
     return [_grid(stack, stacks[stack], colours) for stack in ordered[:_GRIDS]]
 
 
-def _grid(stack: str, placed: Sequence[tuple[layout.Place, Module]], colours: Mapping[int, str]) -> RankGrid:
+def _grid(stack: str, placed: Sequence[tuple[layout.Place, Module]], colours: Mapping[int, str]) -> Section:
     crowded = len({place.layer for place, _ in placed}) > _ROWS
     cells: dict[tuple[str, str], list[Module]] = {}
     for place, module in placed:
@@ -109,7 +104,7 @@ def _grid(stack: str, placed: Sequence[tuple[layout.Place, Module]], colours: Ma
     rows, columns = (sorted(set(names), key=layout.natural)[: 2 * _ROWS] for names in zip(*cells, strict=True))
     table = [[cells.get((row, column), []) for column in columns] for row in rows]
     count, shown = counted(len(placed), "module"), sum(len(cell) for row in table for cell in row)
-    return RankGrid(
+    return Section(
         f"{stack or 'Outside the blocks'} · {count if shown == len(placed) else f'{shown:,} of {count}'}",
         Grid(rows, columns, [[_cell(cell, colours) if cell else None for cell in row] for row in table]),
     )
