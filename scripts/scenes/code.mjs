@@ -7,5 +7,6 @@ export default async function (code, shoot) {
 
   await code.resize(1040, 520);
   await code.hover("strict=False", "key-mismatch");
+  await code.page.getByText("Quick Fix...").waitFor();
   await shoot("code");
 }
