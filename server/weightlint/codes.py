@@ -27,7 +27,7 @@ GROUPS: dict[str, dict[str, Code]] = {
             "The file ends before its index says that it should. What is left of its tree is still shown.",
             "Wait if it is still being written. Otherwise download or save it again."),
         "corrupt": Code(
-            "error; info for a notebook that is not valid JSON",
+            "error; warning for the config beside a sound adapter file; info for a notebook",
             "The file contradicts itself or does not parse, and its own loader would refuse it.",
             "Get a fresh copy. For a JSON file, mend the place that the message names."),
         "not-a-model": Code(

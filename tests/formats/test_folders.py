@@ -138,3 +138,14 @@ def test_a_trainers_folder_has_its_epoch_and_step(tmp_path):
     fill(tmp_path, "model.safetensors")
     (tmp_path / "trainer_state.json").write_text(json.dumps({"epoch": 1.5, "global_step": 500}))
     assert str(weightlint.inspect(tmp_path).training) == "epoch 1.5 · step 500"
+
+
+def test_an_adapter_file_says_that_its_config_is_broken(tmp_path):
+    fill(tmp_path, "adapter_model.safetensors")
+    (tmp_path / "adapter_config.json").write_text('{"lora_alpha": 16,}')
+    (finding,) = formats.read(tmp_path / "adapter_model.safetensors").findings
+    assert (finding.code, finding.severity, finding.path) == (
+        "corrupt",
+        "warning",
+        str(tmp_path / "adapter_config.json"),
+    )

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from weightlint.records import UsageError
 from weightlint.runtime import files, store
 from weightlint.runtime.cache import cached
 
@@ -85,3 +86,14 @@ def test_a_store_that_cannot_be_written_is_only_empty(tmp_path, monkeypatch):
     monkeypatch.setenv("WEIGHTLINT_CACHE", str(tmp_path / "file"))
     store.save("key", b"value")
     assert store.load("key") is None
+
+
+def test_a_path_behind_a_locked_folder_is_not_said_to_be_absent(tmp_path, monkeypatch):
+    def refuse(path):
+        raise PermissionError
+
+    with pytest.raises(UsageError, match="does not exist"):
+        files.existing(tmp_path / "model.pt")
+    with monkeypatch.context() as patch, pytest.raises(UsageError, match="no permission"):
+        patch.setattr(os, "lstat", refuse)  # No folder is locked to root, as which CI runs.
+        files.existing(tmp_path / "model.pt")

@@ -142,7 +142,10 @@ def _with_configs(checkpoint: Checkpoint, disk: Disk, folder: str | None = None)
         try:
             return read_json(path, disk)
         except Fault as fault:
-            findings.extend([] if own_name else [fault.finding(path)])
+            if not own_name:
+                findings.append(fault.finding(path))
+            elif name == _ADAPTER_CONFIG:  # The file itself is sound, but has lost its alphas.
+                findings.append(replace(fault.finding(path), severity="warning"))
             return None
 
     model, adapter = config(_CONFIG), config(_ADAPTER_CONFIG)

@@ -91,9 +91,19 @@ def existing(path: AnyPath) -> Path:
     """A path that a user named, or a UsageError. Links are kept: in the Hub cache only they have names."""
     named = Path(os.path.expanduser(path))
     if not os.fspath(path) or not exists(named):
-        cause = "is a link to something that does not exist" if os.path.islink(named) else "does not exist"
-        raise UsageError(f"{quoted(os.fspath(path))} {cause}.")
+        raise UsageError(f"{quoted(os.fspath(path))} {_why_absent(named)}.")
     return named
+
+
+def _why_absent(path: Path) -> str:
+    try:
+        return (
+            "is a link to something that does not exist" if stat.S_ISLNK(os.lstat(path).st_mode) else "does not exist"
+        )
+    except PermissionError:
+        return "is in a folder that you have no permission to enter"
+    except (OSError, ValueError):
+        return "does not exist"
 
 
 def entries(folder: AnyPath) -> list[str]:
