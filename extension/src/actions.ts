@@ -11,10 +11,16 @@ export function actions(app: App) {
       await vscode.env.clipboard.writeText(text);
       vscode.window.setStatusBarMessage("Copied", 2000);
     },
-    /** As text, at a line that counts from 1. */
+    /** As text, at a line that counts from 1: where it is open already, or else beside the panel. */
     async openLine(uri: string, line = 1) {
       const selection = new vscode.Range(line - 1, 0, line - 1, 0);
-      await vscode.window.showTextDocument(vscode.Uri.parse(uri), { selection, viewColumn: vscode.ViewColumn.Beside });
+      const file = vscode.Uri.parse(uri);
+      const holder = vscode.window.tabGroups.all.find(({ tabs }) =>
+        tabs.some(({ input }) => input instanceof vscode.TabInputText && String(input.uri) === String(file)),
+      );
+      const viewColumn = holder?.viewColumn ?? vscode.ViewColumn.Beside;
+      // Not `showTextDocument`, which refuses a file of more than 50 MB.
+      await vscode.commands.executeCommand("vscode.open", file, { selection, viewColumn });
     },
     /** One of this extension's own commands. */
     async command(name: `weightlint.${string}` | string, ...args: unknown[]) {

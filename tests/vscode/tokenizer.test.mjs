@@ -83,6 +83,7 @@ test("a data set's long rows link to their lines", async () => {
   const line = lengths.indexOf(longest) + 1;
   await panel().getByText(`Line ${line}`, { exact: true }).click();
   await editor.code.page.locator(".statusbar").getByText(`Ln ${line}, Col 1`).waitFor();
+  expect(await editor.code.page.locator(".editor-group-container").count()).toBe(2);
 });
 
 test("the chat follows the template file, and outlives one that never ends", async () => {
