@@ -1,7 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { App } from "./app";
-import { nameOf, pickModel, type Target, uriOf } from "./targets";
+import { nameOf, namesOf, pickModel, type Target, uriOf } from "./targets";
 
 export function registerDiff(app: App) {
   let selected: string | undefined;
@@ -18,7 +18,7 @@ export function registerDiff(app: App) {
 async function compare(app: App, first?: string, second?: string) {
   const a = first ?? (await pickModel(app, "Compare: the earlier weights"));
   const b = a && (second ?? (await pickModel(app, `Compare ${nameOf(a)} with`)));
-  if (a && b) app.panels.open("diff", { a, b }, { title: `${nameOf(a)} ↔ ${nameOf(b)}` });
+  if (a && b) app.panels.open("diff", { a, b }, { title: namesOf(a, b).join(" ↔ ") });
 }
 
 let firstHalf: { label: string; uri: vscode.Uri } | undefined;

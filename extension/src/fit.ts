@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import type { App } from "./app";
-import { nameOf, pickModel, type Target, uriOf } from "./targets";
+import { nameOf, namesOf, pickModel, type Target, uriOf } from "./targets";
 
 export function registerFit(app: App) {
   app.command("fit", async (clicked: Target, selection?: Target[]) => {
@@ -17,7 +17,7 @@ export function registerFit(app: App) {
 /** With a `callable`, `target` is the user's Python file, and it is run once, now. */
 export async function openFit(app: App, source: string, target: string, callable?: string) {
   const model = callable && (await run(app, target, callable));
-  const names: [string, string] = [nameOf(source), callable ?? nameOf(target)];
+  const names: [string, string] = callable ? [nameOf(source), callable] : namesOf(source, target);
   const id = JSON.stringify([source, target, callable]);
   app.panels.open("fit", { source, target, names, callable, model }, { title: names.join(" → "), id });
 }

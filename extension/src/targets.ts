@@ -16,6 +16,13 @@ export function nameOf(uri: string): string {
   return vscode.Uri.parse(uri).path.replace(/\/$/, "").split("/").at(-1) || uri;
 }
 
+/** Two files of one name, as a trainer's checkpoints are, go by their folders too. */
+export function namesOf(a: string, b: string): [string, string] {
+  const withFolder = (uri: string) => vscode.Uri.parse(uri).path.split("/").filter(Boolean).slice(-2).join("/");
+  const name = nameOf(a) === nameOf(b) ? withFolder : nameOf;
+  return [name(a), name(b)];
+}
+
 export function workspaceModels(app: App) {
   const roots = (vscode.workspace.workspaceFolders ?? [])
     .map(({ uri }) => uri)
