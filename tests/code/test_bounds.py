@@ -1,5 +1,8 @@
 """Nothing in a script stops the analysis."""
 
+import gc
+import weakref
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -40,6 +43,14 @@ def test_a_later_fault_is_still_found(project, before):
 def test_a_span_counts_characters_whatever_the_line_ends(project):
     found = project.analyze('x = 1\r\n\r\ny = "é😀"; torch.load("last.pt")["epoh"]\r\n')
     assert [project.source(problem.span) for problem in found.problems] == ['"epoh"']
+
+
+def test_an_edit_keeps_the_trees_of_other_blocks_and_frees_its_own():
+    text = "import os\n\ndef f():\n    return {}\n"
+    same, edited = (weakref.ref(block.body[0]) for block in syntax.parse("typed.py", text.format(1)))
+    blocks = syntax.parse("typed.py", text.format(2))
+    gc.collect()
+    assert blocks[0].body[0] is same() and edited() is None
 
 
 SCRIPT = """

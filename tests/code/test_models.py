@@ -214,3 +214,20 @@ def test_a_new_head_with_the_shapes_of_a_dropped_one_is_no_finding(project, bert
     project.check(
         'import transformers\ntransformers.BertForSequenceClassification.from_pretrained("model", num_labels=2)'
     )
+
+
+def test_a_base_is_judged_with_the_head_that_the_code_gives_it(project):
+    from peft import LoraConfig, get_peft_model
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    config = LlamaConfig(vocab_size=32, hidden_size=8, intermediate_size=8, num_hidden_layers=1, num_attention_heads=2)
+    model = LlamaForCausalLM(config)
+    model.save_pretrained(project.root / "base")
+    get_peft_model(model, LoraConfig(target_modules=["q_proj"])).save_pretrained(project.root / "lora")
+    project.check("""
+        from peft import PeftModel
+        from transformers import AutoModel, AutoModelForCausalLM
+        PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained("base"), "lora")
+        m = PeftModel.from_pretrained(AutoModel.from_pretrained("base"), "lora")
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch
+    """)

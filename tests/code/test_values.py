@@ -55,6 +55,8 @@ def test_what_may_have_added_a_key_silences_it(project, change):
         'def is_new(): return state["epoch"] > int(sys.argv[1])\nif is_new(): state["ema"]',
         'path = "last.pt"\nsize = os.stat(path).st_size\nif size > 999: state["ema"]',
         'if torch.cuda.is_available(): state["cuda_rng"]',
+        'def use(new):\n    if new: state["ema"]\nuse(state["epoch"] > int(sys.argv[1]))',
+        'for step in range(len(sys.argv)):\n    if step > 0: state["ema"]\n    state["ema"] = step',
         'with contextlib.suppress(KeyError): state["ema"]',
         'import pytest\nwith pytest.raises(KeyError): state["ema"]',
         'def ema():\n    if "ema" not in state:\n        return None\n    return state["ema"]\nema()',
@@ -99,6 +101,25 @@ def test_a_gpu_is_hard_coded_only_where_nothing_asks_for_one(project):
         load_file("net.safetensors", device=f"cuda:{os.getpid()}")
         #                                   ^^^^^^^^^^^^^^^^^^^^^ hard-coded-device warning
         assert torch.cuda.is_available()
+        torch.load("net.pt", "cuda")
+    """)
+
+
+def test_a_helper_guards_its_caller_only_if_it_raises_without_a_gpu(project):
+    project.check("""
+        def seed():
+            if not torch.cuda.is_available():
+                return
+            torch.cuda.manual_seed(0)
+
+        def require():
+            if not torch.cuda.is_available():
+                raise SystemExit
+
+        seed()
+        torch.load("net.pt", "cuda")
+        #                    ^^^^^^ hard-coded-device warning
+        require()
         torch.load("net.pt", "cuda")
     """)
 

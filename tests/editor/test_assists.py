@@ -48,6 +48,12 @@ def test_a_tensor_is_offered_with_dtype_and_shape(editor, typed):
     assert editor.complete("run.py", HEAD + typed)["head.weight"]["detail"] == "float32 [3, 8]"
 
 
+def test_keys_are_completed_where_it_takes_the_model_to_know_them(editor):
+    own = "own = Net().state_dict()\nstate = {k: v for k, v in ckpt['model'].items() if k in own and 'head' in k}"
+    items = editor.complete("run.py", f'{HEAD}from net import Net\n{own}\nstate["he‸"]')
+    assert list(items) == ["head.weight", "head.bias"]
+
+
 def test_an_accepted_key_is_a_valid_literal(editor):
     line = "torch.load('odd.pt')[\"s‸ay\"]"
     item = next(iter(editor.complete("run.py", HEAD + line).values()))

@@ -109,7 +109,8 @@ def _call_function(function: Function, call: Call) -> Value:
         run.step_limit = limit
         del run.catching[catching:]
         # A helper that raises without a GPU guards its caller too.
-        run.guards[guards:] = [one._replace(likely=True) for one in run.guards[guards:] if one.is_about_gpu][:1]
+        demands = (one for one in run.guards[guards:] if one.is_demand and one.is_about_gpu)
+        run.guards[guards:] = [one._replace(likely=True) for one in demands][:1]
 
 
 def _allowance(function: Function, call: Call) -> int:

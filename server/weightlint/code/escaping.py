@@ -1,7 +1,7 @@
 """What becomes of values that reach code which is not followed."""
 
 import ast
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from weightlint.code.values import (
     Const,
@@ -17,12 +17,15 @@ from weightlint.code.values import (
     filled,
 )
 
+_names: WeakKeyDictionary[ast.AST, tuple[set[str], set[str]]] = WeakKeyDictionary()
 
-@lru_cache(maxsize=4096)
+
 def names_in(node: ast.AST) -> tuple[set[str], set[str]]:
     """The variables that some code reads, and those that it sets."""
-    names = [one for one in ast.walk(node) if isinstance(one, ast.Name)]
-    return {one.id for one in names}, {one.id for one in names if not isinstance(one.ctx, ast.Load)}
+    if node not in _names:
+        names = [one for one in ast.walk(node) if isinstance(one, ast.Name)]
+        _names[node] = {one.id for one in names}, {one.id for one in names if not isinstance(one.ctx, ast.Load)}
+    return _names[node]
 
 
 def escape(*values: Value) -> None:

@@ -11,14 +11,13 @@ from weightlint.code import syntax
 from weightlint.code.disk import path_text
 from weightlint.code.escaping import names_in
 from weightlint.code.syntax import Block, Positioned
-from weightlint.code.values import Container, Function, Inside, Load, Scope
+from weightlint.code.values import UNKNOWN, Container, Function, Inside, Load, Scope
 
 _ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|accel|rank|distrib|ddp", re.IGNORECASE)
 #: For each kind of node that sets variables, the part of it that they depend on.
 _CAUSES: dict[type[ast.AST], str] = {
     **dict.fromkeys((ast.Assign, ast.AnnAssign, ast.AugAssign, ast.NamedExpr), "value"),
     **dict.fromkeys((ast.If, ast.While), "test"),
-    ast.For: "iter",
     ast.withitem: "context_expr",
 }
 
@@ -34,12 +33,14 @@ class Guard(NamedTuple):
     scope: Scope | None = None
     #: It is an `if` with no `else`, which switches code on and does not choose between two ways of doing it.
     is_switch: bool = False
+    #: Where it fails, the code raises.
+    is_demand: bool = False
 
     @property
     def is_about_gpu(self) -> bool:
         return _ABOUT_GPU.search(self.block.source(self.test)) is not None
 
-    def is_aside(self, load: Load) -> bool:
+    def is_aside(self, load: Load, has_caller: bool) -> bool:
         """Whether nothing that it reads, or that those variables were made from, tells of the file or the device."""
         if not self.scope or self.is_about_gpu:
             return False
@@ -59,18 +60,21 @@ class Guard(NamedTuple):
                     return False
                 if (path_text(value) or "").endswith(file_name):
                     return False
-                waiting += [value.node] if isinstance(value, Function) else []
-                mentioning = (one for one in blocks if one.text.find(name, one.start, one.end) >= 0)
-                waiting += (cause for one in mentioning for top in one.body for cause in _causes(top).get(name, ()))
+                mentioning = (one for one in blocks if name in one.code.text)
+                causes = [cause for one in mentioning for top in one.body for cause in _causes(top).get(name, ())]
+                if value is UNKNOWN and has_caller and not causes:
+                    return False  # An argument, which the caller may have made from anything.
+                waiting += [value.node] if isinstance(value, Function) else causes
         return True
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=8)
 def _causes(statement: ast.stmt) -> dict[str, list[ast.AST]]:
     """The expressions that each variable may be made from."""
     found: dict[str, list[ast.AST]] = defaultdict(list)
     for node in ast.walk(statement):
-        if cause := getattr(node, _CAUSES.get(type(node), ""), None):
+        # A loop's variable tells what its earlier rounds have done.
+        if cause := node if isinstance(node, ast.For) else getattr(node, _CAUSES.get(type(node), ""), None):
             for name in names_in(node)[1]:
                 found[name].append(cause)
     return found

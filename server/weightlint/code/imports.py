@@ -83,8 +83,8 @@ def load_module(run: Run, path: str) -> Value:
         for block in syntax.parse(path, run.project.text(path) or ""):
             run.steps += 1
             frame = Frame(run, block, module)
-            if block.defines and not (is_script and run.leads_to_load(block.text[block.start : block.end])):
-                module.slots[block.defines] = Deferred(partial(_defined, frame))
+            if (defined := block.code.defines) and not (is_script and run.leads_to_load(block.code.text)):
+                module.slots[defined] = Deferred(partial(_defined, frame))
                 continue
             for statement in block.body:
                 if (name := _new_variable(module, statement)) and (not is_script or run.is_exploring):

@@ -61,15 +61,13 @@ def has_clue(code: str) -> bool:
     return any(clue.search(code) for clue in _CLUES)
 
 
-@lru_cache(maxsize=1024)
-def calls_in(code: str) -> frozenset[str]:
+def calls_in(code: str) -> set[str]:
     """What is called, with the name before its dot if there is one: `load` and `torch.load`."""
-    return frozenset(name[::-1] for name in set(_CALL_REVERSED.findall(code[::-1])))
+    return {name[::-1] for name in set(_CALL_REVERSED.findall(code[::-1]))}
 
 
-@lru_cache(maxsize=1024)
-def called_in(code: str) -> frozenset[str]:
-    return frozenset(name.rpartition(".")[2] for name in calls_in(code))
+def called_in(code: str) -> set[str]:
+    return {name.rpartition(".")[2] for name in calls_in(code)}
 
 
 class _Outline:

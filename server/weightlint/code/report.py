@@ -49,10 +49,10 @@ def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
         raise Raised
     if run.muted:
         return
-    later_guards = [guard for guard in run.guards if _may_excuse(guard, fault, load)] if load else []
+    callers = [(block.text, block.span(node)) for block, node in reversed(run.calls) if not _is_definition(node)]
+    later_guards = [guard for guard in run.guards if _may_excuse(guard, fault, load, bool(callers))] if load else []
     if not (fault.typo or all(guard.likely for guard in later_guards)):
         return
-    callers = [(block.text, block.span(node)) for block, node in reversed(run.calls) if not _is_definition(node)]
     own = frame.block.text if fault.span.path == frame.block.path else run.project.text(fault.span.path) or ""
     places = [(own, fault.span), *callers]
     if frame.statement and not hasattr(frame.statement, "body"):
@@ -70,13 +70,13 @@ def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
     run.found.problems.append(Problem(fault.code, severity, fault.message, fault.span, fixes, tuple(related)))
 
 
-def _may_excuse(guard: Guard, fault: Fault, load: Load) -> bool:
+def _may_excuse(guard: Guard, fault: Fault, load: Load, has_caller: bool) -> bool:
     """A condition that came after the load may be a test of what was loaded."""
     if guard in load.guards:
         return False
     # Whoever picks another way, or switches on an entry that only some files have, may pick another file too.
     goes_with_file = (fault.guessed or load.guessed) and (fault.code == "unknown-key" or not guard.is_switch)
-    return goes_with_file or not guard.is_aside(load)
+    return goes_with_file or not guard.is_aside(load, has_caller)
 
 
 def comments(text: str, span: Span) -> list[tuple[int, str]]:

@@ -193,5 +193,5 @@ class Frame:
         if merged is None:
             raise next((stop for stop in stops if not isinstance(stop, Raised)), stops[0])
         # After `if …: return`, all the rest depends on the test.
-        run.guards += [*lasting, survivor] if stops else lasting
+        run.guards += [*lasting, survivor._replace(is_demand=isinstance(stops[0], Raised))] if stops else lasting
         return merged

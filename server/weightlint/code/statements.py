@@ -101,7 +101,7 @@ def _raise(frame: Frame, node: ast.Raise) -> None:
 
 @handles(ast.Assert)
 def _assert(frame: Frame, node: ast.Assert) -> None:
-    verdict, guard = truth(frame.evaluate(node.test)), Guard(frame.block, node.test, likely=True)
+    verdict, guard = truth(frame.evaluate(node.test)), Guard(frame.block, node.test, likely=True, is_demand=True)
     if verdict is False and frame.run.catching:
         raise Raised
     if verdict is None and guard.is_about_gpu:

@@ -7,6 +7,7 @@ import ast
 import keyword
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
@@ -24,6 +25,24 @@ _ASSIGNMENT = re.compile(r"\s*([^\W\d]\w*)[^=(]*=(?!=)")
 
 
 @dataclass(frozen=True, eq=False)
+class Code:
+    """A block's own text. It outlives an edit elsewhere in the file."""
+
+    text: str
+
+    @cached_property
+    def body(self) -> list[ast.stmt]:
+        return _statements(self.text)
+
+    @cached_property
+    def defines(self) -> str | None:
+        """The name of the function or class, if it is that and no more. It need not be parsed to tell."""
+        lines = _UNINDENTED.findall("\n" + "".join(self.text.split('"""')[::2]))
+        found = _DEFINITION.match(lines[0]) if len(lines) == 1 else None
+        return found[1] if found else None
+
+
+@dataclass(frozen=True, eq=False)
 class Block:
     """Some top-level statements. Their nodes count lines from the block's start."""
 
@@ -32,17 +51,11 @@ class Block:
     text: str
     start: int
     end: int
+    code: Code
 
-    @cached_property
+    @property
     def body(self) -> list[ast.stmt]:
-        return _statements(self.text[self.start : self.end])
-
-    @cached_property
-    def defines(self) -> str | None:
-        """The name of the function or class, if the block is that and no more. It need not be parsed to tell."""
-        lines = _UNINDENTED.findall("\n" + "".join(self.text[self.start : self.end].split('"""')[::2]))
-        found = _DEFINITION.match(lines[0]) if len(lines) == 1 else None
-        return found[1] if found else None
+        return self.code.body
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -63,15 +76,28 @@ class Block:
 
 
 @lru_cache(maxsize=512)
+def _latest(path: str) -> list[Block]:
+    """Only one parse of a file is kept, or each keystroke would leave a tree behind."""
+    return []
+
+
 def parse(path: str, text: str) -> list[Block]:
+    blocks = _latest(path)
+    if not blocks or blocks[0].text != text:
+        kept = {block.code.text: block.code for block in blocks}
+        parts = ((start, end, text[start:end]) for start, end in _bounds(text))
+        blocks[:] = (Block(path, text, start, end, kept.pop(own, Code(own))) for start, end, own in parts)
+    return list(blocks)
+
+
+def _bounds(text: str) -> Iterable[tuple[int, int]]:
     starts = [0]
     for found in _BLOCK_START.finditer(text):
         if not any(text.count(quotes, starts[-1], found.end()) % 2 for quotes in ('"""', "'''")):
             starts.append(found.end())
-    return [Block(path, text, start, end) for start, end in pairwise([*starts, len(text)])]
+    return pairwise([*starts, len(text)])
 
 
-@lru_cache(maxsize=1024)
 def _statements(text: str) -> list[ast.stmt]:
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     for _ in range(MAX_REPAIRS):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,8 @@ _NO_MATTER = re.compile(
     r"|use_(safetensors|cache|flash_attention_2)|\w*_implementation|\w+_token_id|\w*drop\w*|output_\w+|return_dict"
     r"|ignore_mismatched_sizes|label2id|problem_type|finetuning_task|quantization_config|load_in_\dbit|pretraining_tp"
 )
+#: A first part with over this share of a folder's keys is the base model's prefix.
+_BODY_SHARE = 0.7
 _USE_CONV1D = ("gpt2", "openai-gpt", "imagegpt", "decision_transformer")
 _VOCABULARY = re.compile(r"(embed_tokens|wte|word_embeddings|shared|lm_head|embed_(in|out)|decoder|predictions)\.\w+$")
 
@@ -53,7 +56,8 @@ class Architecture:
     def _from_headers(self) -> Target | None:
         modules: dict[str, Module] = {}
         is_transposed = (self.config or {}).get("model_type") in _USE_CONV1D
-        for name, shape in self.saved.items():
+        saved = self._saved_for_class()
+        for name, shape in saved.items():
             parts = name.split(".")
             modules |= {
                 ".".join(parts[:end]): Module("")
@@ -64,7 +68,17 @@ class Architecture:
                 layer = "Embedding" if re.search(r"emb|wte|wpe|shared", name) else "Linear"
                 layer = "Conv1D" if is_transposed and parts[-2].startswith("c_") else layer
                 modules[name.rpartition(".")[0]] = Module(layer, layer)
-        return Target(self.saved, modules=modules) if self.saved and self.config else None
+        return Target(saved, modules=modules) if saved and self.config else None
+
+    def _saved_for_class(self) -> dict[str, tuple[int, ...]]:
+        """Under another head than the saved one only the body is left, and under none it loses its prefix."""
+        head, saved_head = _head(self.class_name), _head(str((self.config or {}).get("architectures")))
+        tops = Counter(name.partition(".")[0] for name in self.saved)
+        body = next((f"{top}." for top, count in tops.items() if count > _BODY_SHARE * len(self.saved)), None)
+        if not body or saved_head in (head, ""):
+            return self.saved
+        cut = 0 if head else len(body)
+        return {name[cut:]: shape for name, shape in self.saved.items() if name.startswith(body)}
 
     def _resized(self, target: Target | None) -> Target | None:
         if target is None or self.vocabulary is None:
@@ -74,6 +88,12 @@ class Architecture:
             if shape and _VOCABULARY.search(name):
                 shapes[name] = (self.vocabulary, *shape[1:]) if self.vocabulary else None
         return replace(target, shapes=shapes)
+
+
+def _head(class_name: str) -> str:
+    """`CausalLM` for `LlamaForCausalLM` and `GPT2LMHeadModel`; empty for a bare model."""
+    found = re.search(r"For([A-Z]\w+)|Head", class_name)
+    return (found[1] or "CausalLM") if found else ""
 
 
 def _stored_config(folder: str) -> dict[str, Any] | None:

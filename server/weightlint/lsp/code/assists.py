@@ -48,26 +48,28 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
     server.listen(types.WORKSPACE_DID_CHANGE_CONFIGURATION, diagnostics.refresh_hints)
 
     @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=['"', "'", "/"]))
-    async def on_completion(params: types.CompletionParams) -> types.CompletionList | None:
+    async def on_completion(params: types.CompletionParams) -> dict[str, object] | None:
         desk = Desk(server)
         at = desk.span(params.text_document.uri, params.position, params.position)
         with diagnostics.held():
-            found = at and await ask(desk, at, completion.complete, at.start)
+            found = await ask(desk, at, completion.complete, at.start) if at else None
         if not at or not found:
             return None
-        replaced = desk.location(Span(at.path, found.start, found.end)).range
+        # Plain JSON: to convert hundreds of typed items would take a third of the answer's time.
+        place = desk.location(Span(at.path, found.start, found.end)).range
+        replaced = {"start": _plain(place.start), "end": _plain(place.end)}
         items = [
-            types.CompletionItem(
-                item.label,
-                kind=_ITEM_KINDS[item.kind],
-                detail=item.detail,
-                sort_text=f"{rank:04}",
-                filter_text=None if text == item.label else text,
-                text_edit=types.TextEdit(replaced, text),
-            )
+            {
+                "label": item.label,
+                "kind": _ITEM_KINDS[item.kind].value,
+                "detail": item.detail,
+                "sortText": f"{rank:04}",
+                "filterText": text,
+                "textEdit": {"range": replaced, "newText": text},
+            }
             for rank, (item, text) in enumerate(found.items)
         ]
-        return types.CompletionList(found.is_cut, items)
+        return {"isIncomplete": found.is_cut, "items": items}
 
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
     async def on_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
@@ -95,6 +97,10 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
             return []
         found, closed = await ask(desk, at, actions.actions, at.start, at.end) or ([], {})
         return [_code_action(desk, action, closed) for action in found]
+
+
+def _plain(position: types.Position) -> dict[str, int]:
+    return {"line": position.line, "character": position.character}
 
 
 def _code_action(desk: Desk, action: actions.Action, closed: Mapping[str, str]) -> types.CodeAction:
