@@ -102,7 +102,8 @@ def try_out(install: Install, source: str, scratch: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         run(sys.executable, "-m", "build", "--outdir", folder, ROOT)
-        sources = {"wheel": next(Path(folder).glob("*.whl")).as_uri(), "git": f"git+{ROOT.as_uri()}"}
+        repository = ROOT.as_uri().replace("file://", "git+file://localhost")  # An older pip wants a host.
+        sources = {"wheel": next(Path(folder).glob("*.whl")).as_uri(), "git": repository}
         for install in INSTALLS:
             try_out(install, sources[install.source], Path(folder, "install"))
             shutil.rmtree(Path(folder, "install"))
