@@ -29,3 +29,14 @@ test("a misfit is explained, repaired, copied and converted", async () => {
   const keys = "len(safetensors.safe_open('checkpoints/ddp-converted.safetensors', 'numpy').keys())";
   expect(python(folder, `import safetensors; print(${keys})`).trim()).toBe("38");
 });
+
+test("of two files selected in the Explorer, the one that is clicked is loaded into the other", async () => {
+  const { code } = editor;
+  await code.command("View: Close All Editors");
+  await code.openFile("checkpoints/epoch-1.pt");
+  await code.page.getByRole("treeitem", { name: "epoch-1.pt", selected: true }).waitFor();
+  await code.page.getByRole("treeitem", { name: "epoch-2.pt" }).click({ modifiers: ["Control"] });
+  await code.fromExplorer("epoch-2.pt", "weightlint", "Will It Load Into…");
+  await code.page.getByRole("tab", { name: "epoch-2.pt → epoch-1.pt" }).waitFor();
+  await until("the verdict", () => code.webview().getByText("Fits", { exact: true }).isVisible());
+});

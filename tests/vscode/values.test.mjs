@@ -13,17 +13,6 @@ const editor = useEditor({ prepare: (folder) => python(folder, DIVERGED) });
 const panel = () => editor.code.webview();
 const shown = (text) => panel().getByText(text).first().waitFor();
 
-/** Picks an item, or a submenu and then an item, in the Explorer's menu for a file. */
-async function fromExplorer(file, ...items) {
-  const { page } = editor.code;
-  await page.getByRole("treeitem", { name: file }).click({ button: "right" });
-  for (const name of items) {
-    await page.getByRole("menuitem", { name, exact: true }).hover();
-    await page.waitForTimeout(300); // A menu ignores input at first.
-    await page.keyboard.press("Enter");
-  }
-}
-
 beforeEach(() => editor.code?.command("View: Close All Editors"));
 
 test("statistics sort the tree, and a tensor's exact values are a slice away", async () => {
@@ -57,8 +46,8 @@ test("an adapter shows what it has learned", async () => {
 test("VS Code's own Select for Compare leads to what changed, in the order chosen", async () => {
   await editor.code.openFile("checkpoints/epoch-2.pt");
   await shown("Training checkpoint");
-  await fromExplorer("epoch-1.pt", "Select for Compare");
-  await fromExplorer("epoch-2.pt", "Compare with Selected");
+  await editor.code.fromExplorer("epoch-1.pt", "Select for Compare");
+  await editor.code.fromExplorer("epoch-2.pt", "Compare with Selected");
   await editor.code.page.getByRole("tab", { name: "epoch-1.pt ↔ epoch-2.pt" }).waitFor();
   await until("the comparison", (patience) =>
     panel().getByText("Only q_proj and v_proj changed; the other 31 model tensors").isVisible(patience),
@@ -68,8 +57,8 @@ test("VS Code's own Select for Compare leads to what changed, in the order chose
 });
 
 test("a folder is compared with a file from the Explorer", async () => {
-  await fromExplorer("base", "weightlint", "Select Weights for Compare");
-  await fromExplorer("diverged.safetensors", "weightlint", "Compare Weights with Selected");
+  await editor.code.fromExplorer("base", "weightlint", "Select Weights for Compare");
+  await editor.code.fromExplorer("diverged.safetensors", "weightlint", "Compare Weights with Selected");
   await shown("NaN or infinity came or went in model.layers.2.mlp.up_proj.weight");
 });
 

@@ -4,6 +4,7 @@ import { beforeEach, expect, test } from "vitest";
 import { python, until, useEditor } from "./editor.mjs";
 
 const HOSTILE = "<img src=x onerror=alert(1)>";
+const ODD_NAME = "权重 50%20 #2.safetensors";
 const save = (folder, name, keys) =>
   python(folder, `import numpy, safetensors.numpy as s; s.save_file({k: numpy.zeros(1) for k in ${keys}}, "${name}")`);
 
@@ -16,6 +17,8 @@ const editor = useEditor({
       readFileSync(join(folder, "base/model.safetensors")).subarray(0, 9000),
     );
     writeFileSync(join(folder, "easy-install.pth"), "./src\n");
+    save(folder, ODD_NAME, '["odd.weight"]');
+    writeFileSync(join(folder, "odd.py"), `path = "${ODD_NAME}"\n`);
   },
 });
 const shown = (text) => editor.code.webview().getByText(text).first().waitFor();
@@ -31,14 +34,23 @@ test("a hover gives an adapter's rank, and its link opens the editor", async () 
   await shown("layers.0…3");
 });
 
+test("the link survives a name that looks like a URI's syntax", async () => {
+  await editor.code.openFile("odd.py");
+  await editor.code.hover("#2.safetensors", /1 tensor/);
+  await editor.code.page.locator(".monaco-hover").getByText("Open key tree").click();
+  await shown("odd.weight");
+});
+
 test("the tree is filtered, walked and copied from by keyboard", async () => {
   const { code } = editor;
   await code.openFile("checkpoints/epoch-2.pt");
   await shown("Training checkpoint");
-  await code.webview().getByLabel("Filter Keys").fill("layers.2. mlp");
-  await shown(/^3 of \d+ keys/);
   const tree = code.webview().getByRole("treegrid");
-  for (const key of ["Home", "ArrowRight", "ArrowDown", "Control+c"]) await tree.press(key);
+  await tree.getByText("lm_head.weight").waitFor();
+  await code.webview().getByRole("tab", { name: "Keys" }).press("Control+f");
+  await code.page.keyboard.type("layers.2. mlp");
+  await shown(/^3 of \d+ keys/);
+  for (const key of ["ArrowDown", "ArrowRight", "ArrowDown", "Control+c"]) await code.page.keyboard.press(key);
   await until("the key", async () => (await code.clipboard()) === "model.model.layers.2.mlp.up_proj.weight");
   for (const key of ["ArrowLeft", "ArrowLeft"]) await tree.press(key);
   await tree.getByText("up_proj.weight").waitFor({ state: "detached" });

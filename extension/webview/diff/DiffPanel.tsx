@@ -77,9 +77,14 @@ function Rules({ rules, onChange }: { rules: string[]; onChange(rules: string[])
   const [text, setText] = useState(rules.join(" "));
   const typed = text.split(/\s+(?=\w+:)/).flatMap((rule) => rule.trim() || []);
   return (
-    // biome-ignore lint/a11y: Enter in the text box does what the button does.
-    <div class="toolbar" onKeyDown={({ key }) => key === "Enter" && onChange(typed)}>
-      <TextInput label="Rules" placeholder="Rules for the first file: strip:module." value={text} onChange={setText} />
+    <div class="toolbar">
+      <TextInput
+        label="Rules"
+        placeholder="Rules for the first file: strip:module."
+        value={text}
+        onChange={setText}
+        onKeyDown={({ key }) => key === "Enter" && onChange(typed)}
+      />
       <Button onClick={() => onChange(typed)}>Use rules</Button>
     </div>
   );

@@ -1,6 +1,6 @@
 import "./Tree.css";
 import type { ComponentChildren } from "preact";
-import { useId, useRef, useState } from "preact/hooks";
+import { useEffect, useId, useRef, useState } from "preact/hooks";
 import type { Row, TreePage, TreeQuery } from "../../protocol";
 import { host, type Options, useJob, useKept } from "./bridge";
 import { Button, Icon, TextInput } from "./controls";
@@ -41,6 +41,19 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
   const answer = useJob((options) => load(query, options), [query, inputs]);
   const { headings = [], rows = [], start = 0, total = 0, note = "" } = answer.value ?? {};
   const current: Row | undefined = rows[cursor - start];
+
+  useEffect(() => {
+    const find = ({ key, ctrlKey, metaKey }: KeyboardEvent) =>
+      key === "f" && (ctrlKey || metaKey) && scroller.current?.parentElement?.querySelector("input")?.select();
+    window.addEventListener("keydown", find);
+    return () => window.removeEventListener("keydown", find);
+  }, []);
+  const leaveFilter = (event: KeyboardEvent) => {
+    if (event.key !== "ArrowDown") return;
+    event.preventDefault(); // Or the tree would scroll.
+    scroller.current?.focus();
+    setCursor(Math.max(cursor, 0));
+  };
 
   const rearrange = (change: Partial<TreeQuery>) => {
     setView({ ...view, opened: {}, open_all: undefined, ...change });
@@ -88,7 +101,9 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
     action();
   };
 
-  const gridTemplateColumns = `minmax(${headings.length > 4 ? 38 : 24}ch, 72ch) ${headings.map(({ width }) => `${width + 2}ch`).join(" ")}`;
+  // In a narrow panel a long column gives way, so that those after it stay in sight.
+  const widths = headings.map(({ width }) => `minmax(${Math.min(width + 2, 16)}ch, ${width + 2}ch)`);
+  const gridTemplateColumns = `minmax(${headings.length > 4 ? 38 : 24}ch, 72ch) ${widths.join(" ")}`;
   const first = Math.max(top - 20, start);
   return (
     <div class="tree stack fill">
@@ -98,6 +113,7 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
           placeholder={placeholder ?? "Filter by words or globs"}
           value={view.filter}
           onChange={(filter) => rearrange({ filter })}
+          onKeyDown={leaveFilter}
         />
         {!flat && [
           <Button

@@ -35,8 +35,14 @@ interface Field<T> {
   onChange(value: T): void;
 }
 
+interface TextField extends Field<string> {
+  placeholder?: string;
+  rows?: number;
+  onKeyDown?(event: KeyboardEvent): void;
+}
+
 /** One line, or a text area where it has `rows`. */
-export function TextInput({ label, onChange, rows, ...rest }: Field<string> & { placeholder?: string; rows?: number }) {
+export function TextInput({ label, onChange, rows, ...rest }: TextField) {
   const shared = { "aria-label": label, spellcheck: false, ...rest };
   return rows ? (
     <textarea rows={rows} onInput={(event) => onChange(event.currentTarget.value)} {...shared} />

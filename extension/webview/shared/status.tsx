@@ -29,8 +29,9 @@ export function Findings({ findings }: { findings: readonly Finding[] }) {
     <div class="findings">
       {findings.map(({ code, severity, message }) => (
         <Banner key={message} severity={severity}>
-          <Sentence text={message} />
-          <span class="muted">{code}</span>
+          <span>
+            <Sentence text={message} /> <span class="finding-code muted">{code}</span>
+          </span>
         </Banner>
       ))}
     </div>

@@ -112,7 +112,7 @@ function banner({ finding, file, place }: Remark) {
   return (
     <Banner key={finding.message} severity={finding.severity}>
       <span>
-        <Sentence text={finding.message} /> <span class="badge">{finding.code}</span>{" "}
+        <Sentence text={finding.message} /> <span class="finding-code muted">{finding.code}</span>{" "}
         {file && (
           <button type="button" class="link" onClick={() => host("openLine", file, finding.line)}>
             {place}
