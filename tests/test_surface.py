@@ -73,4 +73,6 @@ def test_nothing_is_public_by_accident():
 
 def test_the_reference_names_all_of_it():
     pages = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("reference.md", "findings.md"))
-    assert [line for line in PROMISED if not re.search(rf"(?<![\w-]){re.escape(line.split()[-1])}(?![\w-])", pages)] == []
+    assert [
+        line for line in PROMISED if not re.search(rf"(?<![\w-]){re.escape(line.split()[-1])}(?![\w-])", pages)
+    ] == []

@@ -125,7 +125,7 @@ GROUPS: dict[str, dict[str, Code]] = {
     },
     "Code and configs": {
         "missing-file": Code(
-            "warning; error where the path is anchored at `__file__` or bound by a comment",
+            "warning; error where the path is anchored at `__file__` or bound by a comment; info in a clone with no weights",
             "The path that reaches a load is under no root of the project.",
             "Correct the path. The quick fix offers the nearest file."),
         "wrong-loader": Code(
