@@ -69,6 +69,9 @@ test("renamed keys compare once the suggested rule is applied", async () => {
   await code.page.getByPlaceholder("Compare ddp.pt with").waitFor();
   await code.choose(/^\s*base/);
   await shown("strip:module.");
+  const unmatched = panel().getByRole("grid", { name: "module.model." });
+  await unmatched.waitFor();
   await panel().getByRole("button", { name: "Apply" }).click();
+  await unmatched.waitFor({ state: "detached" });
   await panel().getByRole("grid").getByText("self_attn.q_proj").waitFor();
 });
