@@ -84,8 +84,11 @@ def main(chosen: list[str]) -> None:
         title = AREAS[area]
         with tempfile.TemporaryDirectory(prefix="weightlint-benchmark-") as scratch:
             os.environ["WEIGHTLINT_CACHE"] = str(Path(scratch, "cache"))
-            sections[title] = section(title, list(import_module(f"benchmarks.{area}").run(Path(scratch))))
-        print(sections[title], flush=True)
+            results = []
+            for result in import_module(f"benchmarks.{area}").run(Path(scratch)):
+                print(f"{result.job}: {cell(result.ours)}{'' if result.met else ' (target missed)'}", flush=True)
+                results.append(result)
+        sections[title] = section(title, results)
         ordered = (sections[title] for title in AREAS.values() if title in sections)
         PAGE.write_text("\n".join([METHOD.format(machine=machine()), *ordered]), encoding="utf-8")
 
