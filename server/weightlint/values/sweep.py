@@ -3,7 +3,6 @@
 Threads do: numpy and file reads let go of the GIL, and a process would take longer to start than most files to read.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +13,7 @@ import numpy as np
 
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
-from weightlint.runtime import progress
+from weightlint.runtime import cores, progress
 from weightlint.values.numbers import in_storage_order
 
 R = TypeVar("R")
@@ -71,8 +70,7 @@ def _worked(
         with np.errstate(all="ignore"), data.Reader() as reader:
             return attempt(reader, subject, piece)
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, _MAX_THREADS)
+    threads = min(cores.available(), _MAX_THREADS)
     running: deque[Future[_Done[R]]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
