@@ -11,9 +11,10 @@ import safetensors.torch
 import torch
 
 from support import weight_files
+from support.tensor_bytes import chunks_of
 from support.weight_files import PAST_LIMITS, around_pickle, safetensors_bytes, torch_bytes, write_gguf
 from weightlint import formats
-from weightlint.formats import data, dtypes
+from weightlint.formats import dtypes
 from weightlint.formats import gguf as our_gguf
 from weightlint.formats.pickles.census import check_opcode_count
 from weightlint.formats.source import Fault
@@ -30,7 +31,7 @@ def shapes(checkpoint):
 
 
 def values(tensor):
-    return np.frombuffer(b"".join(map(bytes, data.chunks(tensor))), np.float32).tolist()
+    return np.frombuffer(b"".join(map(bytes, chunks_of(tensor))), np.float32).tolist()
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.tensor_bytes import chunks_of
 from support.weight_files import deflated, samples, torch_bytes
-from weightlint.formats import data
 from weightlint.records import has_error
 
 DTYPES = [torch.float64, torch.float32, torch.float16, torch.bfloat16, torch.int64, torch.int8, torch.uint8, torch.bool]
@@ -44,7 +44,7 @@ def assert_holds(checkpoint, saved):
         ours = checkpoint.tensors[name]
         assert (f"torch.{ours.dtype}", ours.shape) == (str(tensor.dtype), tensor.shape)
         packed = torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.flatten())
-        assert b"".join(map(bytes, data.chunks(ours))) == bytes(packed.untyped_storage())
+        assert b"".join(map(bytes, chunks_of(ours))) == bytes(packed.untyped_storage())
 
 
 @given(trees, st.sampled_from(["zip", "deflated", "legacy"]), st.integers(1, 5))

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.tensor_bytes import chunks_of
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Storage, Tensor
 
@@ -40,7 +41,7 @@ def test_any_view_comes_out_row_major(tmp_path, monkeypatch, axes, offset, dtype
     expected = np.lib.stride_tricks.as_strided(values[offset:], shape, [stride * values.itemsize for stride in strides])
     tensor = Tensor(dtype, shape, stored(tmp_path / "file", values, packing, big_endian), offset, strides)
 
-    chunks = list(data.chunks(tensor, limit))
+    chunks = list(chunks_of(tensor, limit))
 
     assert b"".join(chunks) == expected.tobytes()
     assert max(map(len, chunks)) <= limit
@@ -50,7 +51,9 @@ def test_any_view_comes_out_row_major(tmp_path, monkeypatch, axes, offset, dtype
 @pytest.mark.parametrize("big_endian", [False, True])
 def test_a_scalar_is_read_in_any_dtype(tmp_path, dtype, big_endian):
     values = np.array([1, 12]).astype(getattr(ml_dtypes, dtype, dtype))
-    assert data.scalar(Tensor(dtype, (), stored(tmp_path / "file", values, big_endian=big_endian), offset=1)) == 12
+    tensor = Tensor(dtype, (), stored(tmp_path / "file", values, big_endian=big_endian), offset=1)
+    with data.Reader() as reader:
+        assert reader.scalar(tensor) == 12
 
 
 @pytest.mark.parametrize("packing", ["raw", "zip-stored", "zip-deflated"])
@@ -58,18 +61,18 @@ def test_a_cut_file_has_no_data(tmp_path, packing):
     storage = stored(tmp_path / "file", np.random.default_rng(0).random(1000), packing)
     os.truncate(storage.file, 4000)
     with pytest.raises(data.NoData, match="ends before"):
-        list(data.chunks(Tensor("float64", (1000,), storage)))
+        list(chunks_of(Tensor("float64", (1000,), storage)))
 
 
 def test_a_view_cannot_reach_into_its_neighbour(tmp_path):
     storage = stored(tmp_path / "file", np.zeros(8, "uint8"))._replace(size=4)
     with pytest.raises(data.NoData, match="past the end"):
-        list(data.chunks(Tensor("uint8", (3,), storage, strides=(2,))))
+        list(chunks_of(Tensor("uint8", (3,), storage, strides=(2,))))
 
 
 @pytest.mark.parametrize("rewritten", [b"", b"header" + struct.pack("4d", 1, 2, 3, 4) + b"more"])
 def test_a_file_rewritten_between_chunks_is_reported(tmp_path, rewritten):
-    chunks = data.chunks(Tensor("float64", (4,), stored(tmp_path / "file", np.zeros(4))), 8)
+    chunks = chunks_of(Tensor("float64", (4,), stored(tmp_path / "file", np.zeros(4))), 8)
     next(chunks)
     (tmp_path / "file").write_bytes(rewritten)
     with pytest.raises(data.FileChanged, match="changed while it was being read"):

@@ -166,3 +166,23 @@ def test_an_unreadable_side_is_a_finding_and_not_a_list_of_removals(save, tmp_pa
     (tmp_path / "b.pt").touch()
     result = weightlint("diff", save("a.pt", decoder()), tmp_path / "b.pt", "--json")
     assert (result.status, result.json["removed"], result.json["findings"][0]["code"]) == (1, [], "empty-file")
+
+
+def test_a_quantised_tensor_is_not_the_same_as_its_original(save):
+    original = torch.randn(4, 4)
+    a, b = save("a.pt", {"w": original}), save("b.pt", {"w": torch.quantize_per_tensor(original, 0.1, 0, torch.qint8)})
+    result = weightlint("diff", a, b)
+    assert result.status == 1 and "Not compared (quantised): `w`." in result.out
+    assert weightlint("diff", b, b).status == 0
+
+
+def test_other_entries_are_named_and_are_no_difference(save):
+    def saved(name, rate, epoch, out):
+        settings = {"lr": rate, "out": out, "seed": 1}
+        return save(name, {"args": settings, "epoch": epoch, "best": math.nan, "w": torch.ones(2)})
+
+    assert weightlint("diff", saved("a.pt", 1 / 3, 1, "/home/a"), saved("b.pt", 0.001, 2, "/home/b"))[:2] == (
+        0,
+        "The one tensor is identical. "
+        "Other entries changed: `epoch` from 1 to 2, `args.lr` from 0.3333 to 0.001 and `args.out`.\n",
+    )

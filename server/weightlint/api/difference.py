@@ -1,7 +1,7 @@
 """`diff`: what changed between two checkpoints."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ from weightlint.formats.checkpoint import Node, Tensor
 from weightlint.matching import rules as key_rules
 from weightlint.records import Finding, serious
 from weightlint.runtime.files import AnyPath
-from weightlint.values import layers, sources, text
+from weightlint.values import layers, narration, sources, text
 from weightlint.values.changes import Distance, compare
 from weightlint.values.memory import remembered
-from weightlint.wording import counted, listed, quoted, shape_text, short_dtype
+from weightlint.wording import quoted, shape_text, short_dtype
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,6 @@ class Difference:
     suggested_rules: tuple[str, ...]
     findings: tuple[Finding, ...]
 
-    @property
-    def differs(self) -> bool:
-        return bool(self.added or self.removed or self.reshaped or self.changed)
-
 
 class Comparison(NamedTuple):
     """A difference with the tensors behind it, for those who draw it."""
@@ -59,6 +55,14 @@ class Comparison(NamedTuple):
     difference: Difference
     old: Mapping[str, Tensor]
     new: Mapping[str, Tensor]
+
+    @property
+    def differs(self) -> bool:
+        """A pair that could not be compared counts where its sides are stored unalike, as quantised and original."""
+        found = self.difference
+        unread = ((self.old[entry.name], self.new[entry.name]) for entry in found.unread)
+        unalike = any((old.dtype, old.layout) != (new.dtype, new.layout) for old, new in unread)
+        return bool(found.added or found.removed or found.reshaped or found.changed or unalike)
 
     def side_by_side(self, name: str) -> str:
         """`bf16 [4, 8] → bf16 [8, 8]`."""
@@ -98,9 +102,11 @@ def comparison(
     more = _suggested_rules(applied.entries if applied else first.root, new) if added and removed and not filter else []
     suggested = tuple(map(str, [*parsed, *more])) if more else ()
     sentences = [
-        *_values_sentences(changed, same, alone=not (added or removed or reshaped or unread)),
-        _keys_sentence({"added": added, "removed": removed, "reshaped": reshaped}),
-        _dtypes_sentence(pairs.values()),
+        narration.values([change.name for change in changed], same, alone=not (added or removed or reshaped or unread)),
+        narration.non_finite([change.name for change in changed if change.non_finite]),
+        narration.keys({"added": added, "removed": removed, "reshaped": reshaped}),
+        narration.dtypes(pairs.values()),
+        "" if parsed or filter else narration.entries(first.root, second.root),
         *text.unread_notes({entry.name: entry.reason for entry in unread}, "compared"),
     ]
     summary = " ".join(sentence for sentence in sentences if sentence)
@@ -138,52 +144,3 @@ def _suggested_rules(entries: Mapping[str, object] | Node, new: Mapping[str, Ten
     found = diagnose(keys_of(entries), Target({name: tensor.shape for name, tensor in new.items()}))
     # Dropping keys makes weights load, but would only hide a difference.
     return [rule for rule in found.rules if rule.verb != "drop"]
-
-
-def _values_sentences(changed: Sequence[Change], same: Sequence[str], alone: bool) -> list[str]:
-    """An optimizer's state always moves, so it is told apart from the weights."""
-    moved = [change.name for change in changed]
-    weights = [[name for name in names if not layers.is_optimizer_state(name)] for names in (moved, same)]
-    if any(weights) and (states := len(moved) + len(same) - sum(map(len, weights))):
-        sentences = [
-            _values_sentence(weights[0], weights[1], "model tensor"),
-            f"In the optimizer's state, {len(moved) - len(weights[0]):,} of {counted(states, 'tensor')} changed.",
-        ]
-    else:
-        sentences = [_values_sentence(moved, same, "tensor" if alone else "compared tensor")]
-    if broken := [quoted(change.name) for change in changed if change.non_finite]:
-        sentences.append(f"NaN or infinity came or went in {listed(broken, 2)}.")
-    return sentences
-
-
-def _values_sentence(moved: Sequence[str], same: Sequence[str], noun: str) -> str:
-    names = [*moved, *same]
-    every = f"All {counted(len(names), noun)}" if names[1:] else f"The one {noun}"
-    if not names:
-        return "No tensor was compared."
-    if not moved:
-        return f"{every} {'are' if same[1:] else 'is'} identical."
-    if not same:
-        return f"{every} changed."
-    count = f"{len(moved):,} of {counted(len(names), noun)}"
-    which, others = layers.describe(moved, names), layers.describe(same, names)
-    if others and len(same) < len(moved) and (not which or len(others) < len(which)):
-        return f"All but {others} changed: {count}."
-    if which:
-        rest = f"the other {counted(len(same), noun)} are" if same[1:] else f"{quoted(same[0])} is"
-        return f"Only {which} changed; {rest} identical."
-    return f"{count} changed; the others are identical."
-
-
-def _keys_sentence(groups: Mapping[str, Sequence[str]]) -> str:
-    parts = [
-        f"{counted(len(names), 'tensor')} were {word}" if names[1:] else f"{quoted(names[0])} was {word}"
-        for word, names in groups.items()
-        if names
-    ]
-    return f"{listed(parts)}." if parts else ""
-
-
-def _dtypes_sentence(pairs: Iterable[tuple[Tensor, Tensor]]) -> str:
-    casts = [f"{short_dtype(old.dtype)} to {short_dtype(new.dtype)}" for old, new in pairs if old.dtype != new.dtype]
-    return f"The dtype of {counted(len(casts), 'tensor')} went from {listed(dict.fromkeys(casts))}." if casts else ""

@@ -210,8 +210,8 @@ def facts(summary: Inspection) -> Iterator[tuple[str, str]]:
 def share_text(shares: Sequence[Share], limit: int = 4) -> str:
     """`model.layers 79%, model.embed_tokens 21%`."""
     total = sum(share.parameter_count for share in shares) or 1
-    return listed((f"{share.name} {percent(share.parameter_count / total)}" for share in shares), limit)
+    return listed((f"{share.name} {whole_percent(share.parameter_count / total)}" for share in shares), limit)
 
 
-def percent(part: float) -> str:
+def whole_percent(part: float) -> str:
     return "<1%" if 0 < part < 0.005 else ">99%" if 0.995 <= part < 1 else f"{part:.0%}"

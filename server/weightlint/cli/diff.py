@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
         output.print_json(compared.difference)
     else:
         _print(compared, options.limit)
-    return compared.difference.differs or has_error(compared.difference.findings)
+    return int(compared.differs or has_error(compared.difference.findings))
 
 
 def _print(compared: Comparison, limit: int) -> None:

@@ -4,13 +4,13 @@ import argparse
 from collections.abc import Collection, Mapping, Sequence
 
 from weightlint import adapters
-from weightlint.api.inspection import Inspection, TensorInfo, facts, headline, inspect, percent
+from weightlint.api.inspection import Inspection, TensorInfo, facts, headline, inspect, whole_percent
 from weightlint.cli import output
 from weightlint.formats.shares import Share
 from weightlint.records import UsageError, has_error
-from weightlint.wording import abbreviated, counted, file_size, quoted, shape_text
+from weightlint.wording import abbreviated, counted, file_size, quoted, shape_text, shortened
 
-_VALUE_WIDTH = 90
+_WIDTH = 90
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,10 +48,7 @@ def _print_report(report: Inspection, pattern: str | None, limit: int) -> None:
 
 def _print_summary(report: Inspection, limit: int) -> None:
     _section(list(facts(report)))
-    for title, shares in (
-        ("Dtype", report.dtypes),
-        ("Part", report.parts),
-    ):
+    for title, shares in ("Dtype", report.dtypes), ("Part", report.parts):
         if len(shares) > 1:
             rows = [_share_row(share, report.parameter_count) for share in shares]
             _section(rows, (title, "Tensors", "Parameters", "", "Size"), right=(1, 2, 3, 4))
@@ -60,20 +57,14 @@ def _print_summary(report: Inspection, limit: int) -> None:
 
 
 def _share_row(share: Share, total: int) -> list[str]:
-    part = percent(share.parameter_count / (total or 1))
+    part = whole_percent(share.parameter_count / (total or 1))
     return [share.name, f"{share.tensor_count:,}", abbreviated(share.parameter_count), part, file_size(share.size)]
 
 
 def _entries(values: Mapping[str, str]) -> list[tuple[str, str]]:
     """Terminal output gets pasted into bug reports, so captions and local paths stay out of it."""
-    return [
-        (_shortened(key), "(private; --json shows it)" if adapters.is_sensitive(key, value) else _shortened(value))
-        for key, value in values.items()
-    ]
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _VALUE_WIDTH else f"{text[: _VALUE_WIDTH - 1]}…"
+    private = {key: "(private; --json shows it)" for key, value in values.items() if adapters.is_sensitive(key, value)}
+    return [(shortened(key, _WIDTH), shortened(private.get(key, value), _WIDTH)) for key, value in values.items()]
 
 
 def _print_tensors(tensors: list[TensorInfo], pattern: str | None, limit: int) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from weightlint.api.statistics import TensorStatistics, stats, summary
+from weightlint.api.statistics import Statistics, TensorStatistics, stats, summary
 from weightlint.cli import output
 from weightlint.records import has_error
 from weightlint.values import effect, text
@@ -23,16 +23,20 @@ def run(options: argparse.Namespace) -> int:
         found = stats(options.path, options.filter)
     if options.json:
         output.print_json(found)
-        return has_error(found.findings)
+    else:
+        _print(found, options.filter, options.limit)
+    return int(has_error(found.findings))
+
+
+def _print(found: Statistics, pattern: str | None, limit: int) -> None:
     if found.tensors:
-        _print_tensors(found.tensors, options.limit)
+        _print_tensors(found.tensors, limit)
     elif not has_error(found.findings):
-        print(f"No tensor matches {quoted(options.filter)}." if options.filter else "There are no tensors.")
+        print(f"No tensor matches {quoted(pattern)}." if pattern else "There are no tensors.")
     if found.modules:
         print()
-        _print_modules(found.modules, options.limit)
+        _print_modules(found.modules, limit)
     output.print_findings(found.findings)
-    return has_error(found.findings)
 
 
 def _print_tensors(tensors: Sequence[TensorStatistics], limit: int) -> None:

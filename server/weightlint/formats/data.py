@@ -95,18 +95,6 @@ def boxes(shape: Sequence[int], elements: int) -> Iterator[Box]:
             yield (*(range(at, at + 1) for at in outer), whole[axis][start : start + step], *whole[axis + 1 :])
 
 
-def chunks(tensor: Tensor, limit: int = CHUNK_BYTES) -> Iterator[memoryview]:
-    """All of a tensor's bytes, at most `limit` at a time. For many tensors, share a Reader."""
-    with Reader() as reader:
-        yield from reader.chunks(tensor, limit)
-
-
-def scalar(tensor: Tensor) -> float:
-    """The value of a tensor that has one element. For many tensors, share a Reader."""
-    with Reader() as reader:
-        return reader.scalar(tensor)
-
-
 class Reader:
     """Keeps files open between reads, for one thread. On leaving, raises FileChanged if one of them has changed."""
 
