@@ -1,4 +1,5 @@
 import os
+import weakref
 
 import pytest
 
@@ -36,6 +37,19 @@ def test_a_replacement_of_the_same_size_and_time_is_noticed(tmp_path, read):
     assert read(old) == "one"
     new.replace(old)
     assert read(old) == "two"
+
+
+def test_results_from_an_older_version_of_a_file_are_let_go(tmp_path):
+    @cached(8)
+    def words(name, _keystroke):
+        return set(files.read_text(tmp_path / name).split())
+
+    for name in "ab":
+        (tmp_path / name).write_text("one")
+    outdated, untouched = weakref.ref(words("a", 1)), weakref.ref(words("b", 1))
+    (tmp_path / "a").write_text("one two")
+    words("a", 2)
+    assert (outdated(), untouched()) == (None, {"one"})
 
 
 def test_a_file_that_comes_and_goes_is_noticed(tmp_path, read):

@@ -4,12 +4,16 @@ import os
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from functools import wraps
+from itertools import islice
 from typing import Generic, ParamSpec, TypeVar
 
 from weightlint.runtime import files
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+#: How many entries a new one may outdate. A cache that has more holds small values.
+_RECENT = 32
 
 
 class Cache(Generic[T]):
@@ -29,6 +33,10 @@ class Cache(Generic[T]):
         return value
 
     def put(self, key: Hashable, value: T, stamps: files.Stamps) -> None:
+        """Older entries that saw one of these files differently go, or each save of a checkpoint would stay alive."""
+        for other, (_, seen) in list(islice(reversed(self._entries.items()), _RECENT)):
+            if any(seen.get(path, found) != found for path, found in stamps.items()):
+                del self._entries[other]
         self._entries[key] = value, stamps
         while len(self._entries) > self._size:
             self._entries.popitem(last=False)

@@ -25,10 +25,15 @@ class Keys:
         }
         self._elements = {key: tensor.elements for key, tensor in self.tensors.items()}
         distinct = set(cells.values())
-        widths = [min(max((len(cell[at]) for cell in distinct), default=0), _WIDEST_COLUMN) for at in (0, 1)]
-        shape_title = "Shape" if len(leaves) == len(self.tensors) else "Shape or value"
+        self._widths = [min(max((len(cell[at]) for cell in distinct), default=0), _WIDEST_COLUMN) for at in (0, 1)]
         self._last: tuple[frozenset[str], Tree] = frozenset(), Tree(cells)
-        self.columns = [
+
+    @property
+    def columns(self) -> list[Column]:
+        """Not kept: they refer back to this, and a cycle would hold an outdated file's keys until a full collection."""
+        cells, widths = self._cells, self._widths
+        shape_title = "Shape" if len(cells) == len(self.tensors) else "Shape or value"
+        return [
             Column("Type", max(widths[0], 5), lambda key: cells[key][0], self._common_type, fixed=True),
             Column(shape_title, max(widths[1], len(shape_title)), lambda key: cells[key][1]),
             Column(
