@@ -61,11 +61,14 @@ def cell(timing: Timing | None, ours: Timing | None = None) -> str:
 def section(title: str, results: list[Result]) -> str:
     rivals = [name for name in ("script", "floor", "peer") if any(getattr(result, name) for result in results)]
     rows = [["Job", "weightlint", *map(str.capitalize, rivals), "Target", "Met"], ["---"] * (4 + len(rivals))]
+    notes_in_order = dict.fromkeys(result.note for result in results if result.note)
+    numbers = {note: number for number, note in enumerate(notes_in_order, 1)}
     for result in results:
+        job = f"{result.job} <sup>{numbers[result.note]}</sup>" if result.note else result.job
         others = [cell(getattr(result, name), result.ours) for name in rivals]
-        rows.append([result.job, cell(result.ours), *others, result.target, "yes" if result.met else "**no**"])
+        rows.append([job, cell(result.ours), *others, result.target, "yes" if result.met else "**no**"])
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    notes = "\n".join(f"- {result.job}: {result.note}" for result in results if result.note)
+    notes = "\n".join(f"{number}. {note}" for note, number in numbers.items())
     return f"## {title}\n\n{table}\n\n{notes}".strip() + "\n"
 
 

@@ -56,12 +56,12 @@ def _an_hour(client: Client, scratch: Path, weights: dict[str, torch.Tensor]) ->
         server = psutil.Process(client.process.pid)
         return sum(process.memory_info().rss for process in (server, *server.children(recursive=True))) / 1e6
 
-    settled, start = work(range(500)), time.perf_counter()
-    after = work(range(500, 500 + ROUNDS))
+    settled, start = work(range(ROUNDS)), time.perf_counter()
+    after = work(range(ROUNDS, 2 * ROUNDS))
     return Result(
         f"{4 * ROUNDS:,} edits, hovers and panel requests, the file rewritten every 100",
         Timing(time.perf_counter() - start, after),
-        "memory grows under 30 MB",
-        after - settled < 30,
-        note=f"Server and workers together held {settled:.0f} MB before and {after:.0f} MB after.",
+        "memory grows under 5%",
+        after < 1.05 * settled,
+        note=f"After as many to fill the caches, server and workers held {settled:.0f} MB; then {after:.0f} MB.",
     )
