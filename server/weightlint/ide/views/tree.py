@@ -105,7 +105,8 @@ class _Node:
     repeats: int = 1
     #: The root is at 0, and so are the keys of a flat list.
     level: int = 0
-    _totals: dict[Column, str] | None = None
+    #: By the column's title.
+    _totals: dict[str, str] | None = None
 
     @property
     def id(self) -> str:
@@ -140,9 +141,9 @@ class _Node:
         if not column.total or len(self.keys) == 1:
             return column.text(self.starts[0]) if self.endings is None else ""
         self._totals = self._totals or {}
-        if column.fixed and column not in self._totals:
-            self._totals[column] = column.total(self.keys)
-        return self._totals[column] if column.fixed else column.total(self.keys)
+        if column.fixed and column.title not in self._totals:
+            self._totals[column.title] = column.total(self.keys)
+        return self._totals[column.title] if column.fixed else column.total(self.keys)
 
     def _joined(self) -> "_Node":
         """A chain of only children is one row."""
