@@ -85,7 +85,8 @@ def test_the_document_and_the_exit_status(save):
         {"name": "broken", "max_abs": None, "relative": None, "non_finite": 2},
         {"name": "moved", "max_abs": 2, "relative": pytest.approx(2), "non_finite": 0},
     ]
-    assert "grown     fp32 [2] → fp32 [3]" in weightlint("diff", a, b).out
+    text = weightlint("diff", a, b).out
+    assert "grown     fp32 [2] → fp32 [3]" in text and "broken   2 not finite" in text
     assert weightlint("diff", a, a)[:2] == (0, "All 5 tensors are identical.\n")
 
 

@@ -3,7 +3,7 @@
 import argparse
 import shlex
 
-from weightlint.api.difference import Comparison, by_size, comparison
+from weightlint.api.difference import Change, Comparison, by_size, comparison
 from weightlint.cli import output
 from weightlint.records import has_error
 from weightlint.values.text import figure, percent
@@ -37,10 +37,16 @@ def _print(compared: Comparison, limit: int) -> None:
         print(printable(f"More names match with {flags}"))
     if found.changed:
         print()
-        rows = [[change.name, figure(change.max_abs), percent(change.relative)] for change in by_size(found.changed)]
+        rows = list(map(_row, by_size(found.changed)))
         output.print_table(rows, ("changed", "largest", "relative"), right=(1, 2), limit=limit)
     for title, names in ("reshaped", found.reshaped), ("added", found.added), ("removed", found.removed):
         if names:
             print()
             output.print_table([[name, compared.side_by_side(name)] for name in names], (title, ""), limit=limit)
     output.print_findings(found.findings)
+
+
+def _row(change: Change) -> list[str]:
+    if change.non_finite:
+        return [change.name, f"{change.non_finite:,} not finite", "–"]
+    return [change.name, figure(change.max_abs), percent(change.relative)]
