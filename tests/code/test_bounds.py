@@ -2,12 +2,14 @@
 
 import gc
 import weakref
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from weightlint.code import syntax
+from weightlint.code.project import Project
 
 LAST_LINES = '\ntorch.load("last.pt")["epoh"]\n#                     ^^^^^^ unknown-key\n'
 
@@ -76,3 +78,16 @@ def test_any_stretch_of_a_script_can_be_deleted(project):
         assert "".join(text[block.start : block.end] for block in syntax.parse("run.py", text)) == text
 
     delete()
+
+
+@pytest.mark.parametrize(("script", "is_skimmed"), [("tools/a.py", False), (".venv/b/a.py", True), ("env/a.py", True)])
+def test_a_project_s_weights_do_not_make_its_installed_packages_worth_following(project, script, is_skimmed):
+    project.write("env/pyvenv.cfg", "")
+    assert Project((project.root,)).is_skimmed(project.write(script, "")) == is_skimmed
+
+
+def test_weights_in_another_root_make_a_project_worth_following(project):
+    script, store = Path(project.write("code/a.py", "")), project.root / "store"
+    project.save("store/net.pt", {})
+    assert Project((script.parent,)).is_skimmed(str(script))
+    assert not Project((script.parent, store)).is_skimmed(str(script))

@@ -12,7 +12,8 @@ def analyze(path: files.AnyPath, project: Project, goal: Goal = "everything") ->
     """What the file's code loads. Spans may lie in any file that it reaches: a helper module, a config."""
     script = os.path.abspath(path)
     is_library = not reach.loads_when_run(script, project)
-    if is_library and goal == "problems" and project.is_skimmed and not reach.has_clue(project.text(script) or ""):
+    is_skimmed = is_library and goal == "problems" and project.is_skimmed(script)
+    if is_skimmed and not reach.has_clue(project.text(script) or ""):
         return Analysis()
     if not (leading := reach.leading_names(script, project)):
         return Analysis()

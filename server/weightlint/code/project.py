@@ -5,20 +5,17 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 from weightlint.code import notebook
-from weightlint.formats import WEIGHT_SUFFIXES
+from weightlint.code.census import census
 from weightlint.runtime import files
-from weightlint.runtime.walk import walk
 
 #: A larger source or config is generated data, and is left unread.
 MAX_TEXT_BYTES = 4 * 2**20
 #: A package with more is an index of a whole library, and is not searched.
 MAX_STAR_IMPORTS = 24
 MAX_SCRIPTS_IN_FULL = 1000
-MAX_FOLDERS_COUNTED = 2000
 #: These mean the library that the tables describe, even where its source lies under a root.
 LIBRARIES = frozenset({"torch", "safetensors", "transformers", "peft", "diffusers", "omegaconf", "hydra", "yaml"})
 
@@ -45,16 +42,22 @@ class Project:
             return None
         return notebook.source(text) if is_notebook else text
 
-    @cached_property
-    def is_skimmed(self) -> bool:
+    def is_skimmed(self, script: str) -> bool:
         """Where there are no weights to meet, or very many scripts, only code that names a file repays following."""
-        scripts, has_weights = 0, False
-        for folder in islice(walk(self.roots[0]), MAX_FOLDERS_COUNTED) if self.roots else ():
-            has_weights = has_weights or any(name.lower().endswith(WEIGHT_SUFFIXES) for name in folder.names)
-            scripts += sum(name.endswith(".py") for name in folder.names)
-            if scripts > MAX_SCRIPTS_IN_FULL:
-                return True
-        return not has_weights
+        return os.path.dirname(script) not in self._folders_in_full
+
+    @cached_property
+    def _folders_in_full(self) -> set[str]:
+        """A root speaks only for the scripts that it counted, and so not for those in its virtual environment."""
+        surveys = [census(root) for root in self.roots]
+        # A root without scripts is there for its weights.
+        has_store = any(weights and not any(scripts.values()) for weights, scripts in surveys)
+        return {
+            folder
+            for weights, scripts in surveys
+            if (weights or has_store) and sum(scripts.values()) <= MAX_SCRIPTS_IN_FULL
+            for folder in scripts
+        }
 
     def import_folders(self, script: str) -> list[str]:
         """What `sys.path` is likely to hold when the script runs or is imported."""

@@ -54,7 +54,7 @@ class Run:
         self.goal = goal
         self.details = goal != "problems"
         #: Whether an uncalled function is followed though nothing in it names a file.
-        self.is_thorough = self.details or not project.is_skimmed
+        self.is_thorough = self.details or not project.is_skimmed(script)
         self.found = Analysis()
         self.disk = Disk(script, project)
         self.heap = Heap()

@@ -17,6 +17,8 @@ from weightlint.code.results import Span
 Positioned = ast.expr | ast.stmt | ast.keyword
 
 MAX_REPAIRS = 12
+#: Enough for one script and its imports. A tree takes some sixty times the memory of its text.
+MAX_FILES_KEPT = 96
 _BLOCK_START = re.compile(r"\n\r?\n(?=def |class |async def |@|if __name__|\w+ = )")
 _UNINDENTED = re.compile(r"\n([^\s#@)\]].*)")
 _DEFINITION = re.compile(r"(?:def|class|async def) (\w+)")
@@ -75,7 +77,7 @@ class Block:
         return self.text[start:end]
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=MAX_FILES_KEPT)
 def _latest(path: str) -> list[Block]:
     """Only one parse of a file is kept, or each keystroke would leave a tree behind."""
     return []

@@ -10,7 +10,7 @@ from weightlint.code.analysis import analyze
 from weightlint.code.project import Project
 from weightlint.code.results import Problem
 from weightlint.records import WeightlintError
-from weightlint.runtime import progress
+from weightlint.runtime import cores, progress
 from weightlint.runtime.worker import Worker
 from weightlint.wording import printable
 
@@ -24,7 +24,7 @@ _TITLE = "Checking code"
 
 
 def problems_of(entries: list[Entry]) -> dict[Path, list[Problem]]:
-    count = min(len(entries) // SCRIPTS_FOR_A_PROCESS, os.cpu_count() or 1, _MAX_PROCESSES)
+    count = min(len(entries) // SCRIPTS_FOR_A_PROCESS, cores.available(), _MAX_PROCESSES)
     if count < 2:
         return _in_turn(entries)
     workers, done = [Worker() for _ in range(count)], [0] * count

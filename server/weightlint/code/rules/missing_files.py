@@ -3,11 +3,11 @@
 import os
 import re
 from fnmatch import fnmatch
-from itertools import islice
 from pathlib import Path, PurePath
 
 from weightlint import formats
 from weightlint.code import fixes
+from weightlint.code.census import MAX_WEIGHTS, census
 from weightlint.code.disk import Disk
 from weightlint.code.known import Call
 from weightlint.code.report import Fault, report
@@ -15,13 +15,8 @@ from weightlint.code.results import Edit, Fix, Span
 from weightlint.code.values import Const, Load
 from weightlint.records import Severity
 from weightlint.runtime import files
-from weightlint.runtime.cache import cached
-from weightlint.runtime.walk import walk
 from weightlint.wording import quoted, string_literal
 
-#: How far to look for the file that was meant.
-MAX_FOLDERS = 2000
-MAX_CANDIDATES = 2000
 HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 
 
@@ -52,7 +47,7 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
         edit = fixes.respelt(path, text, near) or _replaced(call, load, shown)
         fix = edit and Fix(f"Use {quoted(shown)}", (edit,))
     # A file at a fixed place is part of the repository, unless Git is told to leave it out.
-    is_fresh_clone = _has_no_weights_yet(disk.root) and (not path.anchored or _is_ignored(disk, text))
+    is_fresh_clone = _has_no_weights_yet(Path(disk.root)) and (not path.anchored or _is_ignored(disk, text))
     if is_fresh_clone:
         message += " The project has no weights yet: download or train them first."
     severity: Severity = "info" if is_fresh_clone else "error" if path.anchored else "warning"
@@ -60,8 +55,8 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
     report(call.frame, fault, load)
 
 
-def _has_no_weights_yet(root: str) -> bool:
-    return any(files.exists(Path(root, name)) for name in (".gitignore", ".git/HEAD")) and not _weights_under(root)
+def _has_no_weights_yet(root: Path) -> bool:
+    return any(files.exists(root / name) for name in (".gitignore", ".git/HEAD")) and not census(root).weights
 
 
 def _is_ignored(disk: Disk, text: str) -> bool:
@@ -90,7 +85,7 @@ def _choices(disk: Disk, text: str, is_folder: bool) -> list[str]:
         suffixes = (*formats.WEIGHT_SUFFIXES, os.path.splitext(text)[1].lower() or ".pt")
         names = [
             name
-            for name in files.entries(found.path)[:MAX_CANDIDATES]
+            for name in files.entries(found.path)[:MAX_WEIGHTS]
             if (
                 formats.is_model_folder(os.path.join(found.path, name))
                 if is_folder
@@ -100,17 +95,10 @@ def _choices(disk: Disk, text: str, is_folder: bool) -> list[str]:
         beside = [text[: len(text) - len(os.path.basename(text))] + name for name in names]
     else:
         beside = []
-    paths = {os.path.dirname(path) if is_folder else path for path in _weights_under(disk.root)}
+    paths = {os.path.dirname(path) if is_folder else path for path in census(Path(disk.root)).weights}
     others = sorted(path if os.path.isabs(text) else disk.name(path) for path in paths)
     same_name = [path for path in others if PurePath(path).name == PurePath(text).name]
     return (beside + same_name) or others
-
-
-@cached(4)
-def _weights_under(root: str) -> list[str]:
-    folders = islice(walk(Path(root)), MAX_FOLDERS)
-    names = (one.path / name for one in folders for name in one.names if name.lower().endswith(formats.WEIGHT_SUFFIXES))
-    return list(map(os.fspath, islice(names, MAX_CANDIDATES)))
 
 
 def written_at(path: Const) -> list[tuple[Span, str]]:
