@@ -237,3 +237,8 @@ def test_whatever_the_keys_a_repair_is_true_and_can_be_passed_back(keys, model, 
     found = diagnose(keys, Target(model))
     assert bool(found.causes) != found.comparison.fits
     assert compare(apply(parse(map(str, found.rules)), keys).entries, Target(model)) == found.after
+
+
+def test_a_tensor_in_a_list_with_a_dict():
+    found = diagnose({"0": (2, 2), "1": {"lr": None}}, Target({"fc.weight": (2, 2)}))
+    assert (found.comparison.missing, found.comparison.unexpected) == (["fc.weight"], ["0", "1"])

@@ -64,9 +64,8 @@ def renamed_parameters(attempt: Attempt) -> Proposal:
 def _by_module(groups: Groups, shapes: Mapping[str, object]) -> dict[str, dict[object, list[str]]]:
     modules: dict[str, dict[object, list[str]]] = {}
     for folded, names in groups.items():
-        modules.setdefault(folded.rpartition(".")[0], {}).setdefault(frozenset(map(shapes.get, names)), []).append(
-            folded
-        )
+        by_shapes = modules.setdefault(folded.rpartition(".")[0], {})
+        by_shapes.setdefault(frozenset(map(shapes.get, names)), []).append(folded)
     return modules
 
 
@@ -92,8 +91,10 @@ def renamed_modules(attempt: Attempt) -> Proposal:
 
 
 def _candidates(attempt: Attempt) -> Groups:
+    """The strays that a new name could place. A numbered entry may be a tensor beside others that are none."""
     excluded = attempt.needless | attempt.converted
-    return {folded: names for folded, names in attempt.strays.items() if folded not in excluded}
+    groups = ((folded, names) for folded, names in attempt.strays.items() if folded not in excluded)
+    return {folded: [name for name in names if isinstance(attempt.keys[name], tuple)] for folded, names in groups}
 
 
 def _renamed(attempt: Attempt, strays: Groups, vacancies: Groups, everything: Groups) -> Proposal:
