@@ -1,4 +1,4 @@
-"""`weightlint tokenize`"""
+"""`weightlint tokenize`."""
 
 import argparse
 import json

@@ -7,7 +7,8 @@ from typing import Any
 
 from weightlint.formats import names
 from weightlint.formats.checkpoint import Checkpoint, Node
-from weightlint.formats.shards import combined, read_index, read_json, read_numbered
+from weightlint.formats.json_file import read_json
+from weightlint.formats.shards import combined, read_index, read_numbered
 from weightlint.formats.source import Disk, Fault, unreadable
 from weightlint.formats.weight_file import read_file, refused
 from weightlint.runtime import files

@@ -1,42 +1,18 @@
 """A model in several files, as one tree."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-from weightlint.formats import limits
 from weightlint.formats.checkpoint import Branch, Checkpoint, Format, Node
-from weightlint.formats.impostors import check_is_no_placeholder
+from weightlint.formats.json_file import read_json
 from weightlint.formats.names import NUMBERED_SHARD
-from weightlint.formats.source import Disk, Fault, Source, corrupt, unreadable
+from weightlint.formats.source import Disk, Fault, corrupt
 from weightlint.formats.tree import flatten
 from weightlint.formats.weight_file import read_file, refused
 from weightlint.records import has_error
 from weightlint.runtime import progress
 from weightlint.wording import listed, quoted
-
-
-def read_json(path: str, disk: Disk) -> dict[str, Any]:
-    """A JSON object, or a Fault."""
-    try:
-        with disk.open_binary(path) as file:
-            source = Source(path, file)
-            limits.JSON_BYTES.check(source.size)
-            text = source.read(0, source.size)
-    except (OSError, ValueError) as error:
-        raise unreadable(error) from None
-    check_is_no_placeholder(text[:1024], len(text))
-    try:
-        value = json.loads(text)
-    except RecursionError:
-        raise limits.NESTING.exceeded() from None
-    except ValueError as error:
-        raise Fault("corrupt", f"is not valid JSON ({error}). Mend it, or download it again.") from None
-    if not isinstance(value, dict):
-        raise corrupt("it is not a JSON object")
-    return value
 
 
 def read_index(path: str, disk: Disk) -> Checkpoint:

@@ -22,13 +22,13 @@ class Disk(Protocol):
 class Fault(Exception):
     """What is wrong with a file, as the rest of a sentence that begins with its name."""
 
-    def __init__(self, code: str, predicate: str) -> None:
-        super().__init__(code, predicate)
-        self.code, self.predicate = code, predicate
+    def __init__(self, code: str, predicate: str, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(code, predicate, line, column)
+        self.code, self.predicate, self.line, self.column = code, predicate, line, column
 
     def finding(self, path: str) -> Finding:
         message = f"{quoted(display_name(path))} {self.predicate}"
-        return Finding(self.code, _SEVERITIES.get(self.code, "error"), message, path)
+        return Finding(self.code, _SEVERITIES.get(self.code, "error"), message, path, self.line, self.column)
 
 
 def corrupt(fact: str) -> Fault:

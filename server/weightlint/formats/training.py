@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from weightlint.formats.checkpoint import Branch, Checkpoint, Node, Plain
-from weightlint.formats.shards import read_json
+from weightlint.formats.json_file import read_json
 from weightlint.formats.shares import Tally
 from weightlint.formats.source import Fault
 from weightlint.runtime import files

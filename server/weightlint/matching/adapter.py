@@ -10,6 +10,7 @@ from weightlint import adapters
 from weightlint.adapters.detection import bases
 from weightlint.adapters.families import LANGUAGE_MODELS
 from weightlint.formats.checkpoint import Checkpoint
+from weightlint.formats.vocabulary import may_have_token_rows
 from weightlint.matching import folding
 from weightlint.matching.adapter_keys import Pairing, has_peft_suffixes, pair
 from weightlint.matching.comparison import Comparison, Keys, compare
@@ -141,9 +142,7 @@ def _shape_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, compariso
         yield Cause("shape-mismatch", message)
     if wrong := [one for one in comparison.shape_mismatches if one.name in whole]:
         first = wrong[0]
-        resized = first.source[1:] == first.target[1:] and any(
-            word in first.name for word in ("embed", "lm_head", "wte")
-        )
+        resized = first.source[1:] == first.target[1:] and may_have_token_rows(first.name)
         remedy = (
             f"Tokens were added for training. Call `resize_token_embeddings({first.source[0]})` on the base first."
             if resized

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from weightlint.formats.vocabulary import may_have_token_rows
 from weightlint.matching.attempt import Attempt
 from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.folding import INDEX, by_template, indices, label, summary
@@ -12,7 +13,6 @@ from weightlint.matching.report import Cause
 from weightlint.matching.rules import Rule
 from weightlint.wording import counted, listed, quoted, shape_text
 
-_VOCABULARY = re.compile(r"emb|wte|lm_head|(^|\.)shared\.", re.IGNORECASE)
 _POSITIONS = re.compile(r"pos|wpe", re.IGNORECASE)
 _HEAD = re.compile(r"head|classif|score|logits|qa_outputs|pooler|^(cls|fc|out|output)\.", re.IGNORECASE)
 #: What unexpected keys give away about a checkpoint, and what to do about it.
@@ -76,7 +76,7 @@ def _resized(group: list[ShapeMismatch], old: int, new: int) -> str | None:
         return None
     if all(map(_POSITIONS.search, names)):
         return f"The checkpoint has {old:,} positions and the model {new:,}: {_shapes(group)}. Give the model {old:,}."
-    if any(map(_VOCABULARY.search, names)):
+    if any(map(may_have_token_rows, names)):
         return (
             f"The embedding was resized: the checkpoint has {old:,} tokens and the model {new:,}. {_shapes(group)}. "
             f"Give the model that vocabulary first; in transformers, `resize_token_embeddings({old})`."
@@ -140,7 +140,7 @@ def _embedding_like(attempt: Attempt, lacking: list[str]) -> str | None:
     if len(lacking) > 1 or not _HEAD.search(lacking[0]):
         return None
     shape = attempt.target.shapes[lacking[0]]
-    return next((name for name, own in attempt.keys.items() if own == shape and _VOCABULARY.search(name)), None)
+    return next((name for name, own in attempt.keys.items() if own == shape and may_have_token_rows(name)), None)
 
 
 def _depths(attempt: Attempt) -> tuple[list[str], set[str]]:

@@ -12,6 +12,9 @@ from typing import Any
 
 from weightlint import formats
 from weightlint.formats.checkpoint import Branch
+from weightlint.formats.json_file import read_json
+from weightlint.formats.source import Fault
+from weightlint.formats.vocabulary import generates_text, is_token_embedding
 from weightlint.matching import models, usercode
 from weightlint.matching.rules import entries_of
 from weightlint.matching.target import Shape, Target
@@ -19,15 +22,13 @@ from weightlint.records import Finding, serious
 from weightlint.runtime import files, packages, progress, store
 from weightlint.runtime.cache import cached
 from weightlint.runtime.worker import Worker, WorkerDied, WorkerTimeout
-from weightlint.wording import listed, quoted
+from weightlint.wording import listed
 
 BUILD_SECONDS = 120
 RUN_SECONDS = 600
 _LINGER_SECONDS = 60
 _CALLABLE = re.compile(r"(.+\.py):([\w.]+)", re.IGNORECASE | re.DOTALL)
 _ENDLESS = re.compile(r'(_layers?|_experts|"depth)": [0-9]{5}')
-_HAS_HEAD = re.compile(r"CausalLM|LMHead|ConditionalGeneration")
-_EMBEDDING = re.compile(r"(^|\.)(embed_tokens|wte|word_embeddings|shared)\.weight$")
 
 
 class _Builder:
@@ -86,12 +87,9 @@ def load_target(
     if not files.exists(config_path):
         return _from_headers(path)
     try:
-        config = json.loads(files.read_text(config_path))
-    except (OSError, ValueError, RecursionError) as error:
-        return Target(
-            {}, findings=(Finding("corrupt", "error", f"{quoted(name)} cannot be read: {error}.", config_path),)
-        )
-    config = (config if isinstance(config, dict) else {}) | dict(overrides)
+        config = read_json(config_path, files) | dict(overrides)
+    except Fault as fault:
+        return Target({}, findings=(fault.finding(config_path),))
     built = target_for(config, class_name, build)
     if isinstance(built, Target):
         return built
@@ -143,8 +141,8 @@ def _with_tied_head(headers: Target, config: Mapping[str, Any]) -> Target:
     """`save_pretrained` leaves out a language model's head where it is the embedding."""
     head = "lm_head.weight"
     shapes: dict[str, Shape | None] = dict(headers.shapes)
-    embedding = next(filter(_EMBEDDING.search, shapes), None)
-    absent = not any("lm_head" in name for name in shapes) and _HAS_HEAD.search(str(config.get("architectures")))
+    embedding = next(filter(is_token_embedding, shapes), None)
+    absent = not any("lm_head" in name for name in shapes) and generates_text(config)
     if embedding and absent and config.get("tie_word_embeddings", True):
         headers = replace(headers, shapes=shapes | {head: shapes[embedding]}, ties=((embedding, head),))
     return replace(headers, model_type=str(config.get("model_type", "")))

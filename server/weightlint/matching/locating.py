@@ -10,6 +10,7 @@ from weightlint.adapters.algorithms import Sizes
 from weightlint.adapters.architectures import DENOISERS, Architecture, Naming
 from weightlint.adapters.conventions import FLATTENED, PREFIXES, TEXT_ENCODERS, flat
 from weightlint.adapters.families import allowed, index
+from weightlint.formats.vocabulary import is_token_embedding
 from weightlint.matching.target import Shape, Target
 
 _FIRST, _SECOND, _ = TEXT_ENCODERS
@@ -32,7 +33,6 @@ _OPEN_CLIP_LAYERS = {
     "mlp.c_proj": ("mlp.fc2",),
 }
 _WEIGHT = re.compile(r"(.+)(?:\.weight|(?<=in_proj)_weight|(\.qweight|\.weight_packed|\.weight\.absmax))")
-_EMBEDDING = re.compile(r"(^|\.)(embed_tokens|embed_in|wte|wpe|shared|\w*embeddings?)$")
 #: Any transformer may share a few kinds of layer, such as `blocks.N.attn.qkv`, with one that we know.
 _TELLING_KINDS = 7
 
@@ -65,7 +65,8 @@ def _guessed_layer(name: str, shape: Shape | None, bias: Shape | None) -> str:
         return f"Conv{len(shape) - 2}d" if len(shape) > 2 else ""
     if shape and bias == shape[1:] != shape[:1]:
         return "Conv1D"
-    return "Embedding" if _EMBEDDING.search(name) and not bias else "Linear"
+    looks_up = is_token_embedding(f"{name}.weight") or name.endswith(("wpe", "embedding", "embeddings"))
+    return "Embedding" if looks_up and not bias else "Linear"
 
 
 class Found(NamedTuple):

@@ -1,6 +1,5 @@
 """The files of a tokenizer folder, and what keeps transformers from reading them."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -78,7 +77,7 @@ def vocabulary_files(folder: Path) -> list[Path]:
 
 
 def read_content(path: Path) -> bytes:
-    # The template worker imports this module, and reads no file.
+    # The server and the template worker import this module as they start, and read no file.
     from weightlint.formats.impostors import check_is_no_placeholder
     from weightlint.formats.source import Fault
 
@@ -103,6 +102,9 @@ def read_text(path: Path) -> str:
 
 def read_object(path: Path) -> dict[str, Any]:
     """A JSON object; an empty one where there is no such file."""
+    from weightlint.formats.json_file import parse_object
+    from weightlint.formats.source import Fault
+
     if not files.is_file(path):
         return {}
     text, name = read_text(path), quoted(path.name)
@@ -110,16 +112,9 @@ def read_object(path: Path) -> dict[str, Any]:
         message = f"{name} starts with a byte order mark (BOM), which transformers refuses. Save it as plain UTF-8."
         raise unloadable("corrupt", message, path, 1, 1)
     try:
-        value = json.loads(text)
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}" if text.strip() else "it is empty"
-        message = f"{name} is not valid JSON: {cause}. Mend it or download it again."
-        raise unloadable("corrupt", message, path, error.lineno, error.colno) from None
-    except (RecursionError, ValueError):
-        raise unloadable("corrupt", f"{name} holds a value too deep or too long to read.", path, 1, 1) from None
-    if not isinstance(value, dict):
-        raise unloadable("corrupt", f"{name} must hold a JSON object.", path, 1, 1)
-    return value
+        return parse_object(text)
+    except Fault as fault:
+        raise Unloadable(fault.finding(str(path))) from None
 
 
 read_config = cached(32)(read_object)

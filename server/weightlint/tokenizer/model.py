@@ -1,11 +1,11 @@
 """A tokenizer against the model beside it: the embedding's rows, and the ids that stop generation."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from weightlint import formats
+from weightlint.formats.vocabulary import generates_text, is_token_embedding
 from weightlint.records import Finding
 from weightlint.runtime import files
 from weightlint.tokenizer.engine import Engine
@@ -14,11 +14,6 @@ from weightlint.tokenizer.places import Place, at_key, at_token_setting, in_stri
 from weightlint.tokenizer.probes import Probe
 from weightlint.wording import counted, listed, quoted
 
-_EMBEDDING = re.compile(
-    r"(^|\.)(embed_tokens|embed_in|wte|word_embeddings|tok_embeddings|token_embedding|shared|backbone\.embeddings?)"
-    r"(\.base_layer)?\.weight$"
-)
-_GENERATES_TEXT = re.compile("ForCausalLM|LMHeadModel|ForConditionalGeneration")
 _VITAL_ROLES = ("bos", "eos", "pad", "unk")
 
 
@@ -54,7 +49,7 @@ def _embedding_rows(folder: Path) -> tuple[int, str]:
     """Where a model has several embeddings, the largest: only a sure fault is reported."""
     if formats.is_model_folder(folder):
         tensors = formats.read(folder).tensors.items()
-        found = [(each.shape[0], name) for name, each in tensors if len(each.shape) == 2 and _EMBEDDING.search(name)]
+        found = [(each.shape[0], name) for name, each in tensors if len(each.shape) == 2 and is_token_embedding(name)]
         if found:
             return max(found)[0], quoted(max(found)[1])
     config = read_config(folder / MODEL_CONFIG)
@@ -88,8 +83,7 @@ def _stop_ids(folder: Path) -> tuple[Path, list[int]]:
         setting = read_config(path).get("eos_token_id")
     else:
         config = read_config(path := folder / MODEL_CONFIG)
-        generates = _GENERATES_TEXT.search(str(config.get("architectures")))
-        setting = (_text_config(config) | config).get("eos_token_id") if generates else None
+        setting = (_text_config(config) | config).get("eos_token_id") if generates_text(config) else None
     return path, [number for number in (setting if isinstance(setting, list) else [setting]) if isinstance(number, int)]
 
 

@@ -1,0 +1,26 @@
+"""What language models call the layers that have a row for each token."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_EMBEDDING = re.compile(
+    r"(^|\.)(embed_tokens|embed_in|wte|word_embeddings|tok_embeddings|token_embedding|shared|backbone\.embeddings?)"
+    r"(\.base_layer)?\.weight$"
+)
+_LIKE_ONE = re.compile(r"emb|wte|lm_head|(^|\.)shared\.", re.IGNORECASE)
+_GENERATES_TEXT = re.compile("ForCausalLM|LMHead|ForConditionalGeneration")
+
+
+def is_token_embedding(key: str) -> bool:
+    """By a name that leaves no doubt."""
+    return _EMBEDDING.search(key) is not None
+
+
+def may_have_token_rows(key: str) -> bool:
+    """Any embedding or a language model's head: enough to word a cause, and too little to find a fault."""
+    return _LIKE_ONE.search(key) is not None
+
+
+def generates_text(config: Mapping[str, Any]) -> bool:
+    return _GENERATES_TEXT.search(str(config.get("architectures"))) is not None
