@@ -3,6 +3,7 @@
 import gzip
 import io
 import struct
+import zipfile
 
 import gguf
 import numpy as np
@@ -186,3 +187,15 @@ def test_opcodes_are_counted_up_to_stop_and_not_inside_strings():
     count(b"B" + struct.pack("<I", len(many)) + many + b".")
     with pytest.raises(Fault):
         count(b"B" + struct.pack("<I", 5_000_000) + b"." * 5_000_000 + many)
+
+
+def test_a_zip_with_wide_numbers_and_a_comment(read, monkeypatch):
+    with zipfile.ZipFile(io.BytesIO(torch_bytes(WEIGHTS))) as saved:
+        entries = {name: saved.read(name) for name in saved.namelist()}
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 100)
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.comment = b"packed again"
+        for name, content in entries.items():
+            archive.writestr(name, content)
+    checkpoint = read(buffer.getvalue())
+    assert (said(checkpoint), values(checkpoint.tensors["b"])) == ([], WEIGHTS["b"].tolist())

@@ -2,10 +2,9 @@
 
 import io
 import struct
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple
 
 from weightlint.formats import limits
 from weightlint.formats.source import Fault, Source, corrupt
@@ -13,7 +12,16 @@ from weightlint.formats.source import Fault, Source, corrupt
 _SIGNATURE = b"PK\x03\x04"
 #: Signature, flags, method, packed size, size, length of the name, length of the padding.
 _LOCAL_HEADER = struct.Struct("<4s2xHH8xIIHH")
-_SIZES_COME_LATER = 0x08
+#: The directory's: flags, method, packed size, size, the lengths of name, extra fields and comment, start.
+_RECORD = struct.Struct("<8xHH8xIIHHH8xI")
+#: The last record has the directory's size and start. Zip64 puts wider ones, and a pointer to them, just before it.
+_END_SIGNATURE, _END, _END_64 = b"PK\x05\x06", struct.Struct("<12xII2x"), struct.Struct("<40xQQ20x")
+_LONGEST_COMMENT = 2**16 - 1
+_TOO_LARGE, _ZIP_64_FIELD = 0xFFFFFFFF, 1
+#: Stored and deflated.
+_METHODS = (0, 8)
+_ENCRYPTED, _SIZES_COME_LATER = 0x01, 0x08
+_IN_MEMORY = 2**25
 _CHUNK = 2**20
 #: How far to look for the next header in a cut file.
 _SEARCHED_BYTES = 2**28
@@ -29,19 +37,48 @@ class Entry(NamedTuple):
 
 
 def directory(source: Source) -> list[Entry] | None:
-    """None where the file does not end in one."""
+    """None where the file does not end in one. `zipfile` takes five times as long, and is slow to import."""
+    tail_start = max(source.size - _END.size - _LONGEST_COMMENT, 0)
+    tail = source.read(tail_start, source.size)
+    if (at := tail.rfind(_END_SIGNATURE, 0, max(len(tail) - _END.size + 4, 0))) < 0:
+        return None
+    size, start = _END.unpack_from(tail, at)
+    end = tail_start + at
+    if (wide := source.read(end - _END_64.size, _END_64.size)).startswith(b"PK\x06\x06"):
+        size, start = _END_64.unpack(wide)
     try:
-        with zipfile.ZipFile(_Bounded(source)) as archive:
-            listed = archive.infolist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, struct.error):
-        if b"PK\x05\x06" in source.read(max(source.size - 22, 0), 4):
+        if start + size > end:
+            raise ValueError
+        limits.ZIP_DIRECTORY_BYTES.check(size)
+        return list(_listed(source.read(start, size)))
+    except (ValueError, struct.error):
+        if end + _END.size == source.size:  # Further up, it may be a tensor's bytes in a file that was cut.
             source.report(corrupt("its zip directory cannot be read"))
         return None
-    if any(
-        info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or info.flag_bits & 1 for info in listed
-    ):
-        raise Fault("not-a-model", "is a zip that is encrypted or packed in a way that torch cannot read. Unpack it.")
-    return [Entry(info.filename, info.header_offset, info.file_size, bool(info.compress_type)) for info in listed]
+
+
+def _listed(records: bytes) -> Iterator[Entry]:
+    at = 0
+    while at < len(records):
+        if not records.startswith(b"PK\x01\x02", at):
+            raise ValueError
+        flags, method, packed, size, name_length, extra_length, comment_length, start = _RECORD.unpack_from(records, at)
+        if method not in _METHODS or flags & _ENCRYPTED:
+            fact = "is a zip that is encrypted or packed in a way that torch cannot read."
+            raise Fault("not-a-model", f"{fact} Unpack it.")
+        extra_at = at + _RECORD.size + name_length
+        if _TOO_LARGE in (size, packed, start):
+            size, _, start = _widened(records[extra_at : extra_at + extra_length], size, packed, start)
+        yield Entry(records[at + _RECORD.size : extra_at].decode(errors="replace"), start, size, bool(method))
+        at = extra_at + extra_length + comment_length
+
+
+def _widened(extra: bytes, *numbers: int) -> list[int]:
+    """Zip64's field, one of an entry's extra ones, has 8 bytes for each number that was too large for 4."""
+    while (field := struct.unpack_from("<HH", extra))[0] != _ZIP_64_FIELD:
+        extra = extra[4 + field[1] :]
+    wide = list(struct.unpack_from(f"<{numbers.count(_TOO_LARGE)}Q", extra, 4))
+    return [wide.pop(0) if number == _TOO_LARGE else number for number in numbers]
 
 
 def salvage(source: Source, size_of: Callable[[str], int]) -> Iterator[Entry]:
@@ -50,8 +87,8 @@ def salvage(source: Source, size_of: Callable[[str], int]) -> Iterator[Entry]:
     while len(header := source.read(start, _LOCAL_HEADER.size)) == _LOCAL_HEADER.size:
         _, flags, method, packed, size, name_length, padding = _LOCAL_HEADER.unpack(header)
         name = source.read(start + len(header), name_length).decode(errors="replace")
-        yield Entry(name, start, None if flags & _SIZES_COME_LATER or size == 0xFFFFFFFF else size, bool(method))
-        start += len(header) + name_length + padding + (packed % 0xFFFFFFFF or (0 if method else size_of(name)))
+        yield Entry(name, start, None if flags & _SIZES_COME_LATER or size == _TOO_LARGE else size, bool(method))
+        start += len(header) + name_length + padding + (packed % _TOO_LARGE or (0 if method else size_of(name)))
         # Any entry's header has the top folder's name in it, which tensor data will not have by chance.
         folder, span = name.partition("/")[0].encode()[:100], 512
         while (found := _find_header(window := source.read(start, span), folder)) < 0:
@@ -69,42 +106,28 @@ def _find_header(window: bytes, folder: bytes) -> int:
     return at
 
 
-def data_start(source: Source, entry: Entry) -> int:
-    """The local header has padding that the directory does not show."""
-    header = source.read(entry.start, _LOCAL_HEADER.size)
+def data_start(file: IO[bytes], start: int) -> int | None:
+    """Past the local header at `start`, which has padding that the directory does not show. None if none is there."""
+    file.seek(start)
+    header = file.read(_LOCAL_HEADER.size)
     if len(header) < _LOCAL_HEADER.size or not header.startswith(_SIGNATURE):
-        raise corrupt("its zip directory points to an entry that is not there")
+        return None
     name_length, padding = _LOCAL_HEADER.unpack(header)[-2:]
-    return int(entry.start + len(header) + name_length + padding)
+    return int(start + len(header) + name_length + padding)
 
 
 def open_entry(source: Source, entry: Entry) -> tuple[BinaryIO, int]:
     """A file at the entry's first byte, and the position at which the entry ends."""
-    start = data_start(source, entry)
+    if (start := data_start(source.file, min(entry.start, source.size))) is None:
+        raise corrupt("its zip directory points to an entry that is not there")
     if entry.deflated:
-        return io.BufferedReader(
-            _Inflated(source, start)
-        ), limits.PICKLE_BYTES.most if entry.size is None else entry.size
+        end = limits.PICKLE_BYTES.most if entry.size is None else entry.size
+        return io.BufferedReader(_Inflated(source, start)), end
+    if entry.size is not None and entry.size <= _IN_MEMORY:  # Where a pickle's many small reads take half the time.
+        content = source.read(start, entry.size)
+        return io.BytesIO(content), len(content)
     source.file.seek(start)
     return source.file, source.size if entry.size is None else min(start + entry.size, source.size)
-
-
-class _Bounded(io.RawIOBase):
-    """The file for `zipfile`, which would read a directory of any claimed size, from any claimed place."""
-
-    def __init__(self, source: Source) -> None:
-        self._source, self._position = source, 0
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._source.size)[whence])
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        size = self._source.size - self._position if size < 0 else size
-        limits.ZIP_DIRECTORY_BYTES.check(size)
-        data = self._source.read(self._position, size)
-        self._position += len(data)
-        return data
 
 
 class _Inflated(io.RawIOBase):

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO
 
+from weightlint.formats import archive
 from weightlint.formats.checkpoint import Storage, Tensor
 from weightlint.formats.dtypes import ITEM_SIZES
 from weightlint.records import WeightlintError
@@ -25,7 +26,6 @@ CHUNK_BYTES = 4 * 2**20
 _WORTH_A_SEEK = 16 * 2**10
 _OPEN_FILES = 8
 _CUT = "the file ends before its data does"
-_LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ARRAY_CODES = {2: "H", 4: "I", 8: "Q"}
 _STRUCT_CODES = {
     "float16": "e", "float32": "f", "float64": "d", "bool": "?",
@@ -193,13 +193,10 @@ class Reader:
         # A damaged header may name an offset that the system refuses to seek to.
         if (stamp := self._stamps[storage.file]) and storage.start + position >= stamp.size:
             raise NoData(_CUT)
-        if storage.packing != "raw":
-            file.seek(storage.start)
-            signature, name, extra = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size).ljust(_LOCAL_HEADER.size))
-            if signature != b"PK\3\4":
-                raise NoData("its zip entry is damaged")
-            position += _LOCAL_HEADER.size + name + extra
-        file.seek(storage.start + position)
+        start = storage.start if storage.packing == "raw" else archive.data_start(file, storage.start)
+        if start is None:
+            raise NoData("its zip entry is damaged")
+        file.seek(start + position)
         return file
 
     def _inflate(self, storage: Storage) -> IO[bytes]:
