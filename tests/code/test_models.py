@@ -73,6 +73,14 @@ def test_a_lenient_load_with_twins_is_only_info_where_its_result_is_kept(project
         'Net(len(state["head.bias"])).load_state_dict(state)',
         "class Lenient(Net):\n    def load_state_dict(self, state): pass\nLenient(5).load_state_dict(state)",
         'torch.optim.SGD(model.parameters()).load_state_dict(torch.load("last.pt"))',
+        "class Late(Net):\n    def forward(self, x): self.head = nn.Linear(8, 3)\n"
+        "late = Late(5)\nlate(1)\nlate.load_state_dict(state)",
+        "class C: classes = 5\nsetattr(C, 'classes', 3)\nNet(C.classes).load_state_dict(state)",
+        "c = argparse.Namespace(classes=5)\nc.__dict__.update(classes=3)\nNet(c.classes).load_state_dict(state)",
+        "torch.compile(model).head = nn.Linear(8, 3)\nmodel.load_state_dict(state)",
+        'model.head = nn.Linear(8, 3)\nmodel.head.bias = nn.Parameter(torch.zeros(3)).to("cpu")\n'
+        "model.load_state_dict(state)",
+        "@dataclass\nclass C:\n    a: 'ClassVar' = 1\n    b: int = 5\nNet(C(3).b).load_state_dict(state)",
         "try: model.load_state_dict(state)\nexcept RuntimeError: pass",
     ],
 )
@@ -231,3 +239,99 @@ def test_a_base_is_judged_with_the_head_that_the_code_gives_it(project):
         m = PeftModel.from_pretrained(AutoModel.from_pretrained("base"), "lora")
         #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch
     """)
+
+
+def test_a_class_of_another_family_is_left_random(project, bert):
+    bert("model")
+    project.check("""
+        from transformers import DistilBertModel
+        m = DistilBertModel.from_pretrained("model")
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: holds a `bert` model
+    """)
+
+
+def test_a_foreign_model_s_new_head_is_known_until_its_library_changes_it(project):
+    project.check("""
+        import timm
+        model = timm.create_model("any")
+        model.head = nn.Linear(model.head.in_features, 5)
+        r = model.load_state_dict(torch.load("net.pt"))
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch: [3, 8] in the file and [5, 8]
+        model.reset_classifier(3)
+        model.load_state_dict(torch.load("net.pt"))
+    """)
+
+
+@pytest.mark.parametrize(
+    "wrapping",
+    [
+        "if torch.cuda.device_count() > 1: model = nn.DataParallel(model)",
+        "import accelerate; model, _ = accelerate.Accelerator().prepare(model, None)",
+    ],
+)
+def test_a_model_that_may_be_wrapped_takes_either_prefix_but_no_other_shape(project, wrapping):
+    project.save("small.pt", project.state | {"head.bias": torch.zeros(2)})
+    project.check(f"""
+        model = Net()
+        {wrapping}
+        model.load_state_dict(torch.load("ddp.pt"))
+        model.load_state_dict(torch.load("net.pt"))
+        model = model.module if hasattr(model, "module") else model
+        r = model.load_state_dict(torch.load("small.pt"))
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch
+    """)
+
+
+def test_an_averaged_model_has_the_keys_that_torch_gives_it(project):
+    state = torch.optim.swa_utils.AveragedModel(nn.Linear(2, 3)).state_dict()
+    project.save("ema.pt", state)
+    found = project.analyze(
+        'torch.optim.swa_utils.AveragedModel(nn.Linear(2, 3)).load_state_dict(torch.load("ema.pt"))'
+    )
+    assert [(count.loaded, count.total) for count in found.counts] == [(len(state), len(state))]
+
+
+def test_lightning_builds_the_class_from_the_saved_hyperparameters(project):
+    state = {f"net.{key}": value for key, value in project.state.items()}
+    project.save("lit.ckpt", {"state_dict": state, "hyper_parameters": {"classes": 3}})
+    project.check("""
+        import lightning
+
+        class Lit(lightning.LightningModule):
+            def __init__(self, classes=9):
+                super().__init__()
+                self.save_hyperparameters()
+                self.net = Net(self.hparams.classes)
+
+        class Migrating(Lit):
+            def on_load_checkpoint(self, checkpoint): ...
+
+        Lit.load_from_checkpoint("lit.ckpt")
+        Migrating.load_from_checkpoint("lit.ckpt", classes=5)
+        a = Lit.load_from_checkpoint("lit.ckpt", classes=5)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch: `net.head.weight`
+        b = Lit.load_from_checkpoint("net.pt")
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ wrong-loader: no `state_dict`
+    """)
+
+
+def test_hydra_makes_its_target(project):
+    project.write("model.yaml", "_target_: torch.nn.DataParallel\nmodule:\n  _target_: net.Net\n  classes: 5")
+    project.check("""
+        from hydra.utils import instantiate
+        config = OmegaConf.load("model.yaml")
+        instantiate(config.module, classes=3).load_state_dict(torch.load("net.pt"))
+        r = instantiate(config).load_state_dict(torch.load("ddp.pt"))
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch
+    """)
+
+
+def test_a_size_is_not_changed_where_another_tensor_needs_it(project):
+    project.save("cut.pt", project.state | {"head.bias": torch.zeros(2)})
+    (problem,) = project.analyze('Net(3).load_state_dict(torch.load("cut.pt"))').problems
+    assert [fix.title for fix in problem.fixes] == ["Drop those keys before loading"]
+
+
+def test_dropping_keys_leaves_the_caller_s_dict_alone(project):
+    (problem,) = project.analyze('state = torch.load("net.pt")\nNet(5).load_state_dict(state)').problems
+    assert "= dict(state)" in problem.fixes[-1].edits[0].text

@@ -136,6 +136,11 @@ def test_safe_globals_hold_within_their_block(project):
     """)
 
 
+def test_a_load_that_asks_for_torch_s_version_may_not_run(project):
+    project.save("args.pt", {"args": argparse.Namespace()})
+    project.check('if torch.__version__ < "2.6": torch.load("args.pt")')
+
+
 def test_an_import_may_allow_the_globals(project):
     project.save("args.pt", {"args": argparse.Namespace()})
     project.write("prepare.py", "import argparse, torch\ntorch.serialization.add_safe_globals([argparse.Namespace])")
@@ -219,4 +224,70 @@ def test_a_pinned_old_torch_has_its_own_defaults(project):
         torch.load("args.pt")
         s = torch.load("net.safetensors")
         #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ wrong-loader: `safetensors.torch.load_file`
+    """)
+
+
+def test_one_file_that_is_loaded_in_two_ways_stays_known(project):
+    project.check("""
+        state = torch.load("last.pt") if torch.cuda.is_available() else torch.load("last.pt", "cpu")
+        other = torch.load("net.pt") if torch.cuda.is_available() else torch.load("last.pt")
+        other["step"], state["step"]
+        #                    ^^^^^^ unknown-key
+    """)
+
+
+def test_a_handler_that_logs_and_raises_again_excuses_nothing(project):
+    project.check("""
+        try:
+            torch.load("last.pt")["step"]
+            #                     ^^^^^^ unknown-key
+        except Exception as error:
+            print(error)
+            raise
+    """)
+
+
+def test_a_default_that_picked_a_value_is_not_held_against_the_other_setting(project):
+    project.check("""
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--small", action="store_true")
+        parser.add_argument("--test", action="store_true")
+        args = parser.parse_args()
+        model, state = Net(3 if args.small else 5), torch.load("net.pt")
+        if args.small:
+            model.load_state_dict(torch.load("net.pt"))
+        if args.test:
+            model.load_state_dict(state)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch warning
+    """)
+
+
+def test_keys_that_are_changed_by_a_guess_stay_known(project):
+    project.check("""
+        state, prefix = torch.load("ddp.pt"), os.getenv("PREFIX", "_orig_mod.")
+        for key in list(state):
+            if key.startswith(prefix):
+                state[key[len(prefix) :]] = state.pop(key)
+        r = Net().load_state_dict(state)
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch warning
+    """)
+
+
+def test_an_enum_s_members_have_values_and_compare_as_python_s_do(project):
+    project.check("""
+        import enum
+
+        class Run(enum.Enum):
+            LAST = "last"
+            OTHER = "other"
+
+        class Text(str, enum.Enum):
+            LAST = "last"
+
+        state = torch.load(f"{Run.LAST.value}.pt")
+        if Run.LAST == "last" or Text.LAST != "last" or Run("other") is Run.LAST or not isinstance(Run.LAST, Run):
+            state["never"]
+        else:
+            state["step"]
+            #     ^^^^^^ unknown-key
     """)

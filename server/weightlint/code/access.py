@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import replace
+from enum import Enum
 from pathlib import PurePath
 from typing import Any
 
@@ -11,11 +12,12 @@ from weightlint.code.escaping import escape
 from weightlint.code.folding import fold
 from weightlint.code.imports import member
 from weightlint.code.known import Call, is_listed
-from weightlint.code.layout import Network
+from weightlint.code.layout import WRAPPER_SLOTS, Network
 from weightlint.code.run import Frame
 from weightlint.code.values import (
     NONE,
     UNKNOWN,
+    Attributes,
     Class,
     Const,
     Container,
@@ -48,6 +50,13 @@ def attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Value:
     return find_attribute(frame, node, owner, name) or UNKNOWN
 
 
+def method(frame: Frame, node: ast.expr, owner: Value, name: str) -> Value:
+    """An attribute that is about to be called. A foreign base's, such as `reset_classifier`, may change the object."""
+    found = attribute(frame, node, owner, name)
+    is_foreign = found is UNKNOWN and isinstance(owner, Instance) and owner.partial and name not in owner.slots
+    return part_of(owner) if is_foreign else found
+
+
 def find_attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Value | None:
     """None where the owner surely lacks it."""
     if isinstance(owner, External) and not owner.receiver:
@@ -57,8 +66,7 @@ def find_attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Val
     if isinstance(owner, Instance):
         return _of_instance(frame, node, owner, name)
     if isinstance(owner, Class):
-        found = find_member(frame.run, owner, name)
-        return _bound(frame, node, found, owner) if found else UNKNOWN
+        return _of_class(frame, node, owner, name)
     if isinstance(owner, Super):
         return _inherited(frame, node, owner, name)
     if isinstance(owner, Inside):
@@ -85,7 +93,16 @@ def _external(frame: Frame, owner: External, name: str) -> Value:
     return member(run, owner, name)
 
 
+def _of_class(frame: Frame, node: ast.expr, owner: Class, name: str) -> Value:
+    if found := find_member(frame.run, owner, name):
+        return as_guess(_bound(frame, node, found, owner), owner.guessed)
+    inherited = (f"{base.name}.{name}" for base in owner.foreign if isinstance(base, External))
+    return next((External(full, owner) for full in inherited if is_listed(full)), UNKNOWN)
+
+
 def _of_constant(owner: Const, name: str) -> Value:
+    if isinstance(owner.value, Enum):
+        return derived(getattr(owner.value, name), owner) if name in ("name", "value") else UNKNOWN
     if not isinstance(owner.value, PurePath):
         return External(f"{type(owner.value).__name__}.{name}", owner)
     if name in PATH_PARTS:
@@ -110,13 +127,17 @@ def _of_instance(frame: Frame, node: ast.expr, owner: Instance, name: str) -> Va
         return found if isinstance(found, Network) else as_guess(found, owner.guessed)
     if name == "__class__":
         return owner.cls or UNKNOWN
+    if name == "__dict__" and not isinstance(owner, Network):
+        return Attributes(owner)
     if name in ("__dict__", "_modules", "_parameters", "_buffers"):
         return part_of(owner)
     if owner.cls and (found := find_member(frame.run, owner.cls, name)):
-        return as_guess(_bound(frame, node, found, owner), owner.guessed)
+        return as_guess(_bound(frame, node, found, owner), owner.guessed or owner.cls.guessed)
     for kind in (owner.kind, *(["torch.nn.Module"] if isinstance(owner, Network) else [])):
         if is_listed(f"{kind}.{name}"):
             return External(f"{kind}.{name}", owner)
+    if owner.may_be_wrapped and name in WRAPPER_SLOTS:
+        return owner
     if found := owner.other_attribute(name):
         return found
     if isinstance(owner, Network) and isinstance(inner := owner.slots.get(owner.delegate), Network):
@@ -131,10 +152,14 @@ def _bound(frame: Frame, node: ast.expr, found: Value, owner: Value) -> Value:
         return replace(found, receiver=owner.cls if isinstance(owner, Instance) else owner)
     if isinstance(owner, Class):
         return found
-    if found.is_decorated("setter"):
+    if _is_setter(found):
         return UNKNOWN
-    method = replace(found, receiver=owner)
-    return invoke(method, Call(frame, node, [], {})) if found.is_decorated("property", "cached_property") else method
+    bound = replace(found, receiver=owner)
+    return invoke(bound, Call(frame, node, [], {})) if found.is_decorated("property", "cached_property") else bound
+
+
+def _is_setter(member: Value | None) -> bool:
+    return isinstance(member, Function) and member.is_decorated("setter")
 
 
 def _inherited(frame: Frame, node: ast.expr, proxy: Super, name: str) -> Value:
@@ -154,6 +179,10 @@ def set_attribute(frame: Frame, owner: Value, name: str, value: Value | None) ->
     """A value of None deletes it."""
     if isinstance(owner, Class):
         owner = prepared(frame.run, owner)
+    if isinstance(owner, Network) and owner.wraps and owner.delegate and name != owner.wraps:
+        owner = owner.slots[owner.wraps]  # A compiled model hands assignments on.
+    if isinstance(owner, Instance) and owner.cls and _is_setter(find_member(frame.run, owner.cls, name)):
+        escape(owner)
     if isinstance(owner, Network) and value is None:
         value = NONE  # It must hide what a pretrained model has under this name.
     if isinstance(owner, Network) and isinstance(old := owner.slots.get(name), Weight) and isinstance(value, Weight):
@@ -184,8 +213,8 @@ def item(frame: Frame, node: ast.expr, owner: Value, key: Value, key_node: ast.e
         except (IndexError, TypeError, ValueError):
             return UNKNOWN
         return as_guess(List(found, owner.kind) if isinstance(found, list) else found, owner.guessed or key.guessed)
-    if isinstance(owner, Instance) and owner.cls and (method := find_member(frame.run, owner.cls, "__getitem__")):
-        return invoke(_bound(frame, node, method, owner), Call(frame, node, [key], {}))
+    if isinstance(owner, Instance) and owner.cls and (getter := find_member(frame.run, owner.cls, "__getitem__")):
+        return invoke(_bound(frame, node, getter, owner), Call(frame, node, [key], {}))
     if isinstance(owner, Network) and (name := owner.child_name(index)):
         return owner.slots.get(name) or owner.other_attribute(name) or UNKNOWN
     return owner if isinstance(owner, External) and owner.name == "typing.Generic" else part_of(owner)

@@ -2,11 +2,13 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from weightlint.code import known
+from weightlint.code import enums, known
 from weightlint.code.escaping import escape
+from weightlint.code.folding import fold
 from weightlint.code.heap import Junction
 from weightlint.code.imports import forget
 from weightlint.code.known import Call
@@ -44,6 +46,8 @@ PLAIN_BASES = {"object", "abc.ABC", "typing.Generic", "typing.NamedTuple", "hugg
 MODULE_BASES = {"Module", "Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict"}
 #: Last names of foreign bases that are modules too, and may hold more.
 FOREIGN_MODULES = {"LightningModule", "PreTrainedModel", "ModelMixin"}
+#: `forward` is not followed, and some models make a layer only once they have seen an input.
+_GROWS = re.compile(r"self\.(\w+ ?= ?(torch\.)?nn\.|add_module|register_parameter|register_buffer(?!.*persistent))")
 
 
 def invoke(callee: Value, call: Call) -> Value:
@@ -60,6 +64,8 @@ def invoke(callee: Value, call: Call) -> Value:
             return part_of(callee.holder if isinstance(callee, Part) else callee)
         return unknown_call(call, callee.holder if isinstance(callee, Part) else callee)
     if isinstance(callee, Network):
+        if callee.cls and any(_GROWS.search(one.block.source(one.node)) for one in _later_methods(callee.cls)):
+            escape(callee)
         return UNKNOWN
     if isinstance(callee, Instance) and callee.cls and (method := find_member(call.run, callee.cls, "__call__")):
         return invoke(replace(method, receiver=callee), call) if isinstance(method, Function) else UNKNOWN
@@ -71,6 +77,11 @@ def invoke(callee: Value, call: Call) -> Value:
         function = known.lookup(callee.name)
         return (function and function(call)) or unknown_call(call)
     return unknown_call(call, callee)
+
+
+def _later_methods(cls: Class) -> Iterator[Function]:
+    members = (member for one in cls.lineage if one.members for member in one.members.slots.items())
+    return (member for name, member in members if isinstance(member, Function) and name != "__init__")
 
 
 def unknown_call(call: Call, *also: Value) -> Value:
@@ -207,6 +218,7 @@ def prepared(run: Run, cls: Class) -> Scope:
         for member in cls.members.slots.values():
             if isinstance(member, Function) and member.scope is cls.members:
                 member.owner, member.scope = cls, cls.scope
+        enums.mirror(cls, cls.members)
     return cls.members
 
 
@@ -220,6 +232,8 @@ def instantiate(cls: Class, call: Call) -> Value:
     run, guesses = call.run, call.run.guesses
     if find_member(run, cls, "__new__"):
         return unknown_call(call)
+    if enums.is_enum(cls):
+        return (cls.enum and fold(cls.enum, call.get(0))) or UNKNOWN
     is_dict = [getattr(base, "name", "") for base in cls.foreign] == ["dict"]
     if is_dict and re.search("__getattr__|__dict__ = self", cls.block.source(cls.node)):
         return invoke(External("easydict.EasyDict"), call)  # The usual home-made one.
@@ -262,6 +276,7 @@ def _fill_fields(instance: Instance, cls: Class, call: Call) -> None:
         for one in reversed(cls.lineage)
         for statement in one.node.body
         if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)
+        if not re.search("ClassVar|init=False", one.block.source(statement))
     }
     for position, name in enumerate(fields):
         default = as_guess(find_member(call.run, cls, name) or UNKNOWN, not call.complete)

@@ -4,6 +4,7 @@ import ast
 from weakref import WeakKeyDictionary
 
 from weightlint.code.values import (
+    Class,
     Const,
     Container,
     Dict,
@@ -46,6 +47,8 @@ def escape(*values: Value) -> None:
             names, _ = names_in(value.node)
             held = (scope.slots[name] for scope in value.scope.chain() for name in names & scope.slots.keys())
             pending += (one for one in (*held, value.receiver) if isinstance(one, Container))
+        elif isinstance(value, Class):
+            value.guessed = True
         elif isinstance(value, Inside):
             pending.append(value.whole)
         elif isinstance(value, Partial):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from weightlint.code import checkpoints
-from weightlint.code.access import attribute, item, set_attribute, set_item
+from weightlint.code.access import attribute, item, method, set_attribute, set_item
 from weightlint.code.calls import invoke
 from weightlint.code.escaping import escape
 from weightlint.code.folding import fold, modest, partly_known
@@ -252,7 +252,10 @@ def _rounds(frame: Frame, generators: list[ast.comprehension], result: Dict | Li
 
 @handles(ast.Call)
 def _call(frame: Frame, node: ast.Call) -> Value:
-    callee = frame.evaluate(node.func)
+    if isinstance(node.func, ast.Attribute):
+        name, callee = node.func.attr, method(frame, node.func, frame.evaluate(node.func.value), node.func.attr)
+    else:
+        name, callee = "", frame.evaluate(node.func)
     args, complete = _spread(frame, node.args)
     kwargs: dict[str, Value] = {}
     for keyword in node.keywords:
@@ -263,5 +266,4 @@ def _call(frame: Frame, node: ast.Call) -> Value:
             kwargs |= {str(key): as_guess(entry, value.guessed) for key, entry in value.slots.items()}
         else:
             complete = False
-    name = node.func.attr if isinstance(node.func, ast.Attribute) else ""
     return checkpoints.show(frame, node, invoke(callee, Call(frame, node, args, kwargs, complete, name)))

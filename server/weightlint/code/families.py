@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from weightlint.runtime import files
+
 _ATTRIBUTE = re.compile(r"self\.(\w+)(?::[^=\n]+)? = ")
 #: Names that torch gives.
 _ANYWHERE = frozenset({"parametrizations", "weight", "out_proj"})
@@ -16,6 +18,15 @@ _ANYWHERE = frozenset({"parametrizations", "weight", "out_proj"})
 def module_names(config: Mapping[str, Any]) -> frozenset[str]:
     """Of the model's family and of those that it is made of; none if the source is not there."""
     return frozenset().union(*map(_names_of, _model_types(config)))
+
+
+def names_of_another_family(class_name: str, config: Mapping[str, Any]) -> frozenset[str]:
+    """Those of the class's family, if the config is not of it."""
+    spelt = class_name.lower().replace("_", "")
+    for family in files.entries(_models()):
+        if spelt.startswith(family.replace("_", "")) and f"\nclass {class_name}(" in _source(family):
+            return frozenset() if any(one.startswith(family) for one in _model_types(config)) else _names_of(family)
+    return frozenset()
 
 
 def foreign(keys: Iterable[str], names: frozenset[str]) -> set[str]:
@@ -33,9 +44,16 @@ def _model_types(config: Mapping[str, Any]) -> Iterator[str]:
 @cache
 def _names_of(family: str) -> frozenset[str]:
     """`gemma3_text` lies in `gemma3`."""
-    if not family or not (package := find_spec("transformers")) or not package.origin:
-        return frozenset()
-    source = Path(package.origin).parent / "models" / family / f"modeling_{family}.py"
-    if not os.path.isfile(source):
-        return _names_of(family.rpartition("_")[0])
-    return frozenset(_ATTRIBUTE.findall(source.read_text("utf-8")))
+    if source := _source(family):
+        return frozenset(_ATTRIBUTE.findall(source))
+    return _names_of(family.rpartition("_")[0]) if family else frozenset()
+
+
+def _source(family: str) -> str:
+    source = _models() and Path(_models(), family, f"modeling_{family}.py")
+    return source.read_text("utf-8") if source and os.path.isfile(source) else ""
+
+
+def _models() -> str:
+    package = find_spec("transformers")
+    return os.path.join(os.path.dirname(package.origin), "models") if package and package.origin else ""

@@ -1,6 +1,7 @@
 """Undecided conditions, and whether one may be a test of what was loaded."""
 
 import ast
+import keyword
 import os
 import re
 from collections import defaultdict
@@ -14,12 +15,18 @@ from weightlint.code.syntax import Block, Positioned
 from weightlint.code.values import UNKNOWN, Container, Function, Inside, Load, Scope
 
 _ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|accel|rank|distrib|ddp", re.IGNORECASE)
+_LAST_NAME = re.compile(r"\b[^\W\d]\w*\b(?![.\[(])")
 #: For each kind of node that sets variables, the part of it that they depend on.
 _CAUSES: dict[type[ast.AST], str] = {
     **dict.fromkeys((ast.Assign, ast.AnnAssign, ast.AugAssign, ast.NamedExpr), "value"),
     **dict.fromkeys((ast.If, ast.While), "test"),
     ast.withitem: "context_expr",
 }
+
+
+def settings_in(block: Block, test: Positioned) -> set[str]:
+    """The last names of what a test reads: `ema` for `not args.ema`, and for `config["ema"]`."""
+    return {word for word in _LAST_NAME.findall(block.source(test)) if not keyword.iskeyword(word)}
 
 
 class Guard(NamedTuple):
@@ -35,6 +42,8 @@ class Guard(NamedTuple):
     is_switch: bool = False
     #: Where it fails, the code raises.
     is_demand: bool = False
+    #: The defaults do not lead here, and earlier code was followed on the guess that they hold.
+    is_contrary: bool = False
 
     @property
     def is_about_gpu(self) -> bool:

@@ -40,8 +40,8 @@ def _try(frame: Frame, node: ast.Try) -> None:
 
 
 def _reraises(handler: ast.ExceptHandler) -> bool:
-    last = handler.body[-1]
-    return isinstance(last, ast.Raise) and last.exc is None and len(handler.body) == 1
+    *before, last = handler.body
+    return isinstance(last, ast.Raise) and last.exc is None and all(isinstance(one, ast.Expr) for one in before)
 
 
 def _exception_names(node: ast.expr | None) -> list[str]:

@@ -4,8 +4,23 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from weightlint.code.escaping import escape
-from weightlint.code.values import UNKNOWN, Const, Container, Dict, Inside, List, Scope, Value, as_guess, clock
+from weightlint.code.values import (
+    UNKNOWN,
+    Const,
+    Container,
+    Dict,
+    Inside,
+    Instance,
+    List,
+    Scope,
+    Value,
+    Weight,
+    as_guess,
+    clock,
+)
 
+#: How deep two loads of one file are compared.
+MAX_DEPTH = 16
 #: None stands for an absent slot.
 Changes = dict[tuple[Container, Hashable], Value | None]
 
@@ -76,7 +91,10 @@ class Junction:
             if isinstance(container, Scope):  # To use a variable that was never set would fail.
                 ways = [way for way in ways if way[0] is not None] or ways
             if len({value is None for value, _ in ways}) > 1 and isinstance(container, Dict | List):
-                container.open = True
+                likely = [way for way in ways if way[1]]
+                container.guessed |= len(likely) == 1
+                container.open |= len(likely) != 1
+                ways = likely if len(likely) == 1 else ways
             heap.write(container, key, _join(ways))
         return _join([(arrival.value, arrival.likely) for arrival in arrivals])
 
@@ -96,6 +114,28 @@ def _join(ways: Sequence[tuple[Value | None, bool]]) -> Value | None:
     likely = [value for value, is_likely in ways if is_likely]
     if len(likely) == 1 and likely[0]:
         return as_guess(likely[0])
+    models = {value.unwrapped() if isinstance(value, Instance) else None for value in values}
+    if len(models) == 1 and (model := models.pop()):
+        model.may_be_wrapped = True
+        return model
+    # `torch.load(path) if gpu else torch.load(path, "cpu")`.
+    if isinstance(first, Dict) and first.load and first.load.path and all(_is_alike(first, one) for one in values):
+        escape(*(value for value in values if value and value is not first))
+        return first
     # The result may be any of them, so a change to it is a change to each.
     escape(*(value for value in values if isinstance(value, Container | Inside)))
     return UNKNOWN
+
+
+def _is_alike(one: Value, other: Value | None, depth: int = 0) -> bool:
+    if isinstance(one, Container) and isinstance(other, type(one)) and one is not other:
+        return (
+            depth < MAX_DEPTH
+            and not (one.open or other.open)
+            and (one.load and one.load.path) == (other.load and other.load.path)
+            and one.slots.keys() == other.slots.keys()
+            and all(_is_alike(entry, other.slots[key], depth + 1) for key, entry in one.slots.items())
+        )
+    if isinstance(one, Weight) and isinstance(other, Weight):
+        return one.shape == other.shape
+    return one is other or (isinstance(one, Const) and isinstance(other, Const) and one.value == other.value)

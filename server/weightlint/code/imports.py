@@ -3,7 +3,7 @@
 import ast
 import builtins
 import os
-from functools import partial
+from functools import partial, reduce
 
 from weightlint.code import syntax
 from weightlint.code.escaping import escape, names_in
@@ -150,6 +150,12 @@ def _module(frame: Frame, name: str, level: int = 0) -> Value:
     if path := find_module(name, level, frame.block.path, run.import_folders):
         return load_module(run, path)
     return UNKNOWN if level else External(name)
+
+
+def by_name(frame: Frame, dotted: str) -> Value:
+    """What a full name such as `models.gpt.GPT` stands for."""
+    top, *rest = dotted.split(".")
+    return reduce(partial(member, frame.run), rest, _module(frame, top))
 
 
 @handles(ast.Import)

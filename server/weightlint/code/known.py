@@ -50,7 +50,7 @@ class Call:
             return None if any(isinstance(one, ast.Starred) for one in written[: index + 1]) else written[index]
         return next((one.value for one in self.node.keywords if one.arg == keyword), None)
 
-    def passing(self, *args: Value, **kwargs: Value) -> "Call":
+    def passing(self, /, *args: Value, **kwargs: Value) -> "Call":
         """Another call at the same place."""
         return Call(self.frame, self.node, list(args), kwargs)
 

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 from weightlint.code.run import Run
@@ -16,6 +17,7 @@ from weightlint.code.values import (
     Value,
     Weight,
 )
+from weightlint.matching.comparison import Keys
 from weightlint.matching.target import Module, Target
 
 #: Methods that leave a model's names and shapes alone, such as `normal_`, `generate` and `get_submodule`.
@@ -27,6 +29,8 @@ _KEEPS_STRUCTURE = re.compile(
 )
 #: The slot that holds the config of the adapter that peft has put in.
 ADAPTER = ("adapter",)
+#: Where `DataParallel` and `torch.compile` keep the model.
+WRAPPER_SLOTS = ("module", "_orig_mod")
 
 
 def keeps_structure(method: str) -> bool:
@@ -40,6 +44,15 @@ class Network(Instance):
     loads_its_own_way = False
     #: The slot of the module that a wrapper hands unknown attributes to.
     delegate = ""
+    #: In a wrapper that only puts a prefix before the keys, the slot of the model.
+    wraps = ""
+
+    @staticmethod
+    def foreign() -> "Network":
+        """A plain module, whose names only its library knows."""
+        network = Network("torch.nn.Module")
+        network.partial = True
+        return network
 
     def children(self) -> dict[str, Value]:
         return {name: one for name, one in self.slots.items() if isinstance(one, Network) or str(name).isdigit()}
@@ -48,6 +61,10 @@ class Network(Instance):
         if self.open or not self.kind.endswith(("Sequential", "List")):
             return None
         return list(self.children().values())
+
+    def unwrapped(self) -> Instance:
+        inner = self.slots.get(self.wraps)
+        return inner.unwrapped() if isinstance(inner, Network) and inner.born < self.born else self
 
     def child_name(self, index: object) -> str | None:
         """The attribute that `self[index]` stands for."""
@@ -102,7 +119,7 @@ class Layout:
     def layers(self) -> dict[str, str]:
         return {name: module.layer for name, module in self.modules.items()}
 
-    @property
+    @cached_property
     def target(self) -> Target:
         sharing = defaultdict(list)
         for name, weight in self.weights.items():
@@ -114,6 +131,19 @@ class Layout:
             self.modules,
             output_head=self.output_head,
         )
+
+    def target_for(self, keys: Keys) -> Target:
+        """A size that is unknown, as in `nn.Linear(model.fc.in_features, 2)`, is taken from the file."""
+        shapes = dict(self.target.shapes)
+        for name, weight in self.weights.items():
+            if weight.shape and isinstance(saved := keys.get(name), tuple) and len(saved) == len(weight.shape):
+                pairs = zip(weight.shape, saved, strict=True)
+                shapes[name] = tuple(theirs if own is None else own for own, theirs in pairs)
+        return replace(self.target, shapes=shapes)
+
+    def within_wrapper(self, prefix: str) -> "Layout":
+        weights = {prefix + name: weight for name, weight in self.weights.items()}
+        return Layout(weights, open={(prefix + name).rstrip(".") for name in self.open}, guessed=self.guessed)
 
 
 def layout_of(run: Run, network: Network, exact: bool = True) -> Layout:
@@ -163,7 +193,7 @@ class _Survey:
         layout = self._layout
         layout.places.setdefault(network, name)
         too_large = name.count(".") > self.MAX_DEPTH or len(layout.modules) > self.MAX_MODULES
-        if network.open or network.loads_its_own_way or too_large:
+        if network.open or network.loads_its_own_way or too_large or (name and network.may_be_wrapped):
             layout.open.add(name)
             return
         layout.guessed |= network.guessed

@@ -16,7 +16,9 @@ from weightlint.runtime import files
 MAX_HOPS = 5
 MAX_OUTLINES = 1000
 #: Loaders by their last name. `load` counts only in a file where torch's may be meant.
-LOADING = frozenset({"load_file", "load_model", "safe_open", "from_pretrained", "get_peft_model", "add_adapter"})
+LOADING = frozenset(
+    {"load_file", "load_model", "safe_open", "from_pretrained", "load_from_checkpoint", "get_peft_model", "add_adapter"}
+)
 
 # In the reversed text a call begins with its bracket, which a regular expression finds many times as fast.
 _CALL_REVERSED = re.compile(r"\((\w+(?:\.\w+)?)(?!\w| fed| ssalc)")

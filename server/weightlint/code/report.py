@@ -60,7 +60,7 @@ def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
     if any(_ignores(comment, fault.code) for text, span in places for _, comment in comments(text, span)):
         return
     unsure = fault.guessed or bool(load and (load.guessed or later_guards))
-    if unsure and run.doubts_guesses:
+    if unsure and (run.doubts_guesses or any(guard.is_contrary for guard in run.guards)):
         return
     severity = "warning" if unsure and fault.severity == "error" else fault.severity
     related = [*fault.related, *((span, "Called from here") for _, span in callers)]

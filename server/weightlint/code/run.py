@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from weightlint.code.disk import Disk
-from weightlint.code.guards import Guard
+from weightlint.code.guards import Guard, settings_in
 from weightlint.code.heap import Heap, Junction
 from weightlint.code.project import Project
 from weightlint.code.reach import called_in
@@ -70,6 +70,8 @@ class Run:
         #: The script's functions and classes, in the order of their definition.
         self.defined: dict[ast.AST, Function | Class] = {}
         self.guards: list[Guard] = []
+        #: The settings whose defaults have picked a value.
+        self.assumed: set[str] = set()
         #: The exceptions that enclosing `try` and `suppress` blocks catch, by name.
         self.catching: list[str] = []
         #: Above 0 in code that is visited only for its load sites.
@@ -177,18 +179,25 @@ class Frame:
             way = yes if picked else no
             return (way and way()) or UNKNOWN
         run.guesses += picked is not None
+        settings = set() if picked is None else settings_in(self.block, test)
+        is_assumed = not settings.isdisjoint(run.assumed)
         junction = Junction(run.heap)
         lasting: list[Guard] = []
         stops: list[Stop] = []
+        assumed: set[str] = set()
         for way, side in ((yes, True), (no, False)):
-            guard, depth = Guard(self.block, test, picked is side, self.scope, no is None), len(run.guards)
+            likely, depth, mark = picked is side, len(run.guards), len(run.heap.trail)
+            guard = Guard(self.block, test, likely, self.scope, no is None, is_contrary=is_assumed and not likely)
             try:
                 with run.branch(guard):
-                    junction.arrive((way and way()) or UNKNOWN, guard.likely)
+                    junction.arrive(value := (way and way()) or UNKNOWN, likely)
+                    if value not in (UNKNOWN, verdict) or len(run.heap.trail) > mark:
+                        assumed = settings
                     lasting += run.guards[depth + 1 :]
                     survivor = guard
             except Stop as stop:
                 stops.append(stop)
+        run.assumed |= assumed
         merged = junction.merge()
         if merged is None:
             raise next((stop for stop in stops if not isinstance(stop, Raised)), stops[0])

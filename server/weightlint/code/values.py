@@ -230,6 +230,8 @@ class Class(Value):
     #: The project's classes that it derives from, itself first, and the bases beyond those.
     lineage: list[Class] = field(default_factory=list)
     foreign: list[Value] = field(default_factory=list)
+    #: For an enum, a real one with the same members, which then compare, format and hash as they should.
+    enum: Any = None
 
 
 class Instance(Container):
@@ -237,6 +239,8 @@ class Instance(Container):
 
     #: It may have attributes that its slots do not show.
     partial = False
+    #: On some runs it is inside a wrapper, such as `DataParallel`.
+    may_be_wrapped = False
 
     def __init__(self, kind: str, slots: dict[Any, Value] | None = None, cls: Class | None = None) -> None:
         super().__init__(slots)
@@ -250,6 +254,27 @@ class Instance(Container):
     def elements(self) -> list[Value] | None:
         """Python's `__iter__`."""
         return None
+
+    def unwrapped(self) -> Instance:
+        return self
+
+
+class Attributes(Dict):
+    """An object's `__dict__`. What is done to it is done to the object."""
+
+    is_config = True
+
+    def __init__(self, owner: Instance) -> None:
+        self.born, self.slots, self.open, self._owner = owner.born, owner.slots, owner.partial, owner
+
+    @property
+    def guessed(self) -> bool:
+        return self._owner.guessed
+
+    @guessed.setter
+    def guessed(self, guessed: bool) -> None:
+        self._owner.partial |= guessed > self._owner.guessed
+        self._owner.guessed = guessed
 
 
 @dataclass(eq=False)

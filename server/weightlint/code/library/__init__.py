@@ -1,31 +1,7 @@
 """What the interpreter knows of Python and its libraries. Importing a module here fills the table in `known`."""
 
-from weightlint.code.library import (
-    adapting,
-    arguments,
-    configs,
-    containers,
-    language,
-    layers,
-    loaders,
-    modules,
-    objects,
-    paths,
-    pretrained,
-    tensors,
-)
+import pkgutil
+from importlib import import_module
 
-__all__ = [
-    "adapting",
-    "arguments",
-    "configs",
-    "containers",
-    "language",
-    "layers",
-    "loaders",
-    "modules",
-    "objects",
-    "paths",
-    "pretrained",
-    "tensors",
-]
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 
 from weightlint.code import config_files
 from weightlint.code.access import set_item
-from weightlint.code.calls import instantiate
+from weightlint.code.calls import instantiate, invoke
 from weightlint.code.disk import path_text
+from weightlint.code.imports import by_name
 from weightlint.code.known import Call, knows
 from weightlint.code.project import Project
 from weightlint.code.values import (
@@ -16,6 +17,7 @@ from weightlint.code.values import (
     Const,
     Dict,
     Instance,
+    List,
     Supplier,
     Value,
     as_guess,
@@ -146,6 +148,32 @@ def _initialize(call: Call) -> Value:
 @knows("hydra.compose")
 def _compose(call: Call) -> Value:
     return hydra_config(call, call.run.config_folder, call.get(0, "config_name"))
+
+
+@knows("hydra.utils.instantiate hydra.utils.call")
+def _instantiate(call: Call) -> Value | None:
+    config = call.get(0, "config")
+    if not isinstance(config, Dict) or config.open or not call.complete:
+        return None
+    # Hydra merges a dict that is passed with the one in the config.
+    if any(isinstance(value, Dict) and name in config.slots for name, value in call.kwargs.items()):
+        return None
+    entries = {str(key): as_guess(value, config.guessed) for key, value in config.slots.items()} | call.kwargs
+    entries.pop("_convert_", None)
+    target, is_partial = known(entries.pop("_target_", None)), known(entries.pop("_partial_", NONE), True)
+    if not isinstance(target, str) or is_partial or {"_args_", "_recursive_"} & entries.keys():
+        return None
+    arguments = {name: _nested(call, value) for name, value in entries.items()}
+    made = invoke(by_name(call.frame, target), call.passing(*call.args[1:], **arguments))
+    return as_guess(made, config.guessed)
+
+
+def _nested(call: Call, value: Value) -> Value:
+    if isinstance(value, Dict) and "_target_" in value.slots:
+        return _instantiate(call.passing(value)) or UNKNOWN
+    # A target further down is made too.
+    is_plain = not isinstance(value, Dict | List) or "_target_" not in str(known(value, "_target_"))
+    return value if is_plain else UNKNOWN
 
 
 @knows("hydra.main")

@@ -1,6 +1,7 @@
 """Builtins, strings, and the standard library's small helpers."""
 
 import builtins
+import enum
 import math
 import re
 from typing import Any
@@ -26,6 +27,7 @@ _REPEATED_GROUP = re.compile(r"[+*}|][^)]*\)[+*{]")
 
 
 @knows("print repr id type callable hash input dir hex tqdm.write pprint.* logging.* warnings.* time.* gc.*")
+@knows("accelerate.Accelerator.print accelerate.Accelerator.log")
 @knows("random.seed json.dumps json.dump yaml.dump yaml.safe_dump loguru.* rich.* wandb.* numpy.* typing.*")
 @knows("info debug warning warn error exception critical log print write add_text add_scalar", prefix="unknown.")
 def _harmless(call: Call) -> Value:
@@ -107,6 +109,11 @@ def _partial(call: Call) -> Value | None:
 @knows("typing.cast")
 def _cast(call: Call) -> Value:
     return call.get(1)
+
+
+@knows("enum.auto")
+def _auto(call: Call) -> Value:
+    return Const(enum.auto())
 
 
 @knows("contextlib.suppress")

@@ -94,20 +94,24 @@ def _wrap(call: Call) -> Value:
     if not isinstance(inner, Network) and call.name == "torch.compile":
         return inner if isinstance(inner, Function) else UNKNOWN
     wrapper = Network(f"torch.nn.{kind}", {attribute: inner if isinstance(inner, Network) else UNKNOWN})
+    wrapper.wraps = attribute
     wrapper.delegate = attribute if call.name == "torch.compile" else ""
     return wrapper
+
+
+@knows("torch.optim.swa_utils.AveragedModel")
+def _averaged(call: Call) -> Value:
+    model = deep_copy(call.run, call.get(0, "model"))
+    return Network("torch.nn.Module", {"n_averaged": Weight((), registered=True), "module": model})
 
 
 @knows("torch.nn.Transformer torch.nn.Lazy* torch.nn.Embedding.from_pretrained timm.create_model timm.models.*")
 @knows("torchvision.models.* torchaudio.models.* segmentation_models_pytorch.* monai.networks.nets.*")
 def _foreign_model(call: Call) -> Value:
-    """A plain module, whose names only its library knows."""
     if "Weights" in call.name or "weight" in call.name.rpartition(".")[2]:
         return UNKNOWN
-    network = Network("torch.nn.Module")
-    network.partial = True
     escape(*call.values)
-    return network
+    return Network.foreign()
 
 
 @knows("to to_empty cpu cuda half float bfloat16 double type eval train requires_grad_", prefix="torch.nn.Module.")
@@ -155,7 +159,7 @@ def _register(call: Call) -> Value | None:
 @knows("torch.nn.Module.state_dict")
 def _state_dict(call: Call) -> Value:
     network = call.get(0)
-    if not isinstance(network, Network) or len(call.values) > 1:
+    if not isinstance(network, Network) or len(call.values) > 1 or network.may_be_wrapped:
         return UNKNOWN
 
     def tensors(snapshot: Network) -> dict[str, Value] | None:

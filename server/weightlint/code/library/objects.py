@@ -1,16 +1,18 @@
 """Making, copying and looking into objects: `getattr`, `isinstance`, dataclasses, `copy`."""
 
 import copy
+from enum import Enum
 
 from weightlint.code.access import find_attribute, set_attribute
 from weightlint.code.calls import invoke, prepared
 from weightlint.code.escaping import escape
 from weightlint.code.known import Call, knows
-from weightlint.code.layout import Network, Part
+from weightlint.code.layout import WRAPPER_SLOTS, Network, Part
 from weightlint.code.run import Run
 from weightlint.code.values import (
     NONE,
     UNKNOWN,
+    Attributes,
     Class,
     Const,
     Container,
@@ -30,7 +32,7 @@ from weightlint.code.values import (
 
 #: The names of the types that each kind of value is an instance of.
 _MAPPINGS = {"dict", "Mapping", "MutableMapping"}
-_BUILTIN_TYPES = {
+_BUILTIN_TYPES = _MAPPINGS | {
     "str",
     "int",
     "float",
@@ -42,7 +44,6 @@ _BUILTIN_TYPES = {
     "Path",
     "PathLike",
     "Tensor",
-    *_MAPPINGS,
 }
 _WRAPPERS = {"DataParallel", "DistributedDataParallel", "OptimizedModule", "PeftModel"}
 
@@ -70,6 +71,8 @@ def _getattr(call: Call) -> Value:
         return part_of(owner) if call.name == "getattr" else UNKNOWN
     if isinstance(owner, List) or (isinstance(owner, Dict) and not owner.is_config):
         return UNKNOWN
+    if isinstance(owner, Instance) and owner.may_be_wrapped and known(name) in WRAPPER_SLOTS:
+        return UNKNOWN if call.name == "hasattr" else owner
     found = find_attribute(call.frame, call.node, owner, known(name))
     # A pretrained model, or a library's object, answers to every name.
     if (isinstance(found, Part) and (call.name == "hasattr" or len(call.args) > 2)) or (
@@ -82,7 +85,7 @@ def _getattr(call: Call) -> Value:
 
 
 def _absent_wrapper(call: Call, owner: Value, name: str) -> Value:
-    if isinstance(owner, Part) and name in ("module", "_orig_mod"):
+    if isinstance(owner, Part) and name in WRAPPER_SLOTS:
         del owner.slots[name]
         return Const(False) if call.name == "hasattr" else call.get(2)
     return UNKNOWN if call.name == "hasattr" else part_of(owner)
@@ -91,7 +94,7 @@ def _absent_wrapper(call: Call, owner: Value, name: str) -> Value:
 @knows("setattr delattr torch.nn.Module.add_module torch.nn.Module.register_module object.__setattr__")
 def _setattr(call: Call) -> Value:
     owner, name = call.get(0), call.get(1, "name")
-    if isinstance(known(name), str) and isinstance(owner, Container):
+    if isinstance(known(name), str) and isinstance(owner, Container | Class):
         owner.guessed |= name.guessed
         set_attribute(call.frame, owner, known(name), None if call.name == "delattr" else call.get(2, "module"))
     else:
@@ -102,11 +105,7 @@ def _setattr(call: Call) -> Value:
 @knows("vars")
 def _vars(call: Call) -> Value:
     owner = call.get(0)
-    if not isinstance(owner, Instance) or isinstance(owner, Network):
-        return part_of(owner)
-    view = Dict(owner.slots)
-    view.is_config, view.guessed, view.open = True, owner.guessed, owner.partial
-    return view
+    return Attributes(owner) if isinstance(owner, Instance) and not isinstance(owner, Network) else part_of(owner)
 
 
 @knows("isinstance")
@@ -123,6 +122,8 @@ def _is_a(call: Call, value: Value, kind: Value) -> bool | None:
         if isinstance(value, Instance) and value.cls:
             prepared(call.run, value.cls)
             return kind in value.cls.lineage
+        if isinstance(value, Const) and isinstance(value.value, Enum):
+            return type(value.value) is kind.enum or None
         return False if isinstance(value, Const | Weight | Network) else None
     if not isinstance(kind, External):
         return None
@@ -131,6 +132,8 @@ def _is_a(call: Call, value: Value, kind: Value) -> bool | None:
     if isinstance(value, Network):
         if name == "Module" or value.kind.endswith(f".{name}"):
             return True
+        if name in _WRAPPERS and value.may_be_wrapped:
+            return None
         is_exact = name in _WRAPPERS or (is_module and not value.partial and not isinstance(value, Part))
         return False if is_exact or name in _BUILTIN_TYPES else None
     if isinstance(value, Const):

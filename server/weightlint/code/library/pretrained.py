@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from weightlint.code.known import Call, knows
-from weightlint.code.layout import Part
+from weightlint.code.layout import Network, Part
 from weightlint.code.rules import folders, weight_files
 from weightlint.code.values import UNKNOWN, Const, Dict, Instance, Value, as_guess, derived, known, part_of
 from weightlint.matching.target import Module, Target
@@ -195,7 +195,8 @@ def _other_folder(call: Call) -> Value:
     if re.search("Pipeline|Model|Autoencoder", call.name):
         weight_files.read(call, 0, "pretrained_model_name_or_path", folder=True)
     call.run.blind_calls += 1
-    return UNKNOWN
+    is_model = re.fullmatch(r"diffusers\.(?!\w*Pipeline)\w*(Model|Autoencoder)\w*\.from_pretrained", call.name)
+    return Network.foreign() if is_model and "output_loading_info" not in call.kwargs else UNKNOWN
 
 
 @knows("transformers.*Tokenizer*.from_pretrained transformers.*Processor.from_pretrained")

@@ -25,8 +25,19 @@ def _changes_models(call: Call) -> None:
     return None
 
 
-@knows("to cpu cuda half float bfloat16 double type clone detach contiguous requires_grad_", prefix="torch.Tensor.")
-@knows("normal_ uniform_ zero_ fill_ pin_memory", prefix="torch.Tensor.")
+@knows("requires_grad_ normal_ uniform_ zero_ fill_", prefix="torch.Tensor.")
+def _itself(call: Call) -> Value:
+    return call.get(0)
+
+
+@knows("to cpu cuda half float bfloat16 double type contiguous pin_memory", prefix="torch.Tensor.")
+def _converted(call: Call) -> Value:
+    """A parameter stays one only if there was nothing to convert."""
+    weight = call.get(0)
+    return replace(weight) if isinstance(weight, Weight) and not weight.registered else UNKNOWN
+
+
+@knows("torch.Tensor.clone torch.Tensor.detach")
 @knows("torch.zeros_like torch.ones_like torch.empty_like torch.randn_like torch.tril torch.triu")
 def _same_shape(call: Call) -> Value:
     weight = call.get(0)

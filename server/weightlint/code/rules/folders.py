@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from weightlint.code import families, fixes
@@ -18,6 +18,8 @@ from weightlint.wording import counted, quoted
 
 #: Entries of a config that are a size of some tensor.
 _SIZES = ("vocab_size", "hidden_size", "n_embd", "d_model", "n_positions", "intermediate_size")
+#: Two families may share the names of embeddings and heads, but not those of most tensors.
+_FOREIGN_SHARE = 0.7
 #: A key in a stack of layers: the stack's name, and the layer's number.
 _LAYER = re.compile(r"(.*?)\.([0-9]{1,6})\.")
 
@@ -30,10 +32,13 @@ def check(
         return
     names = families.module_names(config)
     foreign = families.foreign(saved, names)
-    if not (is_changed or foreign or _looks_odd(saved, config, call.name.split(".")[1])):
+    class_name = call.name.split(".")[1]
+    if not (is_changed or foreign or _looks_odd(saved, config, class_name)):
         return
     target = model.blueprint.target(exact=True)
     if not target and not wrapper_prefix(saved):
+        if not is_changed:
+            _check_family(call, load, class_name, saved, config)
         return
     misfit = Misfit(quoted(load.name), *as_loaded(saved, target or Target({})))
     found, fault = misfit.comparison, None
@@ -54,6 +59,17 @@ def check(
         )
     if fault:
         report(call.frame, fault._replace(guessed=model.guessed), load)
+
+
+def _check_family(call: Call, load: Load, class_name: str, saved: Collection[str], config: dict[str, Any]) -> None:
+    """A class that cannot be built from the folder's config is judged by its modules' names."""
+    names = families.names_of_another_family(class_name, config)
+    if names and (unused := len(families.foreign(saved, names))) > _FOREIGN_SHARE * len(saved):
+        message = (
+            f"{quoted(load.name)} holds a {quoted(config.get('model_type'))} model, and {quoted(class_name)} has no "
+            f"place for {unused:,} of its {counted(len(saved), 'tensor')}. It stays random: use an `Auto` class."
+        )
+        report(call.frame, Fault("key-mismatch", message, call.span), load)
 
 
 def _mapping(call: Call, saved: Mapping[str, tuple[int, ...]]) -> Fix | None:

@@ -4,11 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from weightlint.matching.comparison import Comparison, Keys, compare
 from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target
 from weightlint.wording import counted, listed, quoted, shape_text
+
+if TYPE_CHECKING:
+    from weightlint.matching.diagnosis import Diagnosis
 
 #: What each wrapper puts before every key.
 WRAPPERS = {"module.": "DataParallel", "_orig_mod.": "`torch.compile`"}
@@ -42,11 +46,15 @@ class Misfit:
         return [(name, key) for name, key in pairs if key]
 
     @cached_property
-    def rules(self) -> list[Rule]:
-        """A repair that has been tried and helps."""
+    def diagnosis(self) -> "Diagnosis":
         from weightlint.matching.diagnosis import diagnose
 
-        return diagnose(self.keys, self.target).rules
+        return diagnose(self.keys, self.target)
+
+    @property
+    def rules(self) -> list[Rule]:
+        """A repair that has been tried and helps."""
+        return self.diagnosis.rules
 
     def describe_shapes(self) -> str:
         wrong = self.comparison.shape_mismatches

@@ -14,6 +14,7 @@ from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import listed, quoted
 
 WEIGHTS_ONLY_BY_DEFAULT = (2, 6)
+_ABOUT_VERSION = re.compile(r"version|weights_only|torch_?\d", re.IGNORECASE)
 _DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+", re.ASCII)
 
 
@@ -23,6 +24,8 @@ def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
     if known(setting, UNKNOWN) not in (None, True) or has_own_unpickler or None in allowed:
         return
     if not checkpoint.refused_globals or _is_arranged_elsewhere(call.run):
+        return
+    if any(_ABOUT_VERSION.search(guard.block.source(guard.test)) for guard in call.run.guards):
         return
     if known(setting) is None and has_torch_before(call.run.project, WEIGHTS_ONLY_BY_DEFAULT):
         return

@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from weightlint.code import fixes
 from weightlint.code.known import Call
@@ -44,9 +44,19 @@ def resize(wrong: list[ShapeMismatch], layout: Layout) -> Fix | None:
     # A size such as `4 * width` follows its factor.
     if not all(old == new or any(old * after == new * before for before, after in changes) for old, new in pairs):
         return None
+    if not edits.keys().isdisjoint(_numbers_that_fit(wrong, layout)):
+        return None
     title = listed(f"{old} to {new}" for old, new in sorted(changes))
     places = listed(dict.fromkeys(quoted(os.path.basename(span.path)) for span in edits))
     return Fix(f"Change {title} in {places}, to fit the weights", tuple(edit for edit, _, _ in edits.values()))
+
+
+def _numbers_that_fit(wrong: list[ShapeMismatch], layout: Layout) -> Iterator[Span]:
+    """Where the sizes of the other tensors are written."""
+    for weight in set(layout.weights.values()) - {layout.weights[one.name] for one in wrong}:
+        for size in weight.sizes:
+            if isinstance(size, Const) and size.value in (weight.shape or ()):
+                yield from (origin.span for origin in size.origins)
 
 
 def remap(call: Call, rules: Sequence[Rule], lenient: bool = False) -> Fix | None:
@@ -72,6 +82,8 @@ def remap(call: Call, rules: Sequence[Rule], lenient: bool = False) -> Fix | Non
         edits.append(Edit(call.span, f"{fixes.operand(frame, model)}.load_state_dict({name}, strict=False)"))
     elif lenient:
         edits.append(fixes.with_keyword(call, 2, "strict", "False"))
+    if rules[0].verb in ("drop", "copy") and not isinstance(source, ast.Call) and "load_model" not in call.name:
+        value = f"dict({value})"  # These change it in place, and later lines may use it.
     lines = [f"{name} = {value}", *statements(rules, name)]
     inserted = "".join(line + fixes.newline(text) + indent for line in lines)
     title = "Drop those keys before loading" if lenient else _title(rules)

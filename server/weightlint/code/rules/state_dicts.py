@@ -30,16 +30,18 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
         return
     if state.open or network.loads_its_own_way:
         return
-    layout = layout_of(call.run, network)
     keys = _keys(state)
+    layout = layout_of(call.run, network)
+    if network.may_be_wrapped:  # Then it is taken to be as the file needs it.
+        layout = layout.within_wrapper(wrapper_prefix(keys))
     known_keys = {key: shape for key, shape in keys.items() if key in layout.weights or not layout.accepts(key)}
-    misfit = Misfit(quoted(load.name), known_keys, layout.target)
+    misfit = Misfit(quoted(load.name), known_keys, layout.target_for(keys))
     if not layout.open:
         total = len(layout.weights)
         loaded = total - len(misfit.comparison.unfilled) - len(misfit.comparison.shape_mismatches)
         call.run.found.counts.append(LoadCount(call.span, loaded if misfit.comparison.matched else 0, total))
     fault = (
-        _wrapped(call, state, misfit, layout)
+        _wrapped(call, network, state, misfit, layout)
         or _wrapper_on_open_model(call, network, keys, misfit, layout)
         or _misshapen(call, misfit, layout)
         or _misnamed(call, misfit, known(strict), has_open_keys=len(known_keys) < len(keys))
@@ -47,7 +49,9 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
     if fault:
         raises = "RuntimeError" if known(strict, True) or fault.code == "shape-mismatch" else None
         guessed = state.guessed or (fault.code != "wrapped-state-dict" and (layout.guessed or strict.guessed))
-        report(call.frame, fault._replace(raises=raises, guessed=guessed), load)
+        # The fixes edit the arguments of these two calls.
+        offered = fault.fixes if call.name.endswith(("load_state_dict", "load_model")) else ()
+        report(call.frame, fault._replace(raises=raises, guessed=guessed, fixes=offered), load)
 
 
 def report_whole_model(call: Call, network: Network, pickled: Instance) -> None:
@@ -59,7 +63,7 @@ def report_whole_model(call: Call, network: Network, pickled: Instance) -> None:
         report(call.frame, Fault("wrapped-state-dict", message, call.span, raises="TypeError", fixes=[fix]), load)
 
 
-def _wrapped(call: Call, state: Dict, misfit: Misfit, layout: Layout) -> Fault | None:
+def _wrapped(call: Call, network: Network, state: Dict, misfit: Misfit, layout: Layout) -> Fault | None:
     inner = {key: _keys(one) for key, one in state.slots.items() if isinstance(one, Dict) and isinstance(key, str)}
     inner = {key: keys for key, keys in inner.items() if any(isinstance(shape, tuple) for shape in keys.values())}
     has_own = any(
@@ -82,7 +86,7 @@ def _wrapped(call: Call, state: Dict, misfit: Misfit, layout: Layout) -> Fault |
         edit = Edit(call.frame.span(node), f"{fixes.operand(call.frame, node)}[{string_literal(best)}]")
         fix = Fix(f"Load {quoted(best)}", (edit,))
     rest = replace(misfit, keys=inner[best])
-    if not layout.open and not rest.comparison.fits and rest.rules:
+    if not (layout.open or network.may_be_wrapped or rest.comparison.fits) and rest.rules:
         fix = remap(call, [Rule("select", best), *rest.rules]) or fix
     return Fault("wrapped-state-dict", message, call.span, fixes=[fix])
 
@@ -90,7 +94,7 @@ def _wrapped(call: Call, state: Dict, misfit: Misfit, layout: Layout) -> Fault |
 def _wrapper_on_open_model(call: Call, network: Network, keys: Keys, misfit: Misfit, layout: Layout) -> Fault | None:
     """Whatever else a module holds, it is no wrapper if it has no such attribute."""
     prefix = wrapper_prefix(keys)
-    if "" not in layout.open or not prefix or prefix.partition(".")[0] in network.slots:
+    if "" not in layout.open or not prefix or prefix.partition(".")[0] in network.slots or network.may_be_wrapped:
         return None
     if isinstance(network, Part) and network.name:
         return None
@@ -139,4 +143,6 @@ def _misnamed(call: Call, misfit: Misfit, strict: object, has_open_keys: bool) -
     relaxed = None
     if strict and found.matched and not misfit.twins:
         relaxed = Fix("Load what fits: pass `strict=False`", (fixes.with_keyword(call, 2, "strict", "False"),))
-    return fault._replace(message=message, fixes=[remap(call, [*rules, *misfit.rules]), relaxed])
+    # Renames that leave a strict load failing mend nothing. A prefix is in the way, whatever else is.
+    is_futile = strict and not misfit.diagnosis.after.fits and any(rule.verb == "rename" for rule in misfit.rules)
+    return fault._replace(message=message, fixes=[None if is_futile else remap(call, [*rules, *misfit.rules]), relaxed])
