@@ -158,7 +158,7 @@ def test_links_cover_the_paths_of_models_only(client, workspace):
     assert [file["range"][end]["character"] for end in ("start", "end")] == [6, 31]
     command, _, query = folder["target"].partition("?")
     assert command == "command:weightlint.openTokenizer"
-    assert json.loads(unquote(unquote(query))) == [(workspace / "tokenizer").as_uri()]
+    assert json.loads(unquote(query)) == [(workspace / "tokenizer").as_uri()]
 
 
 def test_a_hub_id_in_the_cache_is_its_snapshot(workspace, tmp_path):

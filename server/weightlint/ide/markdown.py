@@ -18,8 +18,9 @@ def sentence(message: str) -> str:
 
 
 def command_uri(command: str, *arguments: object) -> str:
-    # VS Code decodes the query twice, which would spoil the escapes in a URI argument.
-    return f"command:{command}?{quote(quote(json.dumps(arguments), safe=''), safe='')}"
+    # VS Code decodes the query more than once, so a URI argument's own escapes travel as JSON's.
+    query = json.dumps(arguments).replace("%", r"\u0025")
+    return f"command:{command}?{quote(query, safe='')}"
 
 
 def command_link(label: str, command: str, *arguments: object) -> str:

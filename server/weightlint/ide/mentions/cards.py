@@ -52,13 +52,12 @@ def absence(name: str) -> str:
 def links(text: str, language: str, place: Place, command_links: bool) -> list[Link]:
     found = []
     for literal, path in named_models(text, language, place):
-        label, command = _OPEN_WEIGHTS if _contents(path)[0] else _OPEN_TOKENIZER
-        uri = path.absolute().as_uri()
-        # A file opens in its own editor. Only our commands can show a folder.
-        if command_links and files.is_dir(path):
-            found.append(Link(literal.start, literal.end, markdown.command_uri(command, uri), label))
-        else:
-            found.append(Link(literal.start, literal.end, uri, f"Open {display_name(path)}"))
+        target = path.absolute().as_uri()
+        # Only our commands can show a folder, and VS Code's own link takes a `%` in a name for an escape.
+        if command_links and (files.is_dir(path) or "%25" in target):
+            _, command = _OPEN_WEIGHTS if _contents(path)[0] else _OPEN_TOKENIZER
+            target = markdown.command_uri(command, target)
+        found.append(Link(literal.start, literal.end, target, f"Open {display_name(path)}"))
     return found
 
 
