@@ -23,7 +23,7 @@ export function actions(app: App) {
       await vscode.commands.executeCommand("vscode.open", file, { selection, viewColumn });
     },
     /** One of this extension's own commands. */
-    async command(name: `weightlint.${string}` | string, ...args: unknown[]) {
+    async command(name: string, ...args: unknown[]) {
       if (name.startsWith("weightlint.")) await vscode.commands.executeCommand(name, ...args);
     },
     notify(message: string) {

@@ -1,7 +1,8 @@
-import { setTimeout as pause } from "node:timers/promises";
+// The commands that lead to the diff panel.
+import { posix } from "node:path";
 import * as vscode from "vscode";
 import type { App } from "./app";
-import { nameOf, namesOf, pickModel, type Target, uriOf } from "./targets";
+import { namesOf, pickModel, type Target, uriOf } from "./targets";
 
 export function registerDiff(app: App) {
   let selected: string | undefined;
@@ -17,8 +18,10 @@ export function registerDiff(app: App) {
 
 async function compare(app: App, first?: string, second?: string) {
   const a = first ?? (await pickModel(app, "Compare: the earlier weights"));
-  const b = a && (second ?? (await pickModel(app, `Compare ${nameOf(a)} with`)));
-  if (a && b) app.panels.open("diff", { a, b }, { title: namesOf(a, b).join(" ↔ ") });
+  const b = a && (second ?? (await pickModel(app, `Compare ${await namesOf(app, a)} with`)));
+  if (!a || !b) return;
+  const names = await namesOf(app, a, b);
+  app.panels.open("diff", { title: names.join(" → "), a, b }, { title: names.join(" ↔ ") });
 }
 
 let firstHalf: { label: string; uri: vscode.Uri } | undefined;
@@ -28,17 +31,16 @@ let firstHalf: { label: string; uri: vscode.Uri } | undefined;
  * and that tab is replaced by a comparison of their values.
  */
 export async function noticeEditor(app: App, uri: vscode.Uri) {
-  await pause(200); // For the list of tabs to catch up.
   const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
   if (!tab || tab.input || !tab.label.includes(" ↔ ") || uri.scheme !== "file") return;
   const other = firstHalf?.label === tab.label && firstHalf.uri;
   firstHalf = other ? undefined : { label: tab.label, uri };
   if (!other) return;
   // The halves open in no fixed order. Where the tab's label cannot tell them apart, the older file goes first.
-  const [one, two] = [String(other), String(uri)];
+  const [one, two] = [other, uri].map(({ path }) => posix.basename(path));
   const times = await Promise.all([other, uri].map(async (file) => (await vscode.workspace.fs.stat(file)).mtime));
-  const inOrder = nameOf(one) === nameOf(two) ? times[0] <= times[1] : tab.label.startsWith(`${nameOf(one)} ↔`);
+  const inOrder = one === two ? times[0] <= times[1] : tab.label.startsWith(`${one} ↔`);
   if (vscode.window.tabGroups.activeTabGroup.activeTab?.label !== tab.label) return;
   await vscode.commands.executeCommand("workbench.action.closeActiveEditor");
-  await (inOrder ? compare(app, one, two) : compare(app, two, one));
+  await compare(app, ...(inOrder ? [other, uri] : [uri, other]).map(String));
 }

@@ -1,6 +1,5 @@
 import type * as vscode from "vscode";
 import { App } from "./app";
-import { registerCode } from "./code";
 import { registerDiff } from "./diff";
 import { registerFit } from "./fit";
 import { registerSetup } from "./setup";
@@ -8,15 +7,7 @@ import { registerSideBar } from "./sideBar";
 import { registerTokenizer } from "./tokenizer";
 import { registerWeights } from "./weights";
 
-const FEATURES = [
-  registerSetup,
-  registerWeights,
-  registerSideBar,
-  registerTokenizer,
-  registerFit,
-  registerDiff,
-  registerCode,
-];
+const FEATURES = [registerSetup, registerWeights, registerSideBar, registerTokenizer, registerFit, registerDiff];
 
 let app: App | undefined;
 

@@ -1,25 +1,48 @@
+// The commands that lead to the fit panel.
 import * as vscode from "vscode";
 import type { App } from "./app";
-import { nameOf, namesOf, pickModel, type Target, uriOf } from "./targets";
+import { namesOf, pickModel, type Target, uriOf, workspaceRoots } from "./targets";
 
 export function registerFit(app: App) {
   app.command("fit", async (clicked: Target, selection?: Target[]) => {
-    const chosen = uriOf(clicked) ?? (await pickModel(app, "Which weights do you want to load?"));
-    if (!chosen) return;
+    const source = uriOf(clicked) ?? (await pickModel(app, "Which weights do you want to load?"));
+    if (!source) return;
     // Of two selected, the one that was clicked is loaded into the other.
-    const others = (Array.isArray(selection) ? selection : []).map(uriOf).filter((uri) => uri !== chosen);
-    const target = others.length === 1 ? others[0] : await pickModel(app, `Load ${nameOf(chosen)} into…`, ["models"]);
-    if (target) await openFit(app, chosen, target);
+    const others = (Array.isArray(selection) ? selection : []).map(uriOf).filter((uri) => uri !== source);
+    const [name] = await namesOf(app, source);
+    const target = others.length === 1 ? others[0] : await pickModel(app, `Load ${name} into…`, ["models"]);
+    if (target) await openFit(app, source, target);
+  });
+  app.command("checkModelAgainst", async () => {
+    const model = await modelAtCursor(app);
+    const source = await pickModel(app, `Weights to check against ${model.name}(), which will be run`);
+    if (source) await openFit(app, source, model.uri, model.name);
   });
   app.command("openFit", (source: string, target: string, callable?: string) => openFit(app, source, target, callable));
 }
 
+async function modelAtCursor(app: App) {
+  const editor = vscode.window.activeTextEditor;
+  if (editor?.document.uri.scheme !== "file") throw new Error("Open the Python file that defines the model.");
+  const { document, selection } = editor;
+  const word = document.getWordRangeAtPosition(selection.active);
+  // What runs is the file on the disk.
+  if (document.isDirty && !(await document.save())) throw new vscode.CancellationError();
+  return app.server.request("code/definition", {
+    uri: String(document.uri),
+    line: selection.active.line,
+    word: word ? document.getText(word) : "",
+    roots: workspaceRoots(),
+  });
+}
+
 /** With a `callable`, `target` is the user's Python file, and it is run once, now. */
-export async function openFit(app: App, source: string, target: string, callable?: string) {
+async function openFit(app: App, source: string, target: string, callable?: string) {
   const model = callable && (await run(app, target, callable));
-  const names: [string, string] = callable ? [nameOf(source), callable] : namesOf(source, target);
+  const [from, to] = await namesOf(app, source, target);
+  const title = `${from} → ${callable ?? to}`;
   const id = JSON.stringify([source, target, callable]);
-  app.panels.open("fit", { source, target, names, callable, model }, { title: names.join(" → "), id });
+  app.panels.open("fit", { title, source, target, callable, model }, { title, id });
 }
 
 async function run(app: App, uri: string, name: string) {

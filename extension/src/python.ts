@@ -13,16 +13,21 @@ const PROBE = "import json, sys; assert sys.version_info >= (3, 10); print(json.
 const CHOOSE = { title: "Choose Python…", command: "weightlint.choosePython" };
 
 interface PythonExtension {
-  environments: {
+  environments?: {
     getActiveEnvironmentPath(): { path: string };
     onDidChangeActiveEnvironmentPath: vscode.Event<unknown>;
   };
 }
 
-/** Not in Restricted Mode, where its choice may be a program that came with the workspace. */
-export async function pythonExtension(): Promise<PythonExtension | undefined> {
+/** The Python extension's. Not in Restricted Mode, where its choice may be a program that came with the workspace. */
+export async function pythonEnvironments() {
   const extension = vscode.workspace.isTrusted && vscode.extensions.getExtension<PythonExtension>("ms-python.python");
-  return extension ? extension.activate().then(undefined, () => undefined) : undefined;
+  const api = extension ? await extension.activate().then(undefined, () => undefined) : undefined;
+  return api?.environments;
+}
+
+export function pythonSetting(): string {
+  return vscode.workspace.getConfiguration("weightlint").get("python", "").trim();
 }
 
 /** The interpreter of the setting, or else the first that works of the Python extension's, a `.venv`'s and PATH's. */
@@ -30,11 +35,11 @@ export async function findPython(): Promise<string> {
   const folders = vscode.workspace.isTrusted
     ? (vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri.fsPath)
     : [];
-  const setting = vscode.workspace.getConfiguration("weightlint").get("python", "").trim();
+  const setting = pythonSetting();
   const candidates = setting
     ? [expanded(setting, folders[0] ?? homedir())]
     : [
-        (await pythonExtension())?.environments?.getActiveEnvironmentPath().path,
+        (await pythonEnvironments())?.getActiveEnvironmentPath().path,
         ...folders.flatMap((folder) => [join(folder, ".venv"), join(folder, "venv")]),
         "python3",
         "python",

@@ -6,7 +6,7 @@ import { homedir } from "node:os";
 import * as vscode from "vscode";
 import type { Failure } from "../messages";
 import type { App } from "./app";
-import { findPython, ownEnvironment, pythonExtension } from "./python";
+import { findPython, ownEnvironment, pythonEnvironments, pythonSetting } from "./python";
 import { SHOW_LOG } from "./server";
 
 export function registerSetup(app: App) {
@@ -20,16 +20,20 @@ export function registerSetup(app: App) {
   app.command("removePackages", async () => {
     await app.server.stop();
     await rm(app.context.globalStorageUri.fsPath, { recursive: true, force: true, maxRetries: 5 }).finally(restart);
+    void vscode.window.showInformationMessage("The packages that weightlint installed are removed.");
   });
+  const followPythonExtension = async () => {
+    const environments = await pythonEnvironments();
+    if (environments) app.own(environments.onDidChangeActiveEnvironmentPath(() => pythonSetting() || restart()));
+  };
   app.own(
     vscode.workspace.onDidChangeConfiguration(
       (change) => change.affectsConfiguration("weightlint.python") && restart(),
     ),
     vscode.workspace.onDidGrantWorkspaceTrust(restart),
+    vscode.workspace.onDidGrantWorkspaceTrust(followPythonExtension),
   );
-  void pythonExtension().then(
-    (api) => api?.environments && app.own(api.environments.onDidChangeActiveEnvironmentPath(restart)),
-  );
+  void followPythonExtension();
 }
 
 async function install(app: App, module = "") {

@@ -4,7 +4,7 @@ import type { Failure } from "../messages";
 import type { Entry, Row } from "../protocol";
 import { actions } from "./actions";
 import type { App } from "./app";
-import { type Group, workspaceModels } from "./targets";
+import { type Group, workspaceRoots } from "./targets";
 import { Watcher } from "./watcher";
 
 const GROUPS: Record<Group, { title: string; icon: string; command: string }> = {
@@ -29,7 +29,7 @@ export function registerSideBar(app: App) {
   let listedPaths: string[] = [];
 
   const groups = async (): Promise<Item[]> => {
-    const { models, truncated } = await workspaceModels(app);
+    const { models, truncated } = await app.server.request("workspace/models", { roots: workspaceRoots() });
     listedPaths = models.map(({ uri }) => vscode.Uri.parse(uri).path);
     const value = models.filter(({ severity }) => severity === "error").length;
     view.badge = { value, tooltip: `${value} with errors` };

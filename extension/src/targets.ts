@@ -11,37 +11,26 @@ export function uriOf(target: Target): string | undefined {
   return typeof target === "string" ? target : target instanceof vscode.Uri ? target.toString() : target?.uri;
 }
 
-/** The last part of a URI, for a tab's title. */
-export function nameOf(uri: string): string {
-  return vscode.Uri.parse(uri).path.replace(/\/$/, "").split("/").at(-1) || uri;
+/** What a title calls each of them. */
+export function namesOf(app: App, ...uris: string[]) {
+  return app.server.request("targets/names", { uris });
 }
 
-/** Two files of one name, as a trainer's checkpoints are, go by their folders too. */
-export function namesOf(a: string, b: string): [string, string] {
-  const withFolder = (uri: string) => vscode.Uri.parse(uri).path.split("/").filter(Boolean).slice(-2).join("/");
-  const name = nameOf(a) === nameOf(b) ? withFolder : nameOf;
-  return [name(a), name(b)];
+export function workspaceRoots(): string[] {
+  return (vscode.workspace.workspaceFolders ?? []).flatMap(({ uri }) => (uri.scheme === "file" ? String(uri) : []));
 }
 
-export function workspaceModels(app: App) {
-  const roots = (vscode.workspace.workspaceFolders ?? [])
-    .map(({ uri }) => uri)
-    .filter(({ scheme }) => scheme === "file");
-  return app.server.request("workspace/models", { roots: roots.map(String) });
+export function choices(app: App, groups: Group[]) {
+  return app.server.request("targets/choices", { roots: workspaceRoots(), groups });
 }
 
-/** Asks for one of the workspace's models, or for any other on the disk. */
+/** Asks for a model of the workspace or the Hub cache, or for any other on the disk. */
 export async function pickModel(app: App, title: string, groups: Group[] = ["models", "adapters"]) {
   const browse = [
     { label: "$(file) Browse for a file…", dialog: { canSelectFiles: true }, alwaysShow: true },
     { label: "$(folder) Browse for a folder…", dialog: { canSelectFolders: true }, alwaysShow: true },
   ];
-  const items = workspaceModels(app).then(({ models }) => [
-    ...models
-      .filter(({ group }) => groups.includes(group))
-      .map(({ label, description, uri }) => ({ label, description, uri })),
-    ...browse,
-  ]);
+  const items = choices(app, groups).then((found) => [...found, ...browse]);
   const item = await vscode.window.showQuickPick(items, { placeHolder: title, matchOnDescription: true });
   if (!item || "uri" in item) return item?.uri;
   return uriOf((await vscode.window.showOpenDialog({ title, ...item.dialog }))?.[0]);

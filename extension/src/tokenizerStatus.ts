@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import type { Failure } from "../messages";
 import type { NamedTokenizer } from "../protocol";
 import type { App } from "./app";
-import { pickModel, workspaceModels } from "./targets";
+import { choices, pickModel } from "./targets";
 
 const KEY = "activeTokenizer";
 const SETTLE_MS = 150;
@@ -49,12 +49,12 @@ export class ActiveTokenizer {
     vscode.window.setStatusBarMessage(`Counting tokens with ${this.#current?.name}`, 3000);
   }
 
-  /** Its folder. Where none is active, the workspace's only tokenizer becomes so, or the user chooses. */
+  /** Its folder. Where none is active, the user chooses one, unless there is no other. */
   async needed() {
     const folder = this.#current?.folder;
     if (folder && (await vscode.workspace.fs.stat(vscode.Uri.parse(folder)).then(Boolean, () => false))) return folder;
     await this.#set(undefined);
-    const found = (await workspaceModels(this.app)).models.filter(({ group }) => group === "tokenizers");
+    const found = await choices(this.app, ["tokenizers"]);
     await this.choose(found.length === 1 ? found[0].uri : undefined);
     return this.#current?.folder;
   }

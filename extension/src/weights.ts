@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import { actions } from "./actions";
 import type { App } from "./app";
 import { noticeEditor } from "./diff";
-import { nameOf, pickModel, type Target, uriOf } from "./targets";
+import { namesOf, pickModel, type Target, uriOf } from "./targets";
 
 /** The first is the default for its files. The second is on offer for those that are weights only at times. */
 const EDITORS = ["weightlint.weights", "weightlint.otherWeights"];
@@ -47,6 +47,7 @@ async function inspect(app: App, uri: string) {
   if (status && status.type & vscode.FileType.File) {
     await vscode.commands.executeCommand("vscode.openWith", location, EDITORS[0]);
   } else {
-    app.panels.open("weights", { uri }, { title: nameOf(uri) });
+    const [title] = await namesOf(app, uri);
+    app.panels.open("weights", { uri }, { title });
   }
 }

@@ -1,39 +1,25 @@
-import { useState } from "preact/hooks";
-import {
-  Await,
-  Banner,
-  Button,
-  Findings,
-  host,
-  request,
-  Sentence,
-  Tabs,
-  TextInput,
-  Tree,
-  useKept,
-  useRequest,
-} from "../shared";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { Await, Banner, Button, Findings, host, Sentence, Tabs, TextInput, Tree, useKept, useRequest } from "../shared";
 import { LayerGrids } from "../values/LayerGrids";
 
-export function DiffPanel({ a, b }: { a: string; b: string }) {
+export function DiffPanel({ title, a, b }: { title: string; a: string; b: string }) {
   const [tab, setTab] = useKept("diff tab", "");
   const [rules, setRules] = useKept<string[]>("diff rules", []);
   const params = { uri: a, other: b, rules };
   const answer = useRequest("diff/overview", params);
-  const ruleBox = <Rules key={rules.join()} rules={rules} onChange={setRules} />;
   return (
     <>
       <div class="toolbar">
-        <h1>{answer.value?.title ?? "Comparing weights"}</h1>
+        <h1>{title}</h1>
         <Button
           icon="arrow-swap"
           title="Compare the other way round"
           onClick={() => host("command", "weightlint.compare", undefined, [b, a])}
         />
       </div>
-      {answer.failure && rules.length > 0 && ruleBox}
+      {(answer.value?.unmatched || rules.length > 0) && <Rules rules={rules} onChange={setRules} />}
       <Await answer={answer}>
-        {({ summary, unmatched, suggested_rules, findings, grids, marks }) => (
+        {({ summary, suggested_rules, findings, grids, marks }) => (
           <>
             <p role="status">
               <Sentence text={summary} />
@@ -49,20 +35,13 @@ export function DiffPanel({ a, b }: { a: string; b: string }) {
                 </Button>
               </Banner>
             )}
-            {(unmatched || rules.length > 0) && ruleBox}
             <Tabs
               label="Comparison"
               value={tab}
               onChange={setTab}
               tabs={{
                 Layers: grids.sections.length > 0 && <LayerGrids grids={grids} scale="Relative change" marks={marks} />,
-                Tensors: (
-                  <Tree
-                    label="Tensors"
-                    load={(query, options) => request("diff/tree", { ...params, query }, options)}
-                    inputs={params}
-                  />
-                ),
+                Tensors: <Tree label="Tensors" method="diff/tree" params={params} />,
               }}
             />
           </>
@@ -74,7 +53,8 @@ export function DiffPanel({ a, b }: { a: string; b: string }) {
 
 /** Applied on request, since each change of rules may read both files again. */
 function Rules({ rules, onChange }: { rules: string[]; onChange(rules: string[]): void }) {
-  const [text, setText] = useState(rules.join(" "));
+  const [text, setText] = useState("");
+  useLayoutEffect(() => setText(rules.join(" ")), [rules]);
   const typed = text.split(/\s+(?=\w+:)/).flatMap((rule) => rule.trim() || []);
   return (
     <div class="toolbar">

@@ -7,7 +7,6 @@ import {
   Findings,
   host,
   Icon,
-  request,
   Sentence,
   TextInput,
   Tree,
@@ -17,15 +16,15 @@ import {
 import { Actions } from "./Actions";
 
 interface Props {
+  title: string;
   source: string;
   target: string;
-  names: [string, string];
   /** Where the target is the user's code: its name, and the key to the model that it made. */
   callable?: string;
   model?: string;
 }
 
-export function FitPanel({ source, target, names, callable, model }: Props) {
+export function FitPanel({ title, source, target, callable, model }: Props) {
   const [text, setText] = useKept("rules", "");
   const [misfits, setMisfits] = useKept("misfits", false);
   const params = { uri: source, target, model, rules: text.split("\n") };
@@ -34,7 +33,7 @@ export function FitPanel({ source, target, names, callable, model }: Props) {
   return (
     <>
       <div class="toolbar">
-        <h1>{names.join(" → ")}</h1>
+        <h1>{title}</h1>
         {callable ? (
           <Button icon="refresh" title={`Run ${callable} again`} onClick={() => open(source, target, callable)} />
         ) : (
@@ -56,11 +55,7 @@ export function FitPanel({ source, target, names, callable, model }: Props) {
         </div>
       </div>
       {answer.value?.counts && (
-        <Tree
-          label="keys"
-          load={(query, options) => request("fit/tree", { ...params, misfits, query }, options)}
-          inputs={[params, misfits]}
-        >
+        <Tree label="keys" method="fit/tree" params={{ ...params, misfits }}>
           <Checkbox label="Only misfits" value={misfits} onChange={setMisfits} />
         </Tree>
       )}

@@ -1,6 +1,7 @@
 import "./Grid.css";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { Cell, Grid as GridRecord } from "../../protocol";
+import { walkable, within } from "./keyboard";
 
 /** The cell's colour, with black or white text, whichever is easier to read on it. */
 function paint({ colour }: Cell) {
@@ -23,23 +24,18 @@ export function Legend({ legend }: { legend: readonly Cell[] }) {
 export function Grid({ label, grid, onSelect }: { label: string; grid: GridRecord; onSelect?(key: string): void }) {
   const [[y, x], setPlace] = useState([-1, -1]);
   const choose = (cell?: Cell | null) => cell?.key !== undefined && onSelect?.(cell.key);
-  const press = (event: KeyboardEvent) => {
-    if (event.key === "Enter") choose(grid.cells[y]?.[x]);
-    const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    const row = Math.max(0, Math.min(y + step[0], grid.rows.length - 1));
-    const column = Math.max(0, Math.min(x + step[1], grid.columns.length - 1));
+  const table = useRef<HTMLTableElement>(null);
+  const move = (down: number, across: number) => {
+    const [row, column] = [within(y + down, grid.rows.length), within(x + across, grid.columns.length)];
     setPlace([row, column]);
-    const table = event.currentTarget as HTMLTableElement;
-    table.rows[row + 1]?.cells[column + 1]?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    table.current?.rows[row + 1]?.cells[column + 1]?.scrollIntoView({ block: "nearest", inline: "nearest" });
   };
   return (
     <div class="grid stack">
       {grid.legend.length > 0 && <Legend legend={grid.legend} />}
       <div class="cells">
         {/* biome-ignore lint/a11y: a table that takes the arrow keys is a grid. */}
-        <table role="grid" aria-label={label} tabIndex={0} onKeyDown={press}>
+        <table ref={table} {...walkable(label, move, () => choose(grid.cells[y]?.[x]))} role="grid">
           <thead>
             <tr>
               <td />

@@ -1,9 +1,18 @@
 import "./Plot.css";
 import { useState } from "preact/hooks";
 import type { Plot as PlotRecord, Point } from "../../protocol";
+import { walkable, within } from "./keyboard";
 
-/** Okabe and Ito's, which colour-blind readers can tell apart, on a light or a dark ground. */
-const COLOURS = ["var(--vscode-charts-blue)", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999"];
+/** After Okabe and Ito's, which colour-blind readers can tell apart, on a light or a dark ground. */
+const COLOURS = [
+  "var(--vscode-charts-blue)",
+  "#e69f00",
+  "#009e73",
+  "#cc79a7",
+  "var(--vscode-foreground)",
+  "#d55e00",
+  "#888888",
+];
 const percent = (fraction: number) => `${fraction * 100}%`;
 const colour = (index: number) => COLOURS[index % COLOURS.length];
 
@@ -22,11 +31,9 @@ export function Plot({ plot, onSelect }: { plot: PlotRecord; onSelect?(key: stri
     setIndex(distances.reduce((best, distance, at) => (distance < distances[best] ? at : best), 0));
   };
   const choose = () => current && onSelect?.(current.key);
-  const press = (event: KeyboardEvent) => {
-    if (event.key === "Enter") choose();
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (step) setIndex(Math.max(0, Math.min(index + step, points.length - 1)));
-  };
+  // Up and down go from line to line.
+  const stride = plot.series.length > 1 ? plot.series[0].points.length : 1;
+  const move = (down: number, across: number) => setIndex(within(index + down * stride + across, points.length));
   const mark = (at: Point) => {
     const shared = { class: `${at.tone ?? ""} ${at === current ? "current" : ""}` };
     return width ? (
@@ -45,16 +52,8 @@ export function Plot({ plot, onSelect }: { plot: PlotRecord; onSelect?(key: stri
   return (
     <figure class="plot">
       <figcaption>{plot.title}</figcaption>
-      <div
-        class="area"
-        role="application"
-        aria-label={plot.title}
-        // biome-ignore lint/a11y: the arrow keys walk the points.
-        tabIndex={0}
-        onMouseMove={point}
-        onClick={choose}
-        onKeyDown={press}
-      >
+      {/* biome-ignore lint/a11y: `walkable` gives it a role and keys. */}
+      <div class="area" {...walkable(plot.title, move, choose)} onMouseMove={point} onClick={choose}>
         <svg aria-hidden="true">
           {plot.y_ticks.map(({ at, text }) => (
             <g key={at} class="y">

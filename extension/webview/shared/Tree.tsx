@@ -1,23 +1,27 @@
 import "./Tree.css";
 import type { ComponentChildren } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
+import type { Method, Params } from "../../messages";
 import type { Row, TreePage, TreeQuery } from "../../protocol";
-import { host, type Options, useJob, useKept } from "./bridge";
+import { host, useKept } from "./bridge";
 import { Button, Icon, TextInput } from "./controls";
+import { type Answer, useRequest } from "./jobs";
+import { within } from "./keyboard";
 import { Await } from "./status";
+import { TreeRow } from "./TreeRow";
 
 const ROW_HEIGHT = 22;
 /** Rows come three stretches at a time, so that the next is there before it is scrolled to. */
 const STRETCH = 100;
-const TONE_ICONS: Record<string, string> = { good: "check", warning: "warning", error: "error" };
 
-export type TreeSource = (query: TreeQuery, options: Options) => Promise<TreePage>;
+type TreeMethod = { [M in Method]: Params<M> extends { query: TreeQuery } ? M : never }[Method];
 
-interface Props {
+interface Props<M extends TreeMethod> {
   label: string;
-  load: TreeSource;
-  /** All that `load` depends on. */
-  inputs: unknown;
+  /** The request that gives a page of rows, as in `useRequest`. The tree adds the `query`. */
+  method: M;
+  params: Omit<Params<M>, "query">;
+  step?: number;
   /** The first column's title. */
   heading?: string;
   placeholder?: string;
@@ -30,7 +34,8 @@ interface Props {
 }
 
 /** Rows that the server pages, filters and sorts. Only those on screen are in the page. */
-export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, onSelect, children }: Props) {
+export function Tree<M extends TreeMethod>(props: Props<M>) {
+  const { label, method, params, step, heading = "Key", placeholder, flat, onSelect, children } = props;
   const id = useId();
   const scroller = useRef<HTMLDivElement>(null);
   const initial = { filter: "", fold: true, opened: {}, descending: false };
@@ -38,7 +43,7 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
   const [top, setTop] = useState(0);
   const [cursor, setCursor] = useState(-1);
   const query = { ...view, start: Math.max(0, Math.round(top / STRETCH) - 1) * STRETCH, count: 3 * STRETCH };
-  const answer = useJob((options) => load(query, options), [query, inputs]);
+  const answer = useRequest(method, { ...params, query } as Params<M>, step) as Answer<TreePage>;
   const { headings = [], rows = [], start = 0, total = 0, note = "" } = answer.value ?? {};
   const current: Row | undefined = rows[cursor - start];
 
@@ -72,7 +77,7 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
     if (!box || event.target !== box) return;
     const screen = Math.floor(box.clientHeight / ROW_HEIGHT) - 1;
     const go = (wanted: number) => {
-      const index = Math.max(0, Math.min(wanted, total - 1));
+      const index = within(wanted, total);
       box.scrollTop = Math.min(
         index * ROW_HEIGHT,
         Math.max(box.scrollTop, (index + 2) * ROW_HEIGHT - box.clientHeight),
@@ -102,8 +107,8 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
   };
 
   // In a narrow panel a long column gives way, so that those after it stay in sight.
-  const widths = headings.map(({ width }) => `minmax(${Math.min(width + 2, 16)}ch, ${width + 2}ch)`);
-  const gridTemplateColumns = `minmax(${headings.length > 4 ? 38 : 24}ch, 72ch) ${widths.join(" ")}`;
+  const widths = headings.map(({ width }) => `minmax(${Math.min(width + 2, 12)}ch, ${width + 2}ch)`);
+  const gridTemplateColumns = `minmax(28ch, 72ch) ${widths.join(" ")}`;
   const first = Math.max(top - 20, start);
   return (
     <div class="tree stack fill">
@@ -115,22 +120,18 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
           onChange={(filter) => rearrange({ filter })}
           onKeyDown={leaveFilter}
         />
-        {!flat && [
-          <Button
-            key="fold"
-            icon="layers"
-            title="Fold repeated blocks"
-            pressed={view.fold}
-            onClick={() => rearrange({ fold: !view.fold })}
-          />,
-          <Button key="open" icon="expand-all" title="Expand all" onClick={() => rearrange({ open_all: true })} />,
-          <Button
-            key="close"
-            icon="collapse-all"
-            title="Collapse all"
-            onClick={() => rearrange({ open_all: false })}
-          />,
-        ]}
+        {!flat && (
+          <>
+            <Button
+              icon="layers"
+              title="Fold repeated blocks"
+              pressed={view.fold}
+              onClick={() => rearrange({ fold: !view.fold })}
+            />
+            <Button icon="expand-all" title="Expand all" onClick={() => rearrange({ open_all: true })} />
+            <Button icon="collapse-all" title="Collapse all" onClick={() => rearrange({ open_all: false })} />
+          </>
+        )}
         <Button
           icon="copy"
           title={`Copy ${heading.toLowerCase()}`}
@@ -175,51 +176,21 @@ export function Tree({ label, load, inputs, heading = "Key", placeholder, flat, 
           </div>
           <div style={{ height: `${first * ROW_HEIGHT}px` }} />
           {rows.slice(first - start, first - start + 40 + window.innerHeight / ROW_HEIGHT).map((row, at) => (
-            // biome-ignore lint/a11y: the tree as a whole takes the focus and the keys.
-            <div
+            <TreeRow
               key={row.id}
+              row={row}
+              headings={headings}
               id={`${id}-${first + at}`}
-              role="row"
-              class={row.tone}
-              aria-level={row.depth + 1}
               aria-rowindex={first + at + 2}
-              aria-expanded={row.open}
               aria-selected={first + at === cursor}
               onClick={() => {
                 setCursor(first + at);
                 choose(row);
               }}
-            >
-              <Label row={row} />
-              {row.cells.map((text, column) => (
-                // biome-ignore lint/a11y: as above.
-                <span
-                  key={headings[column].title}
-                  role="gridcell"
-                  title={text}
-                  class={headings[column].numeric ? "numeric" : ""}
-                >
-                  {text}
-                </span>
-              ))}
-            </div>
+            />
           ))}
         </div>
       </div>
     </div>
-  );
-}
-
-function Label({ row }: { row: Row }) {
-  const leafIcon = TONE_ICONS[row.tone ?? ""] ?? "blank";
-  return (
-    // biome-ignore lint/a11y: the tree as a whole takes the focus and the keys.
-    <span role="gridcell" class="label" title={row.key} style={{ paddingLeft: `${row.depth * 12}px` }}>
-      <Icon name={row.open === undefined ? leafIcon : row.open ? "chevron-down" : "chevron-right"} />
-      <span class="name">
-        <bdi dir="ltr">{row.label}</bdi>
-      </span>
-      {row.repeats && <span class={row.open === undefined ? "muted" : "badge"}>{row.repeats}</span>}
-    </span>
   );
 }

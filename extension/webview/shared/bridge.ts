@@ -1,5 +1,5 @@
-// A panel's way to the server and the host.
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+// A panel's way to the server and the host, and the state that the host keeps for it.
+import { useEffect, useState } from "preact/hooks";
 import type { Failure, Method, Params, Progress, Result, Shown, ToHost, ToPanel } from "../../messages";
 import type { Actions } from "../../src/actions";
 
@@ -67,54 +67,6 @@ export function useRevision(): number {
   const [revision, setRevision] = useState(0);
   useEffect(() => listen(({ type }) => type === "changed" && setRevision((last) => last + 1)), []);
   return revision;
-}
-
-export interface Answer<T> {
-  /** The latest result, which stays while the next is on its way. */
-  value?: T;
-  failure?: Failure;
-  loading: boolean;
-  progress?: Progress;
-  cancel(): void;
-  retry(): void;
-}
-
-/** A job that reports progress can be cancelled for free. Any other costs a warm worker, so it gets this long. */
-const GRACE_MS = 8000;
-
-/** Runs `job` again whenever `inputs` or the files change, one run at a time and the latest last. */
-export function useJob<T>(job: ((options: Options) => Promise<T>) | undefined, inputs: unknown): Answer<T> {
-  const [state, setState] = useState<Omit<Answer<T>, "cancel" | "retry">>({ loading: Boolean(job) });
-  const [attempt, setAttempt] = useState(0);
-  const latest = useRef({ controller: new AbortController(), done: Promise.resolve() });
-  const trigger = JSON.stringify([Boolean(job), inputs, attempt, useRevision()]);
-  useLayoutEffect(() => {
-    setState(({ value }) => (job ? { value, loading: true } : { loading: false }));
-    const controller = new AbortController();
-    let wanted = true;
-    const onProgress = (progress: Progress) =>
-      wanted ? setState((last) => ({ ...last, progress })) : controller.abort();
-    const run = async () => {
-      if (!job || !wanted) return;
-      try {
-        const value = await job({ signal: controller.signal, onProgress });
-        setState(({ loading }) => (loading ? { value, loading: !wanted } : { loading }));
-      } catch (failure) {
-        if (wanted) setState({ failure: failure as Failure, loading: false });
-      }
-    };
-    latest.current = { controller, done: latest.current.done.then(run) };
-    return () => {
-      wanted = false;
-      setTimeout(() => controller.abort(), GRACE_MS);
-    };
-  }, [trigger]);
-  return { ...state, cancel: () => latest.current.controller.abort(), retry: () => setAttempt(attempt + 1) };
-}
-
-/** The server's answer to the latest `params`; nothing is asked while there are none. */
-export function useRequest<M extends Method>(method: M, params: Params<M> | undefined): Answer<Result<M>> {
-  return useJob(params && ((options) => request(method, params, options)), [method, params]);
 }
 
 /** Like `useState`, but it outlives a change of tab and a reload of the window. */

@@ -1,8 +1,9 @@
 import "./status.css";
 import type { ComponentChildren } from "preact";
 import type { Finding } from "../../protocol";
-import { type Answer, CANCELLED, host } from "./bridge";
+import { CANCELLED, host } from "./bridge";
 import { Button, Icon } from "./controls";
+import type { Answer } from "./jobs";
 
 /** One of the server's sentences, with its `code spans`. */
 export function Sentence({ text }: { text: string }) {
@@ -23,16 +24,22 @@ export function Banner({ severity, children }: { severity: Finding["severity"]; 
   );
 }
 
+export function FindingBanner({ finding, children }: { finding: Finding; children?: ComponentChildren }) {
+  return (
+    <Banner severity={finding.severity}>
+      <span>
+        <Sentence text={finding.message} /> <span class="badge">{finding.code}</span> {children}
+      </span>
+    </Banner>
+  );
+}
+
 export function Findings({ findings }: { findings: readonly Finding[] }) {
   if (!findings.length) return null;
   return (
     <div class="findings">
-      {findings.map(({ code, severity, message }) => (
-        <Banner key={message} severity={severity}>
-          <span>
-            <Sentence text={message} /> <span class="finding-code muted">{code}</span>
-          </span>
-        </Banner>
+      {findings.map((finding) => (
+        <FindingBanner key={finding.message} finding={finding} />
       ))}
     </div>
   );
@@ -48,8 +55,8 @@ export function Await<T>({ answer, children }: { answer: Answer<T>; children?: (
       {loading && progress && (
         <div class="toolbar">
           <progress max={100} value={progress.percentage} />
-          <span class="muted">{progress.message ?? progress.title}</span>
           <Button onClick={answer.cancel}>Cancel</Button>
+          <span class="muted">{progress.message ?? progress.title}</span>
         </div>
       )}
       {failure && (
@@ -69,11 +76,26 @@ export function Await<T>({ answer, children }: { answer: Answer<T>; children?: (
   );
 }
 
+type Named = Iterable<readonly [string, ComponentChildren]>;
+
 /** Names and their values, in two columns. */
-export function Facts({ facts }: { facts: Iterable<readonly [string, ComponentChildren]> }) {
+export function Facts({ facts }: { facts: Named }) {
   return (
     <dl class="facts">
       {Array.from(facts, ([name, value]) => [<dt key={name}>{name}</dt>, <dd key={`${name}:`}>{value}</dd>])}
     </dl>
+  );
+}
+
+/** The same in a line, for values that are short. */
+export function Figures({ figures }: { figures: Named }) {
+  return (
+    <p class="toolbar spaced">
+      {Array.from(figures, ([name, value]) => (
+        <span key={name}>
+          <span class="muted">{name}</span> <b>{value}</b>
+        </span>
+      ))}
+    </p>
   );
 }

@@ -1,5 +1,17 @@
 import type { DatasetRow } from "../../protocol";
-import { Await, Button, Findings, host, Plot, request, Sentence, TextInput, useKept, useRequest } from "../shared";
+import {
+  Await,
+  Button,
+  Figures,
+  Findings,
+  host,
+  Plot,
+  request,
+  Sentence,
+  TextInput,
+  useKept,
+  useRequest,
+} from "../shared";
 
 export function DatasetTab({ uri, dataset, onShow }: { uri: string; dataset: string; onShow(row: DatasetRow): void }) {
   const [limit, setLimit] = useKept("limit", "");
@@ -10,7 +22,7 @@ export function DatasetTab({ uri, dataset, onShow }: { uri: string; dataset: str
     <Await answer={answer}>
       {({ name, summary, percentiles, plot, max_length, lists, findings }) => (
         <>
-          <div class="toolbar percentiles">
+          <div class="toolbar spaced">
             <h2>{name}</h2>
             <span class="muted">{summary}</span>
             <span class="length-limit">
@@ -24,13 +36,7 @@ export function DatasetTab({ uri, dataset, onShow }: { uri: string; dataset: str
             </span>
           </div>
           <Findings findings={findings} />
-          <div class="toolbar percentiles">
-            {Object.entries(percentiles).map(([name, length]) => (
-              <span key={name}>
-                <span class="muted">{name}</span> <b>{length}</b>
-              </span>
-            ))}
-          </div>
+          <Figures figures={Object.entries(percentiles)} />
           <Plot plot={plot} />
           {lists.map(({ title, rows }, at) => (
             <details key={at} open>

@@ -1,11 +1,12 @@
 import "./TokenizerPanel.css";
 import { useLayoutEffect } from "preact/hooks";
 import type { Chat, Remark, TokenizerHeader } from "../../protocol";
-import { Await, Banner, Button, host, Sentence, Tabs, useKept, useRequest } from "../shared";
+import { Await, Banner, Button, FindingBanner, host, Sentence, Tabs, useKept, useRequest } from "../shared";
 import { ChatTab } from "./ChatTab";
 import { CompareTab } from "./CompareTab";
 import { DatasetTab } from "./DatasetTab";
-import { DecodeTab, TextTab } from "./TextTab";
+import { DecodeTab } from "./DecodeTab";
+import { TextTab } from "./TextTab";
 import { VocabularyTab } from "./VocabularyTab";
 
 /** What a command wants shown. `at` tells a new one from one that a reload brings back. */
@@ -89,7 +90,7 @@ function Heading({ uri, header: { name, summary, roles, remarks } }: { uri: stri
         <span class="muted">{summary}</span>
       </div>
       {Boolean(roles?.length) && (
-        <div class="toolbar roles">
+        <div class="toolbar spaced">
           {roles?.map(({ name, token, id }) => (
             <span key={name}>
               <span class="muted">{name}</span> <code>{token}</code> <span class="muted">{id}</span>
@@ -110,15 +111,12 @@ function Heading({ uri, header: { name, summary, roles, remarks } }: { uri: stri
 
 function banner({ finding, file, place }: Remark) {
   return (
-    <Banner key={finding.message} severity={finding.severity}>
-      <span>
-        <Sentence text={finding.message} /> <span class="finding-code muted">{finding.code}</span>{" "}
-        {file && (
-          <button type="button" class="link" onClick={() => host("openLine", file, finding.line)}>
-            {place}
-          </button>
-        )}
-      </span>
-    </Banner>
+    <FindingBanner key={finding.message} finding={finding}>
+      {file && (
+        <button type="button" class="link" onClick={() => host("openLine", file, finding.line)}>
+          {place}
+        </button>
+      )}
+    </FindingBanner>
   );
 }

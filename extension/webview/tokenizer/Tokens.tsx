@@ -2,10 +2,10 @@ import "./Tokens.css";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Strip } from "../../protocol";
-import { Button, Icon, Select, Sentence } from "../shared";
+import { Button, Icon, Select, Sentence, within } from "../shared";
 import { TokenTip } from "./TokenTip";
 
-export const LOOKS = ["Text", "Text and ids", "Raw tokens"] as const;
+const LOOKS = ["Text", "Text and ids", "Raw tokens"] as const;
 export type Look = (typeof LOOKS)[number];
 
 const WHITE_SPACE: Record<string, string> = { " ": "space", "\t": "tab", "\n": "newline", "\r": "return" };
@@ -73,7 +73,7 @@ function Runs({ strip, look, marked = -1 }: { strip: Strip; look: Look; marked?:
     if (event.key === "Escape") setAt(-1);
     if (next === undefined) return;
     event.preventDefault();
-    const index = Math.max(0, Math.min(next, runs.length - 1));
+    const index = within(next, runs.length);
     element(index)?.scrollIntoView({ block: "nearest" });
     setAt(index);
   };

@@ -1,4 +1,4 @@
-import { request, Select, Tree, useKept } from "../shared";
+import { Select, Tree, useKept } from "../shared";
 
 const SCOPES = ["All tokens", "Added tokens", "Special tokens"] as const;
 
@@ -10,8 +10,8 @@ export function VocabularyTab({ uri }: { uri: string }) {
       label="Vocabulary"
       heading="Token"
       placeholder="Search by text or id"
-      inputs={[uri, scope]}
-      load={(query, options) => request("tokenizer/vocabulary", { uri, query, scope }, options)}
+      method="tokenizer/vocabulary"
+      params={{ uri, scope }}
     >
       <Select label="Tokens to list" options={SCOPES} value={scope} onChange={setScope} />
     </Tree>

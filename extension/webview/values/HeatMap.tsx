@@ -1,11 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { HeatMap as HeatMapRecord } from "../../protocol";
-import { Legend } from "../shared";
+import { Legend, walkable, within } from "../shared";
 
 type Place = { row: number; column: number };
-
-const within = (index: number, length: number) => Math.max(0, Math.min(Math.floor(index), length - 1));
 
 /** `onZoom` gets the slice of the cell that is clicked or entered. */
 export function HeatMap(props: { map: HeatMapRecord; onZoom(slice: string): void; children?: ComponentChildren }) {
@@ -31,13 +29,7 @@ export function HeatMap(props: { map: HeatMapRecord; onZoom(slice: string): void
     const box = (event.currentTarget as Element).getBoundingClientRect();
     go(((event.clientY - box.top) / box.height) * height, ((event.clientX - box.left) / box.width) * width);
   };
-  const press = (event: KeyboardEvent) => {
-    if (event.key === "Enter") onZoom(slice);
-    const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    go(row + step[0], column + step[1]);
-  };
+  const move = (down: number, across: number) => go(row + down, column + across);
   const centre = (at: Place) => ({
     top: `${((at.row + 0.5) / height) * 100}%`,
     left: `${((at.column + 0.5) / width) * 100}%`,
@@ -47,16 +39,13 @@ export function HeatMap(props: { map: HeatMapRecord; onZoom(slice: string): void
     <figure class="heat-map stack">
       <figcaption>{map.caption}</figcaption>
       {children}
+      {/* biome-ignore lint/a11y: `walkable` gives it a role and keys. */}
       <div
         class="area"
-        role="application"
-        aria-label={map.caption}
-        // biome-ignore lint/a11y: the arrow keys walk the cells.
-        tabIndex={0}
+        {...walkable(map.caption, move, () => onZoom(slice))}
         style={{ height: `${Math.min(Math.max(height * 12, 32), 256)}px` }}
         onMouseMove={point}
         onClick={() => onZoom(slice)}
-        onKeyDown={press}
       >
         <canvas ref={canvas} width={width} height={height} />
         {map.rings.map((ring) => (

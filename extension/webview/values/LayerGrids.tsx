@@ -14,7 +14,7 @@ interface Props {
 export function LayerGrids({ grids: { sections, legend, partial }, scale, marks, onSelect }: Props) {
   return (
     <div class="layer-grids stack">
-      <div class="toolbar">
+      <div class="toolbar spaced">
         {legend.length > 0 && [<span key="scale">{scale}</span>, <Legend key="legend" legend={legend} />]}
         <span class="muted">{marks}</span>
       </div>

@@ -1,5 +1,6 @@
+import "./values.css";
 import { useState } from "preact/hooks";
-import { Await, Banner, Button, Grid, Plot, Select, TextInput, useRequest } from "../shared";
+import { Await, Banner, Button, Figures, Grid, Plot, Select, TextInput, useRequest } from "../shared";
 import { HeatMap } from "./HeatMap";
 
 export function TensorView({ uri, name }: { uri: string; name: string }) {
@@ -19,13 +20,7 @@ export function TensorView({ uri, name }: { uri: string; name: string }) {
             <Banner severity="info">{unread}</Banner>
           ) : (
             <>
-              <p class="figures toolbar">
-                {facts.map(([title, value]) => (
-                  <span key={title}>
-                    <span class="muted">{title}</span> <b>{value}</b>
-                  </span>
-                ))}
-              </p>
+              <Figures figures={facts} />
               <div class="split">
                 {histogram && <Plot plot={histogram} />}
                 {map && (

@@ -1,5 +1,7 @@
-import { Button, request, Tree, type TreeSource } from "../shared";
-import { TensorView, useStatisticsColumns } from "../values";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { Await, Button, Tree, useKept } from "../shared";
+import { useSurvey } from "../values/survey";
+import { TensorView } from "../values/TensorView";
 
 interface Props {
   uri: string;
@@ -10,21 +12,43 @@ interface Props {
 }
 
 export function KeysTab({ uri, hasValues, tensor, onSelect }: Props) {
-  const statistics = useStatisticsColumns(uri);
-  const keys: TreeSource = (query, options) => request("weights/tree", { uri, query }, options);
+  const [statistics, setStatistics] = useKept("statistics", false);
+  const { step, reading } = useSurvey(uri, statistics);
+  const box = useRef<HTMLDivElement>(null);
+  const focus = (selector: string) => box.current?.querySelector<HTMLElement>(selector)?.focus();
+  // A plot that leads here is gone by now, and the focus with it.
+  useLayoutEffect(() => {
+    if (document.hasFocus() && document.activeElement === document.body) focus("aside input");
+  }, []);
+  const close = () => {
+    onSelect(undefined);
+    focus("[role=treegrid]");
+  };
   return (
-    <div class="keys">
+    // biome-ignore lint/a11y: Escape works from any control inside.
+    <div ref={box} class="keys" onKeyDown={({ key }) => key === "Escape" && close()}>
       <Tree
         label="Keys"
-        load={statistics.load ?? keys}
-        inputs={[uri, Boolean(statistics.load), statistics.inputs]}
+        method={statistics ? "values/tree" : "weights/tree"}
+        params={{ uri }}
+        step={step}
         onSelect={(row) => hasValues && onSelect(row.inert ? undefined : row.key)}
       >
-        {hasValues && statistics.control}
+        {hasValues && (
+          <Button
+            icon="graph"
+            title="Read the values, for more columns"
+            pressed={statistics}
+            onClick={() => setStatistics(!statistics)}
+          >
+            Statistics
+          </Button>
+        )}
+        <Await answer={reading} />
       </Tree>
       {tensor !== undefined && (
         <aside class="stack" aria-label="Tensor">
-          <Button icon="close" title="Close the tensor" onClick={() => onSelect(undefined)} />
+          <Button icon="close" title="Close the tensor (Escape)" onClick={close} />
           <TensorView key={tensor} uri={uri} name={tensor} />
         </aside>
       )}

@@ -1,7 +1,7 @@
 import "./weights.css";
 import { AdapterTab } from "../adapter/AdapterTab";
 import { Await, Button, Facts, Findings, host, Tabs, useKept, useRequest } from "../shared";
-import { ValuesTab } from "../values";
+import { ValuesTab } from "../values/ValuesTab";
 import { KeysTab } from "./KeysTab";
 
 export function WeightsPanel({ uri }: { uri: string }) {

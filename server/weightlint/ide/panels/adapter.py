@@ -11,10 +11,10 @@ from weightlint.adapters.detection import bases, spread
 from weightlint.api.conversion import respelling
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.ide.panels import request
-from weightlint.ide.views import Cell, Grid, shade
+from weightlint.ide.views import Cell, Grid, Written, shade
 from weightlint.ide.views.layer_grids import Section
 from weightlint.matching.spelling import Tool
-from weightlint.records import Finding, WeightlintError
+from weightlint.records import WeightlintError
 from weightlint.wording import counted, quoted, shortened
 
 #: More layers to a block than this are experts, and share a row. No grid has more than twice as many rows or columns.
@@ -41,12 +41,6 @@ class Tags:
     commonest: Sequence[tuple[str, int]]
     #: For a prompt.
     text: str
-
-
-@dataclass(frozen=True)
-class Respelt:
-    message: str
-    findings: Sequence[Finding]
 
 
 @request
@@ -76,9 +70,9 @@ def tags(uri: str | Path) -> Tags:
 
 
 @request
-def respell(uri: Path, out: Path, to: Tool, base: Path | None = None) -> Respelt:
+def respell(uri: Path, out: Path, to: Tool, base: Path | None = None) -> Written:
     written = respelling.respell(uri, out, to, base)
-    return Respelt(written.sentence(quoted(out.name)), written.findings)
+    return Written(out, written.sentence(quoted(out.name)), written.findings)
 
 
 def _suggestions(path: Path) -> dict[str, Path]:

@@ -16,7 +16,6 @@ from weightlint.records import Finding
 from weightlint.runtime.cache import cached
 from weightlint.values import layers
 from weightlint.values.text import figure, percent
-from weightlint.wording import printable
 
 
 class _Look(NamedTuple):
@@ -39,7 +38,6 @@ _LOOKS = {
 
 @dataclass(frozen=True)
 class DiffOverview:
-    title: str
     summary: str
     #: Whether each side has names that the other lacks, so that rules might help.
     unmatched: bool
@@ -66,7 +64,6 @@ def overview(uri: Path, other: Path, rules: list[str]) -> DiffOverview:
     shown = {entry.cell.text for entry in entries}
     marks = "\u2003".join(f"{look.mark} {state}" for state, look in _LOOKS.items() if look.mark in shown)
     return DiffOverview(
-        _title(uri, other),
         difference.summary,
         bool(difference.added and difference.removed),
         difference.suggested_rules,
@@ -101,12 +98,6 @@ def tree(uri: Path, other: Path, rules: list[str], query: TreeQuery) -> TreePage
         Column("Type and shape", 30, compared.comparison.side_by_side),
     ]
     return compared.tree.page(query, columns, lambda name: _LOOKS[states[name]].tone)
-
-
-def _title(a: Path, b: Path) -> str:
-    """With as many folders as it takes to tell the two apart."""
-    depth = next((depth for depth in range(1, len(a.parts)) if a.parts[-depth:] != b.parts[-depth:]), 1)
-    return " → ".join(printable("/".join(path.parts[-depth:])) for path in (a, b))
 
 
 class _Compared:

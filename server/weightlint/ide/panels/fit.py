@@ -12,7 +12,7 @@ from weightlint import formats
 from weightlint.api import conversion
 from weightlint.api.fitting import Pair, read_source
 from weightlint.ide.panels import request
-from weightlint.ide.views import Tone, TreePage, TreeQuery
+from weightlint.ide.views import Tone, TreePage, TreeQuery, Written
 from weightlint.ide.views.tree import Column, Tree
 from weightlint.matching import loading, snippets
 from weightlint.matching.comparison import Keys, compare
@@ -56,13 +56,6 @@ class FitSummary:
     problem: str | None = None
 
 
-@dataclass(frozen=True)
-class Converted:
-    out: Path
-    message: str
-    findings: Sequence[Finding]
-
-
 @request
 def run(uri: Path, name: str) -> str:
     """Runs `name` in the user's file, and returns a key to the model that it made.
@@ -104,9 +97,9 @@ def tree(
 
 
 @request
-def convert(uri: Path, out: Path, rules: list[str]) -> Converted:
+def convert(uri: Path, out: Path, rules: list[str]) -> Written:
     done = conversion.convert(uri, out, _written(rules))
-    return Converted(out, done.sentence(quoted(out.name)), done.findings)
+    return Written(out, done.sentence(quoted(out.name)), done.findings)
 
 
 def _written(lines: Sequence[str]) -> list[str]:

@@ -99,6 +99,8 @@ def overview(uri: str | Path) -> ValuesOverview:
     stacks = layers.stacks(name for name in read if survey.moments(name))
     outliers = survey.outliers(stacks.values())
     sentences = statistics.summary(tensors)
+    if unread := len(survey.checkpoint.tensors) - len(read):
+        sentences.append(f"Not read yet: {counted(unread, 'tensor')}.")
     if outliers:
         odd = (f"{quoted(name)} (×{ratio:.2g})" for name, ratio in outliers.items())
         sentences.append(f"Far from the spread of the same module in other layers: {listed(odd)}.")

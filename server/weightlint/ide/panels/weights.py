@@ -55,7 +55,7 @@ def overview(uri: str | Path) -> WeightsOverview:
     stated = [(label, printable(line)) for label, line in stated]
     metadata = [
         (printable(key), shortened(value, _LONGEST_VALUE))
-        for key, value in list(summary.metadata.items())[:_MOST_METADATA]
+        for key, value in sorted(summary.metadata.items())[:_MOST_METADATA]
     ]
     lines = [f"{name}: {summary.kind}", headline(summary), *map(": ".join, stated)]
     return WeightsOverview(

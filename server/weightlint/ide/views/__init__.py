@@ -1,8 +1,11 @@
-"""What the panels draw, with every row, colour and scale worked out. These are the tree's and the grid's records."""
+"""What the panels draw, with every row, colour and scale worked out. These records are common to several."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
+
+from weightlint.records import Finding
 
 #: Drawn in the theme's own colours, and in a tree with an icon too.
 Tone = Literal["muted", "good", "warning", "error"]
@@ -81,6 +84,15 @@ class Grid:
     columns: Sequence[str]
     cells: Sequence[Sequence[Cell | None]]
     legend: Sequence[Cell] = ()
+
+
+@dataclass(frozen=True)
+class Written:
+    """A new file, and what there is to say of it."""
+
+    out: Path
+    message: str
+    findings: Sequence[Finding]
 
 
 #: Colour stops that colour-blind readers can order: viridis, and blue to red through grey.

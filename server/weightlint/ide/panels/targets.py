@@ -1,0 +1,49 @@
+"""What a command offers to choose from, and what its panel calls the choice."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from weightlint import formats, tokenizer
+from weightlint.formats import hub
+from weightlint.formats.names import display_name
+from weightlint.ide.panels import request, workspace
+from weightlint.ide.panels.workspace import Group
+from weightlint.runtime import files
+from weightlint.wording import printable
+
+
+@dataclass(frozen=True)
+class Choice:
+    uri: Path
+    label: str
+    description: str
+
+
+@request
+def choices(roots: list[Path], groups: list[Group]) -> list[Choice]:
+    """The workspace's own, then what `from_pretrained` has downloaded."""
+    entries = workspace.models(roots).models
+    own = [Choice(entry.uri, entry.label, entry.description) for entry in entries if entry.group in groups]
+    holds = tokenizer.is_tokenizer_folder if "tokenizers" in groups else formats.is_model_folder
+    return own + [choice for choice in _downloaded() if holds(choice.uri)]
+
+
+def _downloaded() -> Iterator[Choice]:
+    """By name alone: a cache may hold hundreds of models, and the list must open at once."""
+    for name in files.entries(os.path.expanduser(hub._cache_folder())):
+        kind, *parts = name.split("--")
+        if kind == "models" and (snapshot := hub.cached_snapshot("/".join(parts))):
+            yield Choice(snapshot, parts[-1], " · ".join([*parts[:-1], "Hub cache"]))
+
+
+@request
+def names(uris: Sequence[str | Path]) -> list[str]:
+    """With as many folders as it takes to tell them apart, since a trainer's checkpoints all have one name."""
+    trails = [[uri, *uri.parents] if isinstance(uri, Path) else [uri] for uri in uris]
+    spellings = [
+        [printable("/".join(map(display_name, reversed(trail[:depth])))) for trail in trails]
+        for depth in range(1, max(map(len, trails)) + 1)
+    ]
+    return next((spelt for spelt in spellings if len(set(spelt)) == len(spelt)), spellings[0])
