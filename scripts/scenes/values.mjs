@@ -9,8 +9,7 @@ export default async function (code, shoot) {
   await code.resize(1080, 560);
   await code.command("weightlint: Compare Weights…");
   await code.choose("SmolLM2");
-  await code.page.getByPlaceholder("Compare SmolLM2-135M-Instruct with").waitFor();
-  await code.choose("merged");
+  await code.choose("merged", "Compare SmolLM2-135M-Instruct with");
   await panel.getByText("Relative change").waitFor();
   await shoot("diff");
 }

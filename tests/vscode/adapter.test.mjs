@@ -15,8 +15,7 @@ safetensors.numpy.save_file(tensors, "lanterns.safetensors", metadata)
 `;
 
 const editor = useEditor({ prepare: (folder) => python(folder, KOHYA) });
-const panel = () => editor.code.webview();
-const shown = (text) => panel().getByText(text).first().waitFor();
+const { panel, shown } = editor;
 
 test("the adapter tab shows each rank, and keeps names and captions folded until asked", async () => {
   await editor.code.openFile("lanterns.safetensors");
@@ -37,7 +36,7 @@ test("the adapter tab shows each rank, and keeps names and captions folded until
 test("it respells the adapter for diffusers", async () => {
   const { code, folder } = editor;
   await panel().getByRole("button", { name: "Respell…" }).click();
-  await code.page.locator(".quick-input-widget").getByRole("button", { name: "OK" }).click();
+  await code.saveAs("lanterns-diffusers.safetensors");
   await shown("4 tensors");
   const keys = "min(safetensors.safe_open('lanterns-diffusers.safetensors', 'numpy').keys())";
   expect(python(folder, `import safetensors; print(${keys})`).trim()).toBe(

@@ -20,8 +20,8 @@ async function breaking(name, change, look) {
   try {
     await look(editor.code);
   } finally {
-    await editor.code.command("File: Revert File");
     writeFileSync(path, before);
+    await editor.code.command("File: Revert File");
   }
   await noProblems();
 }

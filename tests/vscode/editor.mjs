@@ -18,10 +18,16 @@ export function python(folder, source) {
 
 /**
  * Starts one editor for the file's tests, on the example workspace, after `prepare(folder)` has added to it.
+ * `workspace` names a `.code-workspace` file there, and `extensions` are more `.vsix` files there.
  * Inside a test, the result has the Workbench as `code`, and the workspace's path as `folder`.
  */
-export function useEditor({ prepare, settings, ...options } = {}) {
-  const editor = {};
+export function useEditor({ prepare, settings, env, workspace = "", extensions = [], ...options } = {}) {
+  const editor = {
+    /** The inside of the panel that is on show. */
+    panel: () => editor.code.webview(),
+    /** Waits for that panel to hold `text`. */
+    shown: (text) => editor.panel().getByText(text).first().waitFor(),
+  };
   beforeAll(async () => {
     if (!HAS_TOOLS) return;
     editor.folder = mkdtempSync(join(tmpdir(), "weightlint 模型 "));
@@ -29,9 +35,11 @@ export function useEditor({ prepare, settings, ...options } = {}) {
     await prepare?.(editor.folder);
     const chosen = { "weightlint.python": PYTHON, ...settings };
     editor.code = await Workbench.start({
-      folder: editor.folder,
-      vsix: process.env.WEIGHTLINT_VSIX ?? VSIX,
+      folder: join(editor.folder, workspace),
+      vsix: [process.env.WEIGHTLINT_VSIX ?? VSIX, ...extensions.map((name) => join(editor.folder, name))],
       settings: chosen,
+      // Or the lists to choose from would hold whatever this machine has downloaded.
+      env: { HF_HUB_CACHE: join(editor.folder, ".hub"), ...env },
       ...options,
     });
   });

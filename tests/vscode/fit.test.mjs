@@ -2,21 +2,20 @@ import { expect, test } from "vitest";
 import { python, until, useEditor } from "./editor.mjs";
 
 const editor = useEditor();
-const button = (name) => editor.code.webview().getByRole("button", { name });
-const shown = (text) => editor.code.webview().getByText(text).first().waitFor();
+const button = (name) => panel().getByRole("button", { name });
+const { panel, shown } = editor;
 
 test("a misfit is explained, repaired, copied and converted", async () => {
   const { code, folder } = editor;
   await code.command("weightlint: Will It Load Into…");
   await code.choose("ddp.pt");
-  await code.page.getByPlaceholder("Load ddp.pt into").waitFor();
-  await code.choose("base");
+  await code.choose("base", "Load ddp.pt into");
   await shown("saved from DataParallel");
   await shown("39 missing, 39 unexpected");
 
   await button("Apply the repair").click();
   await shown("39 matched");
-  const rules = code.webview().getByRole("textbox", { name: "Rules" });
+  const rules = panel().getByRole("textbox", { name: "Rules" });
   await rules.fill("strip:module.\ndrop:lm_head.*");
   await shown("38 matched, 1 missing");
 
@@ -24,7 +23,7 @@ test("a misfit is explained, repaired, copied and converted", async () => {
   expect(await until("the copy", () => code.clipboard())).toContain('"drop:lm_head.*"');
 
   await button("Convert…").click();
-  await code.page.locator(".quick-input-widget").getByRole("button", { name: "OK" }).click();
+  await code.saveAs("ddp-converted.safetensors");
   await shown("38 tensors");
   const keys = "len(safetensors.safe_open('checkpoints/ddp-converted.safetensors', 'numpy').keys())";
   expect(python(folder, `import safetensors; print(${keys})`).trim()).toBe("38");
@@ -34,9 +33,10 @@ test("of two files selected in the Explorer, the one that is clicked is loaded i
   const { code } = editor;
   await code.command("View: Close All Editors");
   await code.openFile("checkpoints/epoch-1.pt");
+  await shown("Training checkpoint");
   await code.page.getByRole("treeitem", { name: "epoch-1.pt", selected: true }).waitFor();
   await code.page.getByRole("treeitem", { name: "epoch-2.pt" }).click({ modifiers: ["Control"] });
   await code.fromExplorer("epoch-2.pt", "weightlint", "Will It Load Into…");
   await code.page.getByRole("tab", { name: "epoch-2.pt → epoch-1.pt" }).waitFor();
-  await until("the verdict", () => code.webview().getByText("Fits", { exact: true }).isVisible());
+  await shown(/^Fits$/);
 });

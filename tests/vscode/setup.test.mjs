@@ -32,7 +32,7 @@ test("hover, checks and key trees work, and nothing of the workspace's runs", as
   await code.openFile("train.py");
   await code.problems("key-mismatch");
   await code.openFile("checkpoints/ddp.pt");
-  await code.webview().getByText("lm_head.weight").waitFor();
+  await editor.shown("lm_head.weight");
   expect(existsSync(join(folder, "ran"))).toBe(false);
 });
 
@@ -40,9 +40,15 @@ test("values say what they need, which is installed away from the user's Python"
   const { code } = editor;
   const before = readdirSync(bare, { recursive: true });
   await code.webview().getByText("lm_head.weight").click();
-  await code.webview().getByText("needs the Python package").waitFor();
+  await editor.shown("needs the Python package");
   await code.webview().getByRole("button", { name: "Install…" }).click();
   await code.page.locator(".monaco-dialog-box").getByRole("button", { name: "Install" }).click();
   await code.webview().getByText("NaN or infinity").waitFor({ timeout: 540_000 });
   expect(readdirSync(bare, { recursive: true })).toEqual(before);
+});
+
+test("what was installed is removed again", async () => {
+  await editor.code.command("weightlint: Remove Installed Packages");
+  await editor.code.notification("are removed");
+  await editor.shown("needs the Python package");
 });

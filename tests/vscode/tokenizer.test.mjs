@@ -23,9 +23,8 @@ print(json.dumps({"ids": tokenizer.encode(${JSON.stringify(TEXT)}), "rows": rows
   },
 });
 
-const panel = () => editor.code.webview();
 const tab = (name) => panel().getByRole("tab", { name }).click();
-const shows = (text) => panel().getByText(text).first().waitFor();
+const { panel, shown } = editor;
 const printed = (ids) => `[${ids.join(", ")}]`;
 
 test("the status bar counts with the active tokenizer, and the selection opens in the panel", async () => {
@@ -35,7 +34,7 @@ test("the status bar counts with the active tokenizer, and the selection opens i
   await code.page.locator(".quick-input-widget .label-name").getByText("tokenizer", { exact: true }).click();
   await code.page.locator(".statusbar").getByText(`${real.ids.length} tokens`).waitFor();
   await code.command("weightlint: Tokenize Selection");
-  await shows(printed(real.ids));
+  await shown(printed(real.ids));
   await panel().getByRole("application").press("End");
   expect(await panel().locator(".token-tip").innerText()).toMatch(/id 2 <\|im_end\|>.*characters 10–19 · special/s);
 });
@@ -48,14 +47,14 @@ test("ids decode, and the vocabulary is searched", async () => {
   await panel().locator("pre", { hasText: TEXT }).waitFor();
   await tab("Vocabulary");
   await panel().getByLabel("Filter Vocabulary").fill("im_end");
-  await shows("1 of 512 tokens");
+  await shown("1 of 512 tokens");
 });
 
 test("a data set's row opens as a chat, with what is trained on", async () => {
   await editor.code.command("View: Close All Editors");
   await editor.code.openFile("data.jsonl");
   await editor.code.command("weightlint: Open Data Set Row in Tokenizer");
-  await shows(printed(real.rows[0]));
+  await shown(printed(real.rows[0]));
   expect((await panel().locator(".trained").allTextContents()).join("")).toMatch(/^Hello! What.*<\|im_end\|>$/);
   await panel().getByLabel("Generation prompt").check();
   await panel().getByLabel("enable_thinking").selectOption("true");
@@ -66,9 +65,9 @@ test("two tokenizers are compared on the chat", async () => {
   await tab("Compare");
   await panel().getByText("Compare with…").click();
   await editor.code.choose("terse");
-  await shows("Both give the same tokens");
+  await shown("Both give the same tokens");
   await panel().getByLabel("What to compare").selectOption("On the chat");
-  await shows("The first difference is at token 0");
+  await shown("The first difference is at token 0");
 });
 
 test("a data set's long rows link to their lines", async () => {
@@ -90,7 +89,7 @@ test("the chat follows the template file, and outlives one that never ends", asy
   const save = (source) => writeFileSync(join(editor.folder, "tokenizer", "chat_template.jinja"), source);
   await tab("Chat");
   save(`${"{% for _ in range(99999) %}".repeat(3)}${"{% endfor %}".repeat(3)}`);
-  await shows("and was stopped");
+  await shown("and was stopped");
   save("{{ messages | length }} turns");
   await until("the new prompt", async () => (await panel().locator(".tokens").textContent()) === "3 turns");
 });

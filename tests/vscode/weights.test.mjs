@@ -21,7 +21,7 @@ const editor = useEditor({
     writeFileSync(join(folder, "odd.py"), `path = "${ODD_NAME}"\n`);
   },
 });
-const shown = (text) => editor.code.webview().getByText(text).first().waitFor();
+const { panel, shown } = editor;
 
 beforeEach(() => editor.code?.command("View: Close All Editors"));
 
@@ -34,10 +34,10 @@ test("a hover gives an adapter's rank, and its link opens the editor", async () 
   await shown("layers.0…3");
 });
 
-test("the link survives a name that looks like a URI's syntax", async () => {
+test.each(["Open key tree", `Open ${ODD_NAME}`])("the link %j survives a name with a URI's syntax", async (link) => {
   await editor.code.openFile("odd.py");
   await editor.code.hover("#2.safetensors", /1 tensor/);
-  await editor.code.page.locator(".monaco-hover").getByText("Open key tree").click();
+  await editor.code.page.locator(".monaco-hover").getByText(link).click();
   await shown("odd.weight");
 });
 
@@ -45,9 +45,9 @@ test("the tree is filtered, walked and copied from by keyboard", async () => {
   const { code } = editor;
   await code.openFile("checkpoints/epoch-2.pt");
   await shown("Training checkpoint");
-  const tree = code.webview().getByRole("treegrid");
+  const tree = panel().getByRole("treegrid");
   await tree.getByText("lm_head.weight").waitFor();
-  await code.webview().getByRole("tab", { name: "Keys" }).press("Control+f");
+  await panel().getByRole("tab", { name: "Keys" }).press("Control+f");
   await code.page.keyboard.type("layers.2. mlp");
   await shown(/^3 of \d+ keys/);
   for (const key of ["ArrowDown", "ArrowRight", "ArrowDown", "Control+c"]) await code.page.keyboard.press(key);
@@ -62,9 +62,9 @@ test("100,000 tensors fold, and unfolded only a screenful is in the page", async
   const { code } = editor;
   await code.openFile("wide.safetensors");
   await shown("blocks.0…9999");
-  await code.webview().getByLabel("Fold repeated blocks").click();
-  await code.webview().getByLabel("Expand all").click();
-  const tree = code.webview().locator('[role=treegrid][aria-rowcount="110002"]');
+  await panel().getByLabel("Fold repeated blocks").click();
+  await panel().getByLabel("Expand all").click();
+  const tree = panel().locator('[role=treegrid][aria-rowcount="110002"]');
   await tree.press("End");
   await tree.getByTitle("blocks.9999.j.weight").waitFor();
   expect(await tree.getByRole("row").count()).toBeLessThan(100);
@@ -87,7 +87,7 @@ test("the side bar unfolds into keys and marks a broken file, whose panel gives 
   expect(rows).toEqual(expect.arrayContaining(["Models", "Adapters", "Tokenizers"]));
   const broken = code.page.locator(".sidebar .monaco-list-row", { hasText: "cut.safetensors" });
   await broken.locator(".codicon-error").click();
-  await code.webview().getByRole("alert").getByText("truncated").waitFor();
+  await panel().getByRole("alert").getByText("truncated").waitFor();
   await shown("embed_tokens.weight");
   save(editor.folder, "new.safetensors", '["a"]');
   await code.tree("Models", { wanted: "new.safetensors" });
@@ -101,7 +101,7 @@ test("a folder opens in the same panel", async () => {
 
 test("one of Python's own .pth files reopens as text", async () => {
   await editor.code.openFile("easy-install.pth");
-  await editor.code.webview().getByRole("button", { name: "Reopen as Text" }).click();
+  await panel().getByRole("button", { name: "Reopen as Text" }).click();
   await until("the text", async () => (await editor.code.text()) === "./src");
   await until("one tab", async () => (await editor.code.page.locator(".tabs-container .tab").count()) === 1);
 });
@@ -111,8 +111,8 @@ test("a server that is killed comes back", async () => {
   await shown("lm_head.weight");
   const [first] = editor.code.languageServers();
   process.kill(first, "SIGKILL");
-  await editor.code.webview().getByLabel("Filter Keys").fill("norm");
+  await panel().getByLabel("Filter Keys").fill("norm");
   await shown("9 of 39 keys");
-  expect(editor.code.languageServers()).toHaveLength(1);
+  await expect.poll(() => editor.code.languageServers()).toHaveLength(1);
   expect(editor.code.languageServers()).not.toContain(first);
 });
