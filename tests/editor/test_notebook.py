@@ -2,9 +2,11 @@ import ast
 import json
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import weightlint
 from support.editing import notebook_text
 from weightlint.code import notebook
 
@@ -24,6 +26,9 @@ def statements(*cells):
         ("torch.load??", ["_"]),
         ("if x:\n    %pip install a \\\n  b\ny = 2", ["if x:\n    _", "y = 2"]),
         ("x = (7\n  % 2\n  != 0)", ["x = 7 % 2 != 0"]),
+        ("x = '''\n%d items'''", ["x = '\\n%d items'"]),
+        ("  x = 1\n  y = 2", ["if True:\n    x = 1\n    y = 2"]),
+        ("x = !make", ["import os", "os.system(_)", "x = _"]),
         ("%cd runs", ["import os", "os.chdir(_)", "_"]),
         ("!wget a.pt\r\nx = 1", ["import os", "os.system(_)", "_", "x = 1"]),
     ],
@@ -55,3 +60,11 @@ def test_an_offset_leads_back_to_its_cell_and_to_the_stored_file(heads, ascii_on
         assert joined.locate(joined.starts[number] + inner) == (number, inner)
         assert notebook.stored_offset(stored, cells[number], inner) == stored.index(f"mark{number}")
     assert len(joined.text) == joined.starts[-1] + len(texts[-1]) + 1
+
+
+@pytest.mark.parametrize("before", [["x = f(1,"], ["x = 1 + \\"], ["pip install torch"] * 20, ["display(state)"]])
+def test_a_cell_does_not_hide_a_later_one_s_fault(tmp_path, before):
+    torch.save({"epoch": 1}, tmp_path / "last.pt")
+    cells = 'import torch\nstate = torch.load("last.pt")', *before, 'state["epoh"]'
+    (tmp_path / "LOOK.IPYNB").write_text(notebook_text("# A title", *cells))
+    assert [finding.code for finding in weightlint.check(tmp_path).findings] == ["unknown-key"]

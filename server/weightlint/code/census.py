@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from weightlint.code.workspace import is_script
 from weightlint.formats import WEIGHT_SUFFIXES
 from weightlint.runtime.cache import cached
 from weightlint.runtime.walk import walk
@@ -26,5 +27,5 @@ def census(root: Path) -> Census:
     for path, names, _ in islice(walk(root), MAX_FOLDERS):
         found = (os.path.join(path, name) for name in names if name.lower().endswith(WEIGHT_SUFFIXES))
         weights += islice(found, MAX_WEIGHTS - len(weights))
-        scripts[os.fspath(path)] = sum(name.endswith(".py") for name in names)
+        scripts[os.fspath(path)] = sum(map(is_script, names))
     return Census(weights, scripts)

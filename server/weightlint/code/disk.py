@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import NamedTuple
 
+from weightlint.code.notebook import is_notebook
 from weightlint.code.project import Project
 from weightlint.code.values import Const, List, Pattern, Value
 from weightlint.runtime import files
@@ -31,7 +32,7 @@ class Disk:
         #: The folders that the script may be run from.
         self.bases = list(dict.fromkeys([*roots, folder]))
         self.root = self.bases[0]
-        self.cwd = folder if script.lower().endswith(".ipynb") else self.root
+        self.cwd = folder if is_notebook(script) else self.root
         #: After `os.chdir`, nobody knows where a relative path leads.
         self.moved = False
         #: Globs of paths whose contents the code has replaced, may have created, and has asked about.

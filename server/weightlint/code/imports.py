@@ -8,6 +8,7 @@ from functools import partial, reduce
 from weightlint.code import syntax
 from weightlint.code.escaping import escape, names_in
 from weightlint.code.known import canonical, is_listed
+from weightlint.code.notebook import is_notebook
 from weightlint.code.project import MAX_STAR_IMPORTS, find_module
 from weightlint.code.run import Frame, GiveUp, Run, Stop, handles
 from weightlint.code.values import UNKNOWN, Class, Const, Deferred, External, Function, Module, Scope, Value
@@ -29,7 +30,7 @@ def variable(run: Run, scope: Scope, name: str) -> Value:
             return _resolved(holder, name, value)
     if isinstance(holder, Module) and (value := _starred(run, holder, name, set())):
         return value
-    return External(name) if hasattr(builtins, name) else UNKNOWN
+    return External(name) if hasattr(builtins, name) or is_listed(name) else UNKNOWN
 
 
 def _resolved(holder: Scope, name: str, value: Value) -> Value:
@@ -127,7 +128,7 @@ def _run_top_level(frame: Frame, statement: ast.stmt) -> None:
         frame.execute([statement])
     except Stop:
         # The script would end here, but a notebook goes on, and so does whoever edits the lines below.
-        run.muted += not frame.block.path.lower().endswith(".ipynb")
+        run.muted += not is_notebook(frame.block.path)
     except (GiveUp, RecursionError):
         forget(frame, statement)
 

@@ -6,19 +6,23 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
+#: Goes before each cell, so that a mistake in one spoils no other.
+CELL_BREAK = "\f\n"
 #: Cell magics whose body is still Python that runs here.
 _PYTHON_CELL = re.compile(r"\s*%%(time|timeit|capture|prun|debug)\b")
-#: IPython's own lines: `%magic`, `!command`, either after `name =`, and `name?`.
+#: IPython's own lines: `%magic`, `!command`, either after `name =`, and `name?`. None lies within a long string.
 _ESCAPE = re.compile(
+    r"(?P<quotes>\"{3}|'{3})(?s:.*?)(?P=quotes)|"
     r"^(?P<indent>[ \t]*)(?:(?P<timer>%time )|(?P<target>\w[\w, ]*=[ \t]*)?"
     r"(?:%%?[a-zA-Z]|!(?!=))(?:\\\r?\n|[^\r\n])*|(?:\?\??[\w.]+|[\w.]+\?\??)(?=\s*$))",
     re.MULTILINE,
 )
 #: What such a line does to later loads, said in Python. It goes before the cell, where there is room.
-_EFFECTS = (
-    (re.compile(r"^[ \t]*%(cd|pushd)\b", re.MULTILINE), "import os; os.chdir(_)\n"),
-    (re.compile(r"^[ \t]*(!(?!=)|%%(bash|sh|script)\b|%(run|cp|mv)\b)", re.MULTILINE), "import os; os.system(_)\n"),
-)
+_EFFECTS = {
+    re.compile(r"(?m)^[ \t]*(%cd\b|%pushd\b|cd +[\w./~])"): "import os; os.chdir(_)\n",
+    re.compile(r"(?m)^[ \t]*((\w+ *= *)?!(?!=)|%%(bash|sh|script)\b|%(run|cp|mv)\b)"): "import os; os.system(_)\n",
+    re.compile(r"\A[\r\n]*[ \t]+[^\s#]"): "if True:\n",  # IPython strips a first line's indent from the whole cell.
+}
 _SOURCE_KEY = re.compile(r'"source"\s*:\s*')
 _STRING_BODY = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _CHARACTER = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.IGNORECASE)
@@ -42,6 +46,10 @@ class Joined(NamedTuple):
         return index, max(offset - self.starts[index], 0)
 
 
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
 def source(stored: str) -> str:
     """The Python of an `.ipynb` file; none if it is malformed or in another language."""
     return join(cell.text for cell in cells(stored)).text
@@ -50,7 +58,7 @@ def source(stored: str) -> str:
 def join(texts: Iterable[str]) -> Joined:
     whole, starts = "", []
     for text in texts:
-        whole += "".join(effect for pattern, effect in _EFFECTS if pattern.search(text))
+        whole += CELL_BREAK + "".join(effect for pattern, effect in _EFFECTS.items() if pattern.search(text))
         starts.append(len(whole))
         whole += _as_python(text) + "\n"
     return Joined(whole, tuple(starts))
@@ -60,7 +68,8 @@ def cells(stored: str) -> list[Cell]:
     found, position = [], 0
     try:
         notebook = json.loads(stored)
-        if notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python").lower() != "python":
+        kernel = notebook.get("metadata", {}).get("kernelspec") or {}
+        if not kernel.get("language", "python").lower().startswith("python"):
             return []
         for number, cell in enumerate(notebook["cells"], 1):
             span = _find_source(stored, position, cell["source"])
@@ -98,4 +107,6 @@ def _as_python(text: str) -> str:
 
 def _stand_in(escape: re.Match[str]) -> str:
     """`_` is an unknown value, and keeps a block from being empty."""
+    if escape["quotes"]:
+        return escape[0]
     return f"{escape['indent']}{escape['target'] or ''}{'_;' if escape['timer'] else '_'}".ljust(len(escape[0]))

@@ -33,7 +33,7 @@ class Project:
         found = files.stamp(path)
         if path in self.buffers:
             return self.buffers[path]
-        is_notebook = path.lower().endswith(".ipynb")
+        is_notebook = notebook.is_notebook(path)
         if not found or (found.size > MAX_TEXT_BYTES and not is_notebook):
             return None
         try:

@@ -7,11 +7,12 @@ import ast
 import keyword
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 
+from weightlint.code.notebook import CELL_BREAK, is_notebook
 from weightlint.code.results import Span
 
 Positioned = ast.expr | ast.stmt | ast.keyword
@@ -87,16 +88,21 @@ def parse(path: str, text: str) -> list[Block]:
     blocks = _latest(path)
     if not blocks or blocks[0].text != text:
         kept = {block.code.text: block.code for block in blocks}
-        parts = ((start, end, text[start:end]) for start, end in _bounds(text))
+        parts = ((start, end, text[start:end]) for start, end in _bounds(path, text))
         blocks[:] = (Block(path, text, start, end, kept.pop(own, Code(own))) for start, end, own in parts)
     return list(blocks)
 
 
-def _bounds(text: str) -> Iterable[tuple[int, int]]:
-    starts = [0]
-    for found in _BLOCK_START.finditer(text):
-        if not any(text.count(quotes, starts[-1], found.end()) % 2 for quotes in ('"""', "'''")):
-            starts.append(found.end())
+def _block_starts(text: str, start: int, end: int) -> Iterator[int]:
+    yield start
+    for found in _BLOCK_START.finditer(text, start, end):
+        if not any(text.count(quotes, start, found.end()) % 2 for quotes in ('"""', "'''")):
+            yield (start := found.end())
+
+
+def _bounds(path: str, text: str) -> Iterable[tuple[int, int]]:
+    breaks = [found.start() for found in re.finditer(CELL_BREAK, text)][1:] if is_notebook(path) else []
+    starts = (start for cell in pairwise([0, *breaks, len(text)]) for start in _block_starts(text, *cell))
     return pairwise([*starts, len(text)])
 
 

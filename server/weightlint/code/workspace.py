@@ -9,7 +9,6 @@ from weightlint.code.results import Problem
 from weightlint.code.settings import settings_for
 from weightlint.runtime.walk import Folder, walk
 
-SCRIPT_SUFFIXES = (".py", ".ipynb")
 #: How far we look around a file for its callers, or for weights to offer. A folder that `check` is given has no limit.
 MAX_FOLDERS = 5000
 MAX_SCRIPTS = 3000
@@ -33,8 +32,12 @@ def included(top: Path) -> Iterator[Folder]:
         yield folder._replace(names=list(names)) if settings.exclude else folder
 
 
+def is_script(name: str) -> bool:
+    return name.lower().endswith((".py", ".ipynb"))
+
+
 def scripts_in(folder: Folder) -> list[Path]:
-    return [folder.path / name for name in folder.names if name.endswith(SCRIPT_SUFFIXES)]
+    return [folder.path / name for name in folder.names if is_script(name)]
 
 
 def scripts_under(top: Path) -> list[Path]:

@@ -55,7 +55,7 @@ def _add_folder(top: Path, models: ModelSurvey, scripts: ScriptSurvey) -> None:
 def _add_file(path: Path, models: ModelSurvey, scripts: ScriptSurvey) -> None:
     if not files.is_file(path):
         raise UsageError(f"{quoted(path)} is not a regular file.")
-    if path.name.endswith(workspace.SCRIPT_SUFFIXES):
+    if workspace.is_script(path.name):
         scripts.add_file(path)
     elif path.name.lower().endswith(DESCRIPTIONS) and not formats.is_shard_index(path.name):
         scripts.add_file(path)

@@ -50,7 +50,7 @@ class ScriptSurvey:
 
     def add_file(self, path: Path) -> None:
         self._alone.add(whole := self._remember(path))
-        if path.name.endswith(workspace.SCRIPT_SUFFIXES):
+        if workspace.is_script(path.name):
             self.named.setdefault(whole, _bases(path))
 
     def findings(self) -> Iterator[Finding]:
@@ -73,7 +73,7 @@ class ScriptSurvey:
     def _note(self, span: Span, words: str) -> Note:
         """In a notebook, line and column are those of the `.ipynb` file, and the words name the cell."""
         text, offset = files.read_text(span.path), span.start
-        if span.path.endswith(".ipynb") and (cells := notebook.cells(text)):
+        if notebook.is_notebook(span.path) and (cells := notebook.cells(text)):
             index, inner = notebook.join(cell.text for cell in cells).locate(offset)
             offset = notebook.stored_offset(text, cells[index], inner)
             place = f"in cell {cells[index].number}, line {_line_and_column(cells[index].text, inner)[0]}"
@@ -109,7 +109,7 @@ def _refusal(script: Path) -> Finding | None:
     """Why a script's code cannot be seen. A dangling link, a pipe or an empty notebook holds none."""
     try:
         files.open_binary(script, buffering=0).close()
-        if script.suffix == ".ipynb":
+        if notebook.is_notebook(script.name):
             json.loads(files.read_text(script) or "{}")
     except PermissionError as error:
         return Finding("unreadable", "error", f"{quoted(script.name)} cannot be read: {error.strerror}.", str(script))

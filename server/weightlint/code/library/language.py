@@ -27,7 +27,7 @@ _REPEATED_GROUP = re.compile(r"[+*}|][^)]*\)[+*{]")
 
 
 @knows("print repr id type callable hash input dir hex tqdm.write pprint.* logging.* warnings.* time.* gc.*")
-@knows("accelerate.Accelerator.print accelerate.Accelerator.log")
+@knows("display IPython.display.* accelerate.Accelerator.print accelerate.Accelerator.log")
 @knows("random.seed json.dumps json.dump yaml.dump yaml.safe_dump loguru.* rich.* wandb.* numpy.* typing.*")
 @knows("info debug warning warn error exception critical log print write add_text add_scalar", prefix="unknown.")
 def _harmless(call: Call) -> Value:

@@ -72,7 +72,7 @@ for _name, _where in WRITERS.items():
 
 
 @knows("os.system os.popen subprocess.* shutil.unpack_archive gdown.* wget.* unknown.extractall unknown.extract")
-@knows("unknown.download unknown.download_file unknown.fit unknown.train_model")
+@knows("unknown.download unknown.download_file unknown.fit unknown.train_model google.colab.*")
 def _may_create_any_file(call: Call) -> None:
     call.run.disk.created.add("*")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from weightlint import formats
+from weightlint.code.notebook import is_notebook
 from weightlint.code.results import Edit, Fix, LoadSite, Problem, Span
 from weightlint.formats.checkpoint import Branch, Node
 from weightlint.ide.code.candidates import candidates
@@ -41,7 +42,7 @@ def actions(scene: Scene, start: int, end: int) -> tuple[list[Action], dict[str,
     # Several callers' problems may share a fix.
     found = list({action.fix: action for action in reversed(found)}.values())[::-1]
     # No client can edit a closed notebook.
-    closed_notebooks = {path for path in scene.entries if path.endswith(".ipynb")} - dict(scene.editor.buffers).keys()
+    closed_notebooks = set(filter(is_notebook, scene.entries)) - dict(scene.editor.buffers).keys()
     found = [action for action in found if closed_notebooks.isdisjoint(edit.span.path for edit in action.fix.edits)]
     edited = [edit.span for action in found for edit in action.fix.edits]
     return found, scene.editor.texts([*spans_of(problems), *edited])

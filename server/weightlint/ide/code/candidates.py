@@ -8,6 +8,7 @@ from typing import NamedTuple
 from weightlint import formats
 from weightlint.code import workspace
 from weightlint.code.results import LoadSite
+from weightlint.formats.names import SAFETENSORS_SUFFIXES, TORCH_SUFFIXES
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 
@@ -48,7 +49,7 @@ def _name(path: Path, root: Path) -> str:
 
 
 def _reads(loader: str, name: str) -> bool:
-    return not name.endswith(".gguf") and name.endswith(".safetensors") == loader.startswith("safetensors")
+    return name.endswith(SAFETENSORS_SUFFIXES if loader.startswith("safetensors") else TORCH_SUFFIXES)
 
 
 def _age(candidate: Candidate) -> int:

@@ -63,7 +63,7 @@ class Desk:
         else:
             # A closed notebook's cells have no address, so its start stands for them.
             uri, start = Path(span.path).as_uri(), span.start
-            text = "" if span.path.endswith(".ipynb") else closed.get(span.path, "")
+            text = "" if notebook.is_notebook(span.path) else closed.get(span.path, "")
         end = start + span.end - span.start
         return types.Location(uri, self._server.positions(text).range(min(start, len(text)), min(end, len(text))))
 
@@ -90,7 +90,7 @@ class Desk:
                 yield path, Buffer(pages, _joined(tuple(page.text for page in pages)), True)
         for document in workspace.text_documents.values():
             if (path := self._path(document.uri)) and not workspace.get_notebook_document(cell_uri=document.uri):
-                is_script = document.language_id == "python" or path.endswith(".py")
+                is_script = document.language_id == "python" or path.lower().endswith(".py")
                 if is_script or path.endswith(CONFIG_SUFFIXES):
                     yield path, Buffer((_page(document),), notebook.Joined(document.source, (0,)), is_script)
 
