@@ -87,11 +87,15 @@ def _by_signature(groups: Mapping[str, list[str]], shapes: Mapping[str, object])
         modules.setdefault(module, {})[folded[len(module) :]] = names
     classes: dict[Hashable, list[Unit]] = {}
     for module, parts in modules.items():
-        roles = sorted((_ROLES.get(ending[1:], ""), ending) for ending in parts)
-        content = tuple((role, frozenset(map(shapes.get, parts[ending]))) for role, ending in roles)
-        unit = Unit(module, tuple(ending for _, ending in roles), max(map(len, parts.values())))
+        endings = tuple(sorted(parts, key=_role))
+        content = tuple([(_role(ending), frozenset(map(shapes.get, parts[ending]))) for ending in endings])
+        unit = Unit(module, endings, max(map(len, parts.values())))
         classes.setdefault((module.count(INDEX), content), []).append(unit)
     return classes
+
+
+def _role(ending: str) -> str:
+    return _ROLES.get(ending[1:], "")
 
 
 def _parts(name: str) -> frozenset[str]:
@@ -143,9 +147,8 @@ def _doubt_coincidences(result: Pairing, *sides: Mapping[Hashable, list[Unit]]) 
     pairs, result.pairs = result.pairs, []
     for (old, new), (start, lost, gained) in zip(pairs, differences, strict=True):
         repeated = repeats[start, lost, gained] > 1 or old.instances > 1
-        alike = not lost or not gained or _stems(".".join(lost)) & _stems(".".join(gained))
         complete = not all(loose) and start + lost[:1] not in blocks and start + gained[:1] not in blocks
-        if repeated or alike or complete:
+        if repeated or complete or not (lost and gained) or _stems(".".join(lost)) & _stems(".".join(gained)):
             result.pairs.append((old, new))
         else:
             result.tangles.append(Tangle([old], [new]))

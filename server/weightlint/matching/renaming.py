@@ -10,6 +10,8 @@ from weightlint.matching.folding import INDEX, by_template, indices, template
 from weightlint.matching.rules import Rule, RuleError, apply
 from weightlint.wording import listed, quoted
 
+_MOST_DESCRIBED = 1000
+
 Parts = tuple[str, ...]
 
 
@@ -48,7 +50,8 @@ def described(rules: Sequence[Rule]) -> str:
     """`` `backbone` is `encoder` ``. What recurs from layer to layer is said once."""
     changes: dict[tuple[str, str], int] = {}
     news = {rule.old: rule.new for rule in rules}
-    for olds in by_template(news).values():
+    groups = list(by_template(news).values())
+    for olds in groups[:_MOST_DESCRIBED]:
         old, new = olds[0], news[olds[0]]
         if len(rules) > 2:
             start = difference(old, new)[0]
@@ -58,17 +61,18 @@ def described(rules: Sequence[Rule]) -> str:
         if len(olds) > 1 and indices(old) == indices(new):
             old, new = _starred(old), _starred(new)
         changes[old, new] = changes.get((old, new), 0) + len(olds)
-    return listed(
+    phrases = [
         f"{quoted(old)} is {quoted(new) if new else 'left out'}" + f" (×{count:,})" * (count > 1)
         for (old, new), count in changes.items()
-    )
+    ]
+    return listed([*phrases[:3], "many more"] if groups[_MOST_DESCRIBED:] else phrases)
 
 
 def condensed(rules: Sequence[Rule], state: Node | Mapping[Any, Any]) -> list[Rule]:
     """With one `*` rule for each that is repeated over the layers, if that does the same to `state`."""
     groups: dict[Rule, list[Rule]] = {}
     for rule in rules:
-        is_layered = rule.verb == "rename" and indices(rule.old) == indices(rule.new)
+        is_layered = rule.verb == "rename" and (numbers := indices(rule.old)) and numbers == indices(rule.new)
         starred = Rule(rule.verb, _starred(rule.old), _starred(rule.new)) if is_layered else rule
         groups.setdefault(starred, []).append(rule)
     short = [starred if len(group) > 1 else group[0] for starred, group in groups.items()]

@@ -57,14 +57,15 @@ def _parse(text: str) -> Rule:
     if (verb := verb.strip().lower()) not in FORMS:
         forms = listed((f"`{verb}:{form}`" for verb, form in FORMS.items()), len(FORMS), "or")
         raise UsageError(f"{quoted(text)} is not a rule. Write {forms}.")
-    parts = argument.split("=", FORMS[verb].count("="))
-    if len(parts) <= FORMS[verb].count("=") or not all(parts):
+    has_two = "=" in FORMS[verb]
+    old, _, new = argument.partition("=") if has_two else (argument, "", "")
+    if not old or (has_two and not new):
         raise UsageError(f"{quoted(text)} is incomplete. Write `{verb}:{FORMS[verb]}`.")
-    if len(parts) == 2 and all(part[1:].endswith(".") for part in parts):
-        parts = [part[:-1] for part in parts]  # Written with their dots, as `strip` wants its prefix.
-    if len(parts) == 2 and parts[0].split(".").count("*") < parts[1].split(".").count("*"):
+    if old.endswith(".", 1) and new.endswith(".", 1):
+        old, new = old[:-1], new[:-1]  # Written with their dots, as `strip` wants its prefix.
+    if "*" in new and old.split(".").count("*") < new.split(".").count("*"):
         raise UsageError(f"In {quoted(text)}, the new name has a `*` for which the old one has none.")
-    return Rule(verb, *parts)
+    return Rule(verb, old, new)
 
 
 def literal(name: str) -> str:
