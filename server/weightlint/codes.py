@@ -78,8 +78,8 @@ GROUPS: dict[str, dict[str, Code]] = {
             "Redo the filtering or conversion that lost the keys."),
         "adapter-config-mismatch": Code(
             "error",
-            "The ranks in the weights are not those that `adapter_config.json` gives.",
-            "Use the config that was saved with these weights."),
+            "The ranks in the weights are not those that `adapter_config.json` gives, or it has text for a number.",
+            "Use the config that was saved with these weights, or remove the quotes."),
     },
     "Tokenizers": {
         "no-tokenizer": Code(
@@ -137,7 +137,7 @@ GROUPS: dict[str, dict[str, Code]] = {
             "The checkpoint has no such key.",
             "Use one of the keys that it has. The quick fix offers the nearest."),
         "wrapped-state-dict": Code(
-            "error; warning where the path is a guess",
+            "error; warning where the path is a guess; info for the target of `fit`",
             "`load_state_dict` gets a whole training checkpoint, whose weights are one level down.",
             "Pass the inner entry."),
         "key-mismatch": Code(
@@ -166,6 +166,10 @@ GROUPS: dict[str, dict[str, Code]] = {
             "info; error where there are no weights either",
             "The target's model could not be built from its config, so the headers of its weights stood in for it.",
             "Install torch and a transformers that knows the model, for ties and renamed keys to be judged too."),
+        "sizes-unchecked": Code(
+            "info",
+            "The adapter is of one of peft's rarer methods, so `fit` could not compare its sizes with the base's.",
+            "Load it on the base that its config names."),
         "values-left-out": Code(
             "info",
             "The source has entries that are not tensors, such as `epoch`, and safetensors cannot hold them.",

@@ -49,7 +49,7 @@ def peft_loads(folder, base):
     try:
         model = peft.PeftModel(base, peft.PeftConfig.from_pretrained(folder))
         missing, unexpected = model.load_adapter(folder, "default")
-    except (ValueError, RuntimeError, KeyError):
+    except (ValueError, RuntimeError, LookupError):
         return None
     return sorted(key.replace(".default", "") for key in missing), sorted(unexpected)
 
@@ -67,6 +67,7 @@ CONFIGS = {
     "dora": lambda: lora(*QV, use_dora=True),
     "bias": lambda: lora(*QV, lora_bias=True),
     "tokens": lambda: lora(*QV, trainable_token_indices=[1, 2]),
+    "replicated": lambda: lora(*QV, layer_replication=[(0, 2), (1, 2)]),
     "loha": lambda: peft.LoHaConfig(r=2, alpha=3, target_modules=QV),
     "lokr": lambda: peft.LoKrConfig(r=1, alpha=3, target_modules=QV),
     "whole-lokr": lambda: peft.LoKrConfig(r=8, alpha=4, target_modules=QV),
@@ -102,6 +103,42 @@ def test_fit_is_what_peft_does_on_each_base(name, tmp_path):
                 assert len(report.unexpected) == len(truth[1]), kind
                 if isinstance(CONFIGS[name](), peft.LoraConfig) and name not in ("adalora", "saved", "tokens", "dora"):
                     assert report.missing == truth[0], kind
+
+
+RARER = {
+    "boft": lambda: peft.BOFTConfig(target_modules=QV),
+    "hra": lambda: peft.HRAConfig(r=2, target_modules=QV, modules_to_save=["lm_head"]),
+    "vblora": lambda: peft.VBLoRAConfig(vector_length=4, num_vectors=4, target_modules=QV),
+    "ln_tuning": peft.LNTuningConfig,
+}
+
+
+@pytest.mark.parametrize("name", RARER)
+def test_a_rarer_method_is_named_and_its_layers_are_looked_for(name, tmp_path):
+    saved(tmp_path, llama(), RARER[name]())
+    assert weightlint.inspect(tmp_path).adapter.algorithm == name
+    for kind in ("same", "deeper", "shallower", "foreign"):
+        report = fit_adapter(formats.read(tmp_path), models.describe(BASES[kind]()))
+        assert report.fits == (peft_loads(tmp_path, BASES[kind]()) == ([], [])) == (kind == "same")
+        assert report.fits == ([one.code for one in report.findings] == ["sizes-unchecked"])
+
+
+@pytest.mark.parametrize("change", [{"r": "4"}, {"lora_alpha": "6"}, {"alpha_pattern": {"q_proj": "3"}}])
+def test_text_for_a_number_is_refused_as_peft_refuses_it(change, tmp_path):
+    saved(tmp_path, llama(), lora(*QV))
+    config = tmp_path / "adapter_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(TypeError):
+        peft.PeftModel.from_pretrained(llama(), tmp_path)
+    (finding,) = weightlint.inspect(tmp_path).findings
+    assert finding.code == "adapter-config-mismatch" and f"`{next(iter(change))}`" in finding.message
+
+
+def test_a_merged_model_beside_a_stale_config_is_compared_as_weights(tmp_path):
+    llama().save_pretrained(tmp_path / "merged")
+    lora(*QV).save_pretrained(tmp_path / "merged")
+    torch.save(gpt2().state_dict(), tmp_path / "other.pt")
+    assert not weightlint.fit(tmp_path / "merged", tmp_path / "other.pt").fits
 
 
 @pytest.mark.parametrize("name", ["plain", "patterns", "rslora", "dora", "embedding", "loha", "lokr", "whole-lokr"])

@@ -194,6 +194,26 @@ def test_two_training_checkpoints_are_compared_tensor_by_tensor(tmp_path):
     assert fit(tmp_path / "1.pt", tmp_path / "2.pt").fits
 
 
+def test_one_entry_of_a_training_checkpoint_is_a_target(tmp_path):
+    model = torch.nn.Linear(2, 2)
+    state = {"model": model.state_dict(), "optimizer": {"state": {0: {"exp_avg": torch.ones(2)}}}, "epoch": 1}
+    torch.save(state, tmp_path / "last.pt")
+    torch.save(model.state_dict(), tmp_path / "weights.pt")
+    assert "name the target `last.pt:model`." in weightlint("fit", "weights.pt", "last.pt", cwd=tmp_path).out
+    assert weightlint("fit", "weights.pt", "last.pt:model", cwd=tmp_path).out.endswith("2 matched\n")
+    assert "There is no `ema`" in weightlint("fit", "weights.pt", "last.pt:ema", cwd=tmp_path).err
+
+
+def test_a_size_written_as_text_is_refused_as_transformers_refuses_it(llama):
+    source, folder = llama
+    edit_config(folder, hidden_size="8")
+    with pytest.raises(Exception, match=r"hidden_size|'str'"):
+        transformers.LlamaForCausalLM.from_pretrained(folder)
+    (finding,) = formats.read(folder).findings
+    assert finding.code == "corrupt" and "`hidden_size`" in finding.message
+    assert finding in fit(source, folder).findings
+
+
 def test_the_text_is_short_and_its_rules_can_be_pasted(tmp_path):
     for name, block in (("old", "attn\x1b[2J"), ("new", "attention"), ("odd", "it's")):
         save_file({f"h.{at}.{block}.weight": torch.ones(2) for at in range(300)}, tmp_path / f"{name}.safetensors")

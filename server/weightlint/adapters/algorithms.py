@@ -43,6 +43,12 @@ def parse_key(name: str) -> Key | None:
     return found and Key(name[: found.start()], _ROLES.get(found[1], found[1]), found[2] or "")
 
 
+def parse_peft_key(name: str, method: str) -> Key | None:
+    """peft begins the names of a method's own tensors with the method's."""
+    stem, mark, rest = name.partition(f".{method}_")
+    return Key(stem, mark[1:] + rest, "") if mark and stem.startswith("base_model.model.") else None
+
+
 class Sizes(NamedTuple):
     """What an adapter's tensors tell of a base layer. None is not told."""
 
@@ -147,6 +153,11 @@ ALGORITHMS = {
         Algorithm("lora", "LoRA", _PAIR, ("down",), (_PAIR,), _pair_sizes, "LORA", "lora_alpha"),
     )
 }
+
+
+def named(word: str) -> Algorithm:
+    """peft has dozens of rarer methods, of which only the name is known."""
+    return ALGORITHMS.get(word) or Algorithm(word, word.upper(), (), (), (), lambda _: Sizes(), word.upper())
 
 
 def algorithm_of(roles: Mapping[str, object]) -> Algorithm | None:

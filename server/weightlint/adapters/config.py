@@ -7,13 +7,15 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from weightlint.adapters.algorithms import ALGORITHMS, Algorithm
+from weightlint.adapters.algorithms import ALGORITHMS, Algorithm, named
 from weightlint.adapters.conventions import TEXT_ENCODERS
 from weightlint.formats.checkpoint import Checkpoint
 
 EMBEDDED = "lora_adapter_metadata"
 
 _PLAIN_NAME = re.compile(r"[\w.-]+")
+_METHOD = re.compile(r"[A-Z][A-Z0-9_]{1,30}")
+_NUMBERS = ("r", "init_r", "lora_alpha", "alpha", "lora_dropout")
 _REPEATED_GROUP = re.compile(r"(?<!\\)\)[*+{]")
 
 
@@ -74,8 +76,16 @@ class Config:
     def algorithm(self) -> Algorithm | None:
         if self.fields.get("use_dora"):
             return ALGORITHMS["dora"]
-        kind = str(self.fields.get("peft_type", "LORA")).upper()
-        return next((row for row in ALGORITHMS.values() if kind in row.peft_type.split()), None)
+        kind = str(self.fields.get("peft_type") or "LORA").upper()
+        known = next((row for row in ALGORITHMS.values() if kind in row.peft_type.split()), None)
+        return known or (named(kind.lower()) if _METHOD.fullmatch(kind) else None)
+
+    def quoted_numbers(self) -> dict[str, str]:
+        """The fields that hold text where peft computes with a number."""
+        values = [(field, self.fields.get(field)) for field in _NUMBERS]
+        values += [("rank_pattern", rank) for rank in self._ranks.values]
+        values += [("alpha_pattern", alpha) for alpha in self._alphas.values]
+        return {field: value for field, value in values if isinstance(value, str)}
 
     def alphas(self, algorithm: Algorithm) -> set[float]:
         values = [self.fields.get(algorithm.alpha_field), *self._alphas.values] if algorithm.alpha_field else []

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from weightlint.adapters.algorithms import ALGORITHMS, Algorithm
+from weightlint.adapters.algorithms import ALGORITHMS, Algorithm, named
 from weightlint.adapters.config import configs, number
 from weightlint.adapters.conventions import CONVENTIONS
 from weightlint.adapters.grouping import modules
@@ -35,7 +35,7 @@ def detect(checkpoint: Checkpoint) -> Adapter | None:
     from weightlint.adapters.families import families  # Its tables are of no use to most files.
 
     words = {module.algorithm for module in found}
-    algorithm = next(row for word, row in ALGORITHMS.items() if word in words)
+    algorithm = named(next((word for word in ALGORITHMS if word in words), found[0].algorithm))
     stored = _distinct(module.alpha for module in found if "alpha" in module.tensors)
     alphas = stored or _configured_alphas(checkpoint, algorithm)
     every, likeliest = families(found)
@@ -52,12 +52,15 @@ def detect(checkpoint: Checkpoint) -> Adapter | None:
 
 def _without_modules(checkpoint: Checkpoint) -> Algorithm | None:
     names = checkpoint.tensors
-    # A sequence classifier's head rides along with a prompt, under peft's prefix.
-    if "prompt_embeddings" in names and sum(not name.startswith("base_model.") for name in names) == 1:
+    # A classifier's head or a task's factors ride along with a prompt.
+    own = [name for name in names if not name.startswith(("base_model.", "prefix_task_"))]
+    if own == ["prompt_embeddings"]:
         return ALGORITHMS["prompt"]
-    if names or checkpoint.format is None or checkpoint.adapter_config is None or has_error(checkpoint.findings):
+    if checkpoint.format is None or checkpoint.adapter_config is None or has_error(checkpoint.findings):
         return None
-    return configs(checkpoint)[""].algorithm
+    algorithm = configs(checkpoint)[""].algorithm
+    is_rare = algorithm is not None and algorithm.word not in ALGORITHMS
+    return algorithm if not names or (is_rare and not own) else None
 
 
 def _configured_alphas(checkpoint: Checkpoint, algorithm: Algorithm) -> list[float]:
@@ -70,7 +73,7 @@ def _distinct(values: Iterable[float | None]) -> list[float]:
 
 def kind(adapter: Adapter) -> str:
     """`LoRA adapter`."""
-    return f"{ALGORITHMS[adapter.algorithm].title} adapter"
+    return f"{named(adapter.algorithm).title} adapter"
 
 
 def describe(adapter: Adapter) -> str:

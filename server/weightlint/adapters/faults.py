@@ -1,13 +1,15 @@
 """What an adapter's header and config show to be wrong with it."""
 
-from weightlint.adapters.algorithms import ALGORITHMS
+import json
+
+from weightlint.adapters.algorithms import named
 from weightlint.adapters.config import configs
 from weightlint.adapters.conventions import FLATTENED
 from weightlint.adapters.detection import detect
 from weightlint.adapters.grouping import Module, modules
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.records import Finding, has_error
-from weightlint.wording import counted, quoted
+from weightlint.wording import counted, listed, quoted
 
 _UNGATHERED = (
     "Weights that are sharded for training (DeepSpeed ZeRO-3, FSDP) are saved so unless they are gathered first. "
@@ -35,7 +37,7 @@ def _empty(checkpoint: Checkpoint) -> str | None:
 
 def lacking(module: Module) -> list[str]:
     """The fewest roles that would make a module whole."""
-    options = ([role for role in roles if role not in module.tensors] for roles in ALGORITHMS[module.algorithm].whole)
+    options = ([role for role in roles if role not in module.tensors] for roles in named(module.algorithm).whole)
     return min(options, key=len, default=[])
 
 
@@ -55,6 +57,10 @@ def _unpaired(checkpoint: Checkpoint) -> str | None:
 def _mismatch(checkpoint: Checkpoint) -> str | None:
     found = modules(checkpoint)
     by_component = configs(checkpoint) if found else {}
+    for one in by_component.values():
+        if texts := one.quoted_numbers():
+            given = listed(f"{quoted(field)} as {quoted(json.dumps(text))}" for field, text in texts.items())
+            return f"{quoted(one.source)} gives {given}, and peft fails on text for a number. Remove the quotes."
     wrong = [
         (module, config, rank)
         for module in found

@@ -5,7 +5,17 @@ from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from weightlint.adapters.algorithms import MARKS, Algorithm, Key, Sizes, algorithm_of, axis, parse_key
+from weightlint.adapters.algorithms import (
+    ALGORITHMS,
+    MARKS,
+    Algorithm,
+    Key,
+    Sizes,
+    algorithm_of,
+    axis,
+    parse_key,
+    parse_peft_key,
+)
 from weightlint.adapters.config import Config, configs, number
 from weightlint.adapters.conventions import PREFIXES, parse_stem
 from weightlint.formats.checkpoint import Branch, Checkpoint
@@ -62,8 +72,23 @@ def extras(checkpoint: Checkpoint) -> dict[str, str]:
 
 def _modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
     all_names = "\n".join(checkpoint.tensors)
-    if not any(mark in all_names for mark in MARKS):
+    known = _known_modules(checkpoint) if any(mark in all_names for mark in MARKS) else ()
+    return known or _rarer_modules(checkpoint)
+
+
+def _rarer_modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
+    """Only the config tells a method that has no row of its own."""
+    algorithm = configs(checkpoint)[""].algorithm if checkpoint.adapter_config else None
+    if algorithm is None or algorithm.word in ALGORITHMS:
         return ()
+    groups: dict[str, dict[str, str]] = {}
+    for name in checkpoint.tensors:
+        if key := parse_peft_key(name, algorithm.word):
+            groups.setdefault(key.stem, {})[key.role] = name
+    return tuple(_module(checkpoint, "", stem, roles, algorithm, {}, {}) for stem, roles in groups.items())
+
+
+def _known_modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
     keys: dict[str, Key] = {name: key for name in checkpoint.tensors if (key := parse_key(name))}
     wrapper = _wrapper(checkpoint, next(iter(keys), ""))
     groups: dict[tuple[str, str], dict[str, str]] = {}

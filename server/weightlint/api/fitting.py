@@ -17,23 +17,25 @@ from weightlint.matching.rules import Rule, apply, parse, tensors_of
 from weightlint.matching.target import Target
 from weightlint.records import Finding, UsageError, has_error, serious
 from weightlint.runtime.files import AnyPath
-from weightlint.wording import quoted
+from weightlint.wording import listed, quoted
 
 
 def fit(source: AnyPath, target: AnyPath, rules: Iterable[str] = ()) -> Fit:
-    """`target` is a weight file, a model folder, its config.json, or `file.py:callable`, which is run."""
+    """`target` is a weight file, `last.pt:entry`, a model folder or its config, or `file.py:callable`, which is run."""
     return paired(source, target, rules).report()
 
 
 def paired(source: AnyPath, target: AnyPath, rules: Iterable[str]) -> "Pair":
     given, checkpoint = parse(rules), read_source(source)
-    code = loading.callable_in(target)
-    path = formats.existing(code[0] if code else target)
+    code, entry = loading.callable_in(target), loading.entry_in(target)
+    path = formats.existing((code or entry or [target])[0])
     if checkpoint.root is None:  # There is no point in building a model.
         return Pair(checkpoint, Target({}))
-    if not code and path.lower().endswith(".py"):
+    if code:
+        return Pair(checkpoint, loading.run_target(path, code[1]), given)
+    if path.lower().endswith(".py"):
         raise UsageError(f"Name the class or function that makes the model, as in {quoted(f'{path}:Net')}.")
-    return Pair(checkpoint, loading.run_target(path, code[1]) if code else loading.load_target(path), given)
+    return Pair(checkpoint, loading.entry_target(path, entry[1]) if entry else loading.load_target(path), given, path)
 
 
 def read_source(path: AnyPath) -> Checkpoint:
@@ -50,6 +52,8 @@ class Pair:
     source: Checkpoint
     target: Target
     rules: Sequence[Rule] = ()
+    #: Where it is known, so that a finding can say how to name one entry of it.
+    target_path: str = ""
 
     def report(self) -> Fit:
         own = serious(self.source.findings)
@@ -62,7 +66,14 @@ class Pair:
             report = assess(self._keys(source), self.target, source.path, self.rules)
         if damage(source):
             report = replace(report, fits=False, fits_with_rules=False)
-        return replace(report, findings=list(dict.fromkeys([*own, *idle, *report.findings, *self.target.findings])))
+        findings = [
+            *own,
+            *idle,
+            *([] if report.fits else self._entries_note()),
+            *report.findings,
+            *self.target.findings,
+        ]
+        return replace(report, findings=list(dict.fromkeys(findings)))
 
     def sides(self) -> tuple[Keys, Target]:
         """The two sets of keys that the report compares."""
@@ -82,7 +93,7 @@ class Pair:
     @cached_property
     def is_adapter(self) -> bool:
         """Against another adapter, or a model that has adapters already, its keys are compared like any others."""
-        if not adapters.modules(self.source) and not self.source.adapter_config:
+        if not adapters.modules(self.source) and not adapters.detect(self.source):
             return False
         shapes = {name: Tensor("float32", shape or ()) for name, shape in self.target.shapes.items()}
         return not adapters.modules(Checkpoint("", None, tensors=shapes))
@@ -95,6 +106,15 @@ class Pair:
             return bundle.with_unfrozen(report, unfrozen.root, self.target, unfrozen.path)
         return report
 
+    def _entries_note(self) -> list[Finding]:
+        path, entries = self.target_path, self.target.entries
+        choices = [quoted(f"{path}:{entry}") for entry in entries if "optim" not in entry.lower()]
+        if not (path and choices and path.lower().endswith(formats.WEIGHT_SUFFIXES)):
+            return []
+        fact = f"The target stands for all of its tensors, which lie under {listed(map(quoted, entries))}."
+        message = f"{fact} To compare with one entry, name the target {listed(choices, last='or')}."
+        return [Finding("wrapped-state-dict", "info", message, path)]
+
     def _ruled(self) -> tuple[Checkpoint, list[Finding]]:
         if not self.rules or self.source.root is None:
             return self.source, []
@@ -104,5 +124,5 @@ class Pair:
 
     def _keys(self, source: Checkpoint) -> Keys:
         # Two training checkpoints are compared tensor by tensor.
-        alike = self.target.nested and any(name in self.target.shapes for name in source.tensors)
+        alike = self.target.entries and any(name in self.target.shapes for name in source.tensors)
         return keys_of(source.tensors if alike or source.root is None else source.root)

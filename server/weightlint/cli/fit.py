@@ -21,7 +21,7 @@ def add_rule_flag(parser: argparse.ArgumentParser) -> None:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a weight file, shard index, model folder or adapter")
-    about = "a weight file, a model folder or its config.json, or file.py:callable, which is run"
+    about = "a weight file, last.pt:entry, a model folder or its config.json, or file.py:callable, which is run"
     parser.add_argument("target", metavar="TARGET", help=about)
     add_rule_flag(parser)
     output.add_limit_flag(parser)

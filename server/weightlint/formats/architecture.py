@@ -70,6 +70,16 @@ def architecture(checkpoint: Checkpoint) -> Architecture | None:
     return Architecture(name[:200], **figures, quantization=method[:200] if isinstance(method, str) else None)
 
 
+def quoted_figures(config: Mapping[str, Any]) -> list[str]:
+    """The sizes that a config of transformers has as text. Code of a model's own might take them so."""
+    if "model_type" not in config or "auto_map" in config:
+        return []
+    keys = (key for keys in _FIGURES.values() for key in keys)
+    return [
+        key for key in (*keys, "intermediate_size") if isinstance(text := config.get(key), str) and text.isdecimal()
+    ]
+
+
 def _settings(checkpoint: Checkpoint) -> Mapping[str, Any]:
     if family := checkpoint.metadata.get("general.architecture"):
         own = {key.removeprefix(f"{family}."): value for key, value in checkpoint.metadata.items()}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from weightlint.formats import names
+from weightlint.formats.architecture import quoted_figures
 from weightlint.formats.checkpoint import Checkpoint, Node
 from weightlint.formats.json_file import read_json
 from weightlint.formats.shards import combined, read_index, read_numbered
@@ -150,4 +151,7 @@ def _with_configs(checkpoint: Checkpoint, disk: Disk, folder: str | None = None)
             return None
 
     model, adapter = config(_CONFIG), config(_ADAPTER_CONFIG)
+    if not own_name and (keys := quoted_figures(model or {})):
+        fact = f"has text for a number in {listed(map(quoted, keys))}, which transformers refuses. Remove the quotes."
+        findings.append(Fault("corrupt", fact).finding(os.path.join(home, _CONFIG)))
     return replace(checkpoint, config=model, adapter_config=adapter, findings=tuple(findings))

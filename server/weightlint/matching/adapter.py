@@ -7,6 +7,7 @@ from itertools import takewhile
 from operator import eq
 
 from weightlint import adapters
+from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.adapters.detection import bases
 from weightlint.adapters.families import LANGUAGE_MODELS
 from weightlint.formats.checkpoint import Checkpoint
@@ -19,7 +20,7 @@ from weightlint.matching.report import Cause, Fit
 from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target
 from weightlint.matching.targeting import adaptable, saved_whole
-from weightlint.records import has_error
+from weightlint.records import Finding, has_error
 from weightlint.wording import counted, listed, quoted, shape_text
 
 #: How transformers' classes end, by peft's `task_type`.
@@ -44,7 +45,8 @@ def fit_adapter(checkpoint: Checkpoint, target: Target) -> Fit:
     rules = _reprefixed(pairing)
     causes = [] if has_error(faults) else list(_causes(checkpoint, target, pairing, comparison, rules))
     fits = comparison.fits and not causes and not has_error(faults)
-    report = Fit.of(comparison, [*faults, *(cause.finding(checkpoint.path) for cause in causes)])
+    notes = _unchecked(checkpoint) if fits else []
+    report = Fit.of(comparison, [*faults, *(cause.finding(checkpoint.path) for cause in causes), *notes])
     return replace(report, fits=fits, suggested_rules=[*map(str, rules)], fits_with_rules=fits or bool(rules))
 
 
@@ -52,6 +54,15 @@ def targets_nothing(checkpoint: Checkpoint, target: Target) -> bool:
     """Whether peft raises because the adapter's config matches no module of this base."""
     pairing = pair(checkpoint, target)
     return pairing.targets == [] and 0 < len(pairing.homeless) == len(adapters.modules(checkpoint))
+
+
+def _unchecked(checkpoint: Checkpoint) -> list[Finding]:
+    found = adapters.detect(checkpoint)
+    if found is None or found.algorithm in ALGORITHMS:
+        return []
+    compared = "only the names of its layers were" if adapters.modules(checkpoint) else "nothing was"
+    message = f"weightlint does not know what sizes this {adapters.kind(found)} needs, so {compared} compared."
+    return [Finding("sizes-unchecked", "info", message, checkpoint.path)]
 
 
 def _reprefixed(pairing: Pairing) -> list[Rule]:

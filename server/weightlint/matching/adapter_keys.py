@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from weightlint import adapters
 from weightlint.adapters import Module
+from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.adapters.config import Config, configs
 from weightlint.adapters.faults import lacking
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.matching.locating import Base, Weight, takes, weights
 from weightlint.matching.target import Shape, Target
-from weightlint.matching.targeting import saved_whole, targeted
+from weightlint.matching.targeting import replicated, saved_whole, targeted
 
 _PEFT = "base_model.model."
 _BASE_PREFIXES = ("model", "transformer", "bert", "roberta", "distilbert", "vit")
@@ -37,8 +38,8 @@ def pair(checkpoint: Checkpoint, target: Target) -> Pairing:
     modules = adapters.modules(checkpoint)
     names = [name for module in modules for name in module.tensors.values()] + [*adapters.extras(checkpoint).values()]
     pairing = Pairing({name: checkpoint.tensors[name].shape for name in names}, {}, [], [], None)
-    target = _under_base_prefix(target, modules)
     config = configs(checkpoint).get("") if checkpoint.adapter_config else None
+    target = replicated(_under_base_prefix(target, modules), config.fields if config else {})
     if not modules:
         _want_prompt(pairing, target, config)
     elif config and _is_for_peft(modules, target):
@@ -115,7 +116,7 @@ def _pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, conf
 def has_peft_suffixes(module: Module) -> bool:
     """peft finds no key that holds another adapter's name."""
     ends = (name.removeprefix(f"{module.name}.").split(".")[1:] for name in module.tensors.values())
-    return all(set(end) <= {"default", "weight", "bias"} for end in ends)
+    return module.algorithm not in ALGORITHMS or all(set(end) <= {"default", "weight", "bias"} for end in ends)
 
 
 def _peft_roles(path: str, like: Module, weight: Weight) -> dict[str, str]:
@@ -139,7 +140,7 @@ def _want(pairing: Pairing, module: Module, weight: Shape | None, rank: int | No
     """Adds the module's keys, in the shapes that they need on a layer with this weight."""
     own = {name: pairing.keys[name] for name in module.tensors.values()}
     wanted: dict[str, Shape | None] = dict(own)
-    fits = weight is None or takes(weight, module)
+    fits = weight is None or module.algorithm not in ALGORITHMS or takes(weight, module)
     if weight is not None and not fits:
         pairing.misshapen.append((module, weight))
     if "mid" not in module.tensors and (not fits or rank != module.rank):
@@ -164,9 +165,10 @@ def _factor_shape(role: str, own: Shape, weight: Shape | None, rank: int | None)
 def _want_whole(pairing: Pairing, name: str, target: Target) -> None:
     """A tensor that replaces one of the base's, or that peft keeps for itself."""
     key = name.partition(_PEFT)[2].replace(".base_layer.", ".")
+    is_pefts_own = name.startswith("base_model.") and not key
     if key in target.shapes:
         pairing.wanted[name] = target.shapes[key]
-    elif ".vera_" in name or name.endswith(".trainable_tokens_delta"):
+    elif is_pefts_own or ".vera_" in name or name.endswith(".trainable_tokens_delta"):
         pairing.wanted[name] = pairing.keys[name]
 
 

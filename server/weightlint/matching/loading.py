@@ -16,7 +16,7 @@ from weightlint.formats.json_file import read_json
 from weightlint.formats.source import Fault
 from weightlint.formats.vocabulary import generates_text, is_token_embedding
 from weightlint.matching import models, usercode
-from weightlint.matching.rules import entries_of
+from weightlint.matching.rules import Rule, apply, entries_of, tensors_of
 from weightlint.matching.target import Shape, Target
 from weightlint.records import Finding, serious
 from weightlint.runtime import files, packages, progress, store
@@ -28,6 +28,7 @@ BUILD_SECONDS = 120
 RUN_SECONDS = 600
 _LINGER_SECONDS = 60
 _CALLABLE = re.compile(r"(.+\.py):([\w.]+)", re.IGNORECASE | re.DOTALL)
+_ENTRY = re.compile(rf"(.+(?:{'|'.join(map(re.escape, formats.WEIGHT_SUFFIXES))})):(.+)", re.IGNORECASE | re.DOTALL)
 _ENDLESS = re.compile(r'(_layers?|_experts|"depth)": [0-9]{5}')
 
 
@@ -55,6 +56,18 @@ def callable_in(text: files.AnyPath) -> tuple[str, str] | None:
     """The file and the name in `file.py:callable`."""
     found = _CALLABLE.fullmatch(os.fspath(text))
     return (found[1], found[2]) if found else None
+
+
+def entry_in(text: files.AnyPath) -> tuple[str, str] | None:
+    """The file and the key in `last.pt:model`."""
+    found = _ENTRY.fullmatch(os.fspath(text))
+    return (found[1], found[2]) if found and not files.exists(text) else None
+
+
+def entry_target(path: str, key: str) -> Target:
+    checkpoint = formats.read(path)
+    tensors = tensors_of(apply([Rule("select", key)], checkpoint.root).entries) if checkpoint.root else {}
+    return Target({name: one.shape for name, one in tensors.items()}, findings=tuple(serious(checkpoint.findings)))
 
 
 def run_target(script: files.AnyPath, name: str) -> Target:
@@ -133,8 +146,9 @@ def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = Tr
 def _from_headers(path: files.AnyPath) -> Target:
     checkpoint = formats.read(path)
     shapes = {name: tensor.shape for name, tensor in checkpoint.tensors.items()}
-    nested = Branch in map(type, (entries_of(checkpoint.root) or {}).values())
-    return Target(shapes, nested=nested, findings=tuple(serious(checkpoint.findings)))
+    top = entries_of(checkpoint.root) or {}
+    entries = tuple(str(key) for key, node in top.items() if isinstance(node, Branch) and formats.flatten(node))
+    return Target(shapes, entries=entries, findings=tuple(serious(checkpoint.findings)))
 
 
 def _with_tied_head(headers: Target, config: Mapping[str, Any]) -> Target:

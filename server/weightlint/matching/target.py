@@ -52,7 +52,7 @@ class Target:
     #: Older names that a hook of torch's loads under today's.
     aliases: Mapping[str, str] = field(default_factory=dict)
     pretrained: Pretrained | None = None
-    #: Whether it is a file whose tensors lie in nested entries, such as a training checkpoint.
-    nested: bool = False
+    #: For a file such as a training checkpoint, its top-level entries that have tensors nested in them.
+    entries: tuple[str, ...] = ()
     #: Why it could not be read, or could be read only in part.
     findings: tuple[Finding, ...] = ()

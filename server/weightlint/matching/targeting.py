@@ -1,15 +1,22 @@
-"""Which modules peft adapts, given its config."""
+"""Which modules peft adapts, and which it repeats, given its config."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from dataclasses import replace
+from itertools import islice
+from typing import Any, TypeVar
 
 from weightlint.adapters.config import regex, suffixes
+from weightlint.matching.target import Target
+
+T = TypeVar("T")
 
 _LINEAR = ("Linear", "Conv1D")
 _ADAPTABLE = (*_LINEAR, "Embedding", "Conv1d", "Conv2d", "Conv3d", "MultiheadAttention")
 _CLASSIFIER_HEADS = ("score", "classifier")
 _FIRST_INDEX = re.compile(r".*?\.[^.]*\.(?P<index>\d+)\.")
+_STACKED = re.compile(r"((?:model\.)*(?:bert\.)?(?:layers|encoder\.layer|h)\.)([0-9]{1,9})(\..*|)")
+_MOST_LAYERS = 1000
 
 
 class _Unknown(Exception):
@@ -36,6 +43,26 @@ def targeted(fields: Mapping[str, Any], modules: Mapping[str, str], output_head:
         ]
     except _Unknown:
         return None
+
+
+def replicated(target: Target, fields: Mapping[str, Any]) -> Target:
+    """The base with its layers in the order of `layer_replication`, a list of ranges."""
+    try:
+        numbers = (number for start, end in fields["layer_replication"] for number in range(start, end))
+        order = list(islice(numbers, _MOST_LAYERS))
+    except (KeyError, TypeError, ValueError):
+        return target
+
+    def restacked(entries: Mapping[str, T]) -> dict[str, T]:
+        moved: dict[str, T] = {}
+        for name, value in entries.items():
+            if found := _STACKED.fullmatch(name):
+                moved |= {f"{found[1]}{new}{found[3]}": value for new, old in enumerate(order) if old == int(found[2])}
+            else:
+                moved[name] = value
+        return moved
+
+    return replace(target, shapes=restacked(target.shapes), modules=restacked(target.modules)) if order else target
 
 
 def saved_whole(fields: Mapping[str, Any], name: str) -> bool:
