@@ -43,7 +43,7 @@ export class ActiveTokenizer {
   }
 
   async choose(given?: string) {
-    const uri = given ?? (await pickModel(this.app, "Tokenizer to count with", ["tokenizers"]));
+    const uri = given ?? (await pickModel(this.app, "Tokenizer to use", ["tokenizers"]));
     if (!uri) return;
     await this.#set(await this.app.server.request("tokenizer/identify", { uri }));
     vscode.window.setStatusBarMessage(`Counting tokens with ${this.#current?.name}`, 3000);
