@@ -7,13 +7,15 @@ from pathlib import PurePath
 from typing import Any
 
 from weightlint.code import checkpoints
-from weightlint.code.calls import find_member, invoke, prepared
+from weightlint.code.calls import invoke
+from weightlint.code.classes import find_member, prepared
 from weightlint.code.escaping import escape
 from weightlint.code.folding import fold
 from weightlint.code.imports import member
-from weightlint.code.known import Call, is_listed
-from weightlint.code.layout import WRAPPER_SLOTS, Network
+from weightlint.code.knowledge import as_guess, derived, known, part_of
+from weightlint.code.networks import WRAPPER_SLOTS, Network
 from weightlint.code.run import Frame
+from weightlint.code.table import Call, is_listed
 from weightlint.code.values import (
     NONE,
     UNKNOWN,
@@ -33,10 +35,6 @@ from weightlint.code.values import (
     Super,
     Value,
     Weight,
-    as_guess,
-    derived,
-    known,
-    part_of,
 )
 
 PATH_PARTS = {"parent", "parents", "name", "stem", "suffix", "suffixes", "parts"}

@@ -2,18 +2,23 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from weightlint.code import enums, known
+from weightlint.code import enums, table
+from weightlint.code.classes import (
+    blank_instance,
+    find_member,
+    may_grow,
+)
 from weightlint.code.escaping import escape
 from weightlint.code.folding import fold
 from weightlint.code.heap import Junction
 from weightlint.code.imports import forget
-from weightlint.code.known import Call
-from weightlint.code.layout import Network, Part, keeps_structure
-from weightlint.code.run import Frame, GiveUp, Raised, Run, Stop
+from weightlint.code.knowledge import as_guess, part_of
+from weightlint.code.networks import Network, Part, keeps_structure
+from weightlint.code.run import Frame, GiveUp, Raised, Stop
+from weightlint.code.table import Call
 from weightlint.code.values import (
     NONE,
     UNKNOWN,
@@ -29,8 +34,6 @@ from weightlint.code.values import (
     Scope,
     Supplier,
     Value,
-    as_guess,
-    part_of,
 )
 
 MAX_DEPTH = 24
@@ -40,14 +43,6 @@ CALL_SHARE = 0.75
 HELPER_STEPS = 800
 #: A script that has met no load by now has its imports followed no further.
 IDLE_STEPS = 8000
-#: Bases that add no attributes of their own.
-PLAIN_BASES = {"object", "abc.ABC", "typing.Generic", "typing.NamedTuple", "huggingface_hub.PyTorchModelHubMixin"}
-#: Bases whose subclasses have exactly the tensors that they register.
-MODULE_BASES = {"Module", "Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict"}
-#: Last names of foreign bases that are modules too, and may hold more.
-FOREIGN_MODULES = {"LightningModule", "PreTrainedModel", "ModelMixin"}
-#: `forward` is not followed, and some models make a layer only once they have seen an input.
-_GROWS = re.compile(r"self\.(\w+ ?= ?(torch\.)?nn\.|add_module|register_parameter|register_buffer(?!.*persistent))")
 
 
 def invoke(callee: Value, call: Call) -> Value:
@@ -64,7 +59,7 @@ def invoke(callee: Value, call: Call) -> Value:
             return part_of(callee.holder if isinstance(callee, Part) else callee)
         return unknown_call(call, callee.holder if isinstance(callee, Part) else callee)
     if isinstance(callee, Network):
-        if callee.cls and any(_GROWS.search(one.block.source(one.node)) for one in _later_methods(callee.cls)):
+        if callee.cls and may_grow(callee.cls):
             escape(callee)
         return UNKNOWN
     if isinstance(callee, Instance) and callee.cls and (method := find_member(call.run, callee.cls, "__call__")):
@@ -74,14 +69,9 @@ def invoke(callee: Value, call: Call) -> Value:
         call = Call(
             call.frame, call.node, receiver + call.args, call.kwargs, call.complete, callee.name, bool(receiver)
         )
-        function = known.lookup(callee.name)
+        function = table.lookup(callee.name)
         return (function and function(call)) or unknown_call(call)
     return unknown_call(call, callee)
-
-
-def _later_methods(cls: Class) -> Iterator[Function]:
-    members = (member for one in cls.lineage if one.members for member in one.members.slots.items())
-    return (member for name, member in members if isinstance(member, Function) and name != "__init__")
 
 
 def unknown_call(call: Call, *also: Value) -> Value:
@@ -199,35 +189,6 @@ def _parameters(frame: Frame, function: Function, call: Call) -> dict[str, Value
     return given
 
 
-def prepared(run: Run, cls: Class) -> Scope:
-    """The class's own members. The first call runs its body."""
-    if cls.members is None:
-        cls.members, cls.lineage = Scope(cls.scope), [cls]
-        frame = Frame(run, cls.block, cls.members)
-        for base in map(frame.evaluate, cls.node.bases):
-            if isinstance(base, Class):
-                prepared(run, base)
-                cls.lineage = [one for one in cls.lineage if one is cls or one not in base.lineage] + base.lineage
-                cls.foreign += base.foreign
-            elif not (isinstance(base, External) and base.name in PLAIN_BASES):
-                cls.foreign.append(base)
-        mark = len(run.heap.trail)
-        with suppress(Stop):
-            frame.execute(cls.node.body)
-        del run.heap.trail[mark:]  # The body runs once, whichever branch asks first.
-        for member in cls.members.slots.values():
-            if isinstance(member, Function) and member.scope is cls.members:
-                member.owner, member.scope = cls, cls.scope
-        enums.mirror(cls, cls.members)
-    return cls.members
-
-
-def find_member(run: Run, cls: Class, name: str, after: Class | None = None) -> Value | None:
-    prepared(run, cls)
-    lineage = cls.lineage[cls.lineage.index(after) + 1 :] if after in cls.lineage else cls.lineage
-    return next((members[name] for one in lineage if name in (members := prepared(run, one).slots)), None)
-
-
 def instantiate(cls: Class, call: Call) -> Value:
     run, guesses = call.run, call.run.guesses
     if find_member(run, cls, "__new__"):
@@ -249,23 +210,6 @@ def instantiate(cls: Class, call: Call) -> Value:
         _fill_fields(instance, cls, call)
     if isinstance(instance, Network):
         instance.guessed |= run.guesses > guesses
-    return instance
-
-
-def blank_instance(run: Run, cls: Class) -> Instance:
-    prepared(run, cls)
-    names = [base.name if isinstance(base, External) else "" for base in cls.foreign]
-    layers = [name for name in names if name.startswith("torch.nn.")]
-    instance: Instance
-    if layers or any(name.rpartition(".")[2] in FOREIGN_MODULES for name in names):
-        instance = Network(layers[0] if layers else "torch.nn.Module", cls=cls)
-        exact = [name for name in layers if name[9:] in MODULE_BASES or known.is_listed(f"{name}.__init__")]
-        instance.partial = exact != names
-        instance.loads_its_own_way = any(find_member(run, cls, name) for name in Network.LOADING_HOOKS)
-    else:
-        instance = Instance("object", cls=cls)
-        instance.partial = bool(names)
-    instance.partial |= bool(find_member(run, cls, "__getattr__") or find_member(run, cls, "__setattr__"))
     return instance
 
 

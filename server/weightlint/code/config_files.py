@@ -2,22 +2,18 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
 from weightlint.code.folding import fold
+from weightlint.code.knowledge import derived, known
 from weightlint.code.project import Project
 from weightlint.code.results import Span
-from weightlint.code.values import NONE, UNKNOWN, Const, Container, Dict, List, Origin, Value, Write, derived, known
+from weightlint.code.settings import parse_toml
+from weightlint.code.values import NONE, UNKNOWN, Const, Container, Dict, List, Origin, Value, Write
 from weightlint.runtime import files
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 #: Past these, an entry is unknown. Aliases can make a small file enormous.
 MAX_ENTRIES = 50_000
@@ -91,7 +87,7 @@ def read(project: Project, path: str) -> Value:
 def read_toml(project: Project, path: str) -> Value:
     """Its values have no positions."""
     try:
-        return derived(tomllib.loads(project.text(path) or ""))
+        return derived(parse_toml(project.text(path) or ""))
     except (ValueError, RecursionError):
         return UNKNOWN
 

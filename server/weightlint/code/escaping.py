@@ -3,6 +3,7 @@
 import ast
 from weakref import WeakKeyDictionary
 
+from weightlint.code.knowledge import filled
 from weightlint.code.values import (
     Class,
     Const,
@@ -15,7 +16,6 @@ from weightlint.code.values import (
     Scope,
     Value,
     Weight,
-    filled,
 )
 
 _names: WeakKeyDictionary[ast.AST, tuple[set[str], set[str]]] = WeakKeyDictionary()

@@ -13,24 +13,12 @@ from weightlint.code.escaping import escape
 from weightlint.code.folding import fold, modest, partly_known
 from weightlint.code.guards import Guard
 from weightlint.code.imports import bind, variable
-from weightlint.code.known import Call
+from weightlint.code.knowledge import as_guess, items_of, part_of, truth
 from weightlint.code.operators import binary, compare
 from weightlint.code.run import Frame, GiveUp, handles
-from weightlint.code.values import (
-    NONE,
-    UNKNOWN,
-    Const,
-    Dict,
-    Function,
-    List,
-    Origin,
-    Scope,
-    Value,
-    as_guess,
-    items_of,
-    part_of,
-    truth,
-)
+from weightlint.code.showing import show
+from weightlint.code.table import Call
+from weightlint.code.values import NONE, UNKNOWN, Const, Dict, Function, List, Origin, Scope, Value
 
 SEQUENCES: dict[type, type] = {ast.List: list, ast.Tuple: tuple, ast.Set: set, ast.SetComp: set}
 SIGNS: dict[type, Callable[[Any], Any]] = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.inv}
@@ -52,7 +40,7 @@ def assign(frame: Frame, target: ast.expr, value: Value | None) -> None:
         for element, part in zip(target.elts, _unpacked(target.elts, value), strict=True):
             assign(frame, element.value if isinstance(element, ast.Starred) else element, part)
     if value:
-        checkpoints.show(frame, target, value)
+        show(frame, target, value)
 
 
 def _unpacked(targets: list[ast.expr], value: Value | None) -> list[Value] | list[None]:
@@ -75,18 +63,18 @@ def _constant(frame: Frame, node: ast.Constant) -> Value:
 
 @handles(ast.Name)
 def _name(frame: Frame, node: ast.Name) -> Value:
-    return checkpoints.show(frame, node, variable(frame.run, frame.scope, node.id))
+    return show(frame, node, variable(frame.run, frame.scope, node.id))
 
 
 @handles(ast.Attribute)
 def _attribute(frame: Frame, node: ast.Attribute) -> Value:
-    return checkpoints.show(frame, node, attribute(frame, node, frame.evaluate(node.value), node.attr))
+    return show(frame, node, attribute(frame, node, frame.evaluate(node.value), node.attr))
 
 
 @handles(ast.Subscript)
 def _subscript(frame: Frame, node: ast.Subscript) -> Value:
     owner = frame.evaluate(node.value)
-    return checkpoints.show(frame, node, item(frame, node, owner, frame.evaluate(node.slice), node.slice))
+    return show(frame, node, item(frame, node, owner, frame.evaluate(node.slice), node.slice))
 
 
 @handles(ast.Slice)
@@ -127,7 +115,7 @@ def _f_string(frame: Frame, node: ast.JoinedStr) -> Value:
         for part in node.values
     ]
     joined = fold(lambda *texts: "".join(texts), *parts) or partly_known("", *parts) or UNKNOWN
-    return checkpoints.show(frame, node, joined)
+    return show(frame, node, joined)
 
 
 @handles(ast.FormattedValue)
@@ -140,7 +128,7 @@ def _formatted(frame: Frame, node: ast.FormattedValue) -> Value:
 
 @handles(ast.BinOp)
 def _binary(frame: Frame, node: ast.BinOp) -> Value:
-    return checkpoints.show(frame, node, binary(node.op, frame.evaluate(node.left), frame.evaluate(node.right)))
+    return show(frame, node, binary(node.op, frame.evaluate(node.left), frame.evaluate(node.right)))
 
 
 @handles(ast.UnaryOp)
@@ -266,4 +254,4 @@ def _call(frame: Frame, node: ast.Call) -> Value:
             kwargs |= {str(key): as_guess(entry, value.guessed) for key, entry in value.slots.items()}
         else:
             complete = False
-    return checkpoints.show(frame, node, invoke(callee, Call(frame, node, args, kwargs, complete, name)))
+    return show(frame, node, invoke(callee, Call(frame, node, args, kwargs, complete, name)))

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from weightlint.code import syntax
 from weightlint.code.imports import variable
-from weightlint.code.known import Call
 from weightlint.code.results import Edit, Span
 from weightlint.code.run import Frame
+from weightlint.code.table import Call
 from weightlint.code.values import Const, External, Origin, Value
 from weightlint.wording import string_literal
 

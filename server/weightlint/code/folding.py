@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
-from weightlint.code.values import Const, Pattern, Value, derived, plain
+from weightlint.code.knowledge import derived, plain
+from weightlint.code.values import Const, Pattern, Value
 
 #: Longer strings and sequences, and integers of more bits, are unknown.
 MAX_SIZE = 4096

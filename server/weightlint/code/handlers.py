@@ -9,13 +9,10 @@ from weightlint.code.expressions import assign
 from weightlint.code.guards import Guard
 from weightlint.code.heap import Junction
 from weightlint.code.imports import bind
-from weightlint.code.known import Call
+from weightlint.code.knowledge import known
 from weightlint.code.run import Frame, Raised, Stop, handles
-from weightlint.code.values import (
-    UNKNOWN,
-    Instance,
-    known,
-)
+from weightlint.code.table import Call
+from weightlint.code.values import UNKNOWN, Instance
 
 #: Context managers of tests, under which a load is meant to fail or is not the real one.
 _EXPECTS_FAILURE = re.compile(r"raises|\bpatch\b", re.IGNORECASE)

@@ -4,20 +4,8 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from weightlint.code.escaping import escape
-from weightlint.code.values import (
-    UNKNOWN,
-    Const,
-    Container,
-    Dict,
-    Inside,
-    Instance,
-    List,
-    Scope,
-    Value,
-    Weight,
-    as_guess,
-    clock,
-)
+from weightlint.code.knowledge import as_guess
+from weightlint.code.values import UNKNOWN, Const, Container, Dict, Inside, Instance, List, Scope, Value, Weight, clock
 
 #: How deep two loads of one file are compared.
 MAX_DEPTH = 16

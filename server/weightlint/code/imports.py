@@ -7,10 +7,10 @@ from functools import partial, reduce
 
 from weightlint.code import syntax
 from weightlint.code.escaping import escape, names_in
-from weightlint.code.known import canonical, is_listed
 from weightlint.code.notebook import is_notebook
 from weightlint.code.project import MAX_STAR_IMPORTS, find_module
 from weightlint.code.run import Frame, GiveUp, Run, Stop, handles
+from weightlint.code.table import canonical, is_listed
 from weightlint.code.values import UNKNOWN, Class, Const, Deferred, External, Function, Module, Scope, Value
 
 #: The steps that one top-level statement may take in the script and in an import, and all of an analysis.

@@ -6,15 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 from weightlint.code import handlers, library, loops, reach, statements
-from weightlint.code.calls import blank_instance, find_member, instantiate, invoke, prepared
+from weightlint.code.calls import instantiate, invoke
+from weightlint.code.classes import blank_instance, find_member, prepared
 from weightlint.code.imports import TOTAL_STEPS, load_module
-from weightlint.code.known import Call
-from weightlint.code.layout import Network
+from weightlint.code.knowledge import as_guess
 from weightlint.code.library.arguments import launches
+from weightlint.code.networks import Network
 from weightlint.code.project import Project
 from weightlint.code.results import Analysis, Goal
 from weightlint.code.run import Frame, GiveUp, Run, Stop
-from weightlint.code.values import Class, Function, Value, as_guess
+from weightlint.code.table import Call
+from weightlint.code.values import Class, Function, Value
 
 # Importing these modules fills the tables of what syntax and libraries do.
 __all__ = ["handlers", "interpret", "library", "loops", "statements"]

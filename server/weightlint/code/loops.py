@@ -6,14 +6,9 @@ from contextlib import suppress
 
 from weightlint.code.expressions import assign
 from weightlint.code.heap import Junction
+from weightlint.code.knowledge import items_of, part_of, truth
 from weightlint.code.run import Frame, Stop, handles
-from weightlint.code.values import (
-    UNKNOWN,
-    Const,
-    items_of,
-    part_of,
-    truth,
-)
+from weightlint.code.values import UNKNOWN, Const
 
 #: After this many steps, the rest of a loop's rounds are taken as one unknown round.
 LOOP_STEPS = 20_000

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from weightlint.code.folding import MAX_SIZE, fold, modest, partly_known
-from weightlint.code.layout import Part
+from weightlint.code.knowledge import as_guess, items_of, known
+from weightlint.code.networks import Part
 from weightlint.code.values import (
     UNKNOWN,
     Class,
@@ -19,9 +20,6 @@ from weightlint.code.values import (
     List,
     Value,
     Weight,
-    as_guess,
-    items_of,
-    known,
 )
 
 

@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 from weightlint.code.disk import Disk
 from weightlint.code.guards import Guard, settings_in
 from weightlint.code.heap import Heap, Junction
+from weightlint.code.knowledge import truth
 from weightlint.code.project import Project
 from weightlint.code.reach import called_in
 from weightlint.code.results import Analysis, Goal, Span
 from weightlint.code.syntax import Block, Positioned
-from weightlint.code.values import UNKNOWN, Class, Function, Module, Scope, Value, clock, truth
+from weightlint.code.values import UNKNOWN, Class, Function, Module, Scope, Value, clock
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 

@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from weightlint.records import UsageError
 from weightlint.runtime import files
@@ -56,6 +57,14 @@ def _pattern(written: str) -> str:
     return "/" + pattern.removeprefix("./").lstrip("/") if "/" in pattern else pattern
 
 
+def parse_toml(text: str) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    return tomllib.loads(text)
+
+
 def _table(file: Path) -> dict[str, list[str]] | None:
     try:
         text = files.read_text(file)
@@ -63,13 +72,9 @@ def _table(file: Path) -> dict[str, list[str]] | None:
         return None
     if "weightlint" not in text:  # A broken file that is not addressed to us is not our concern.
         return None
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
     try:
-        tools = tomllib.loads(text).get("tool")
-    except tomllib.TOMLDecodeError as error:
+        tools = parse_toml(text).get("tool")
+    except ValueError as error:
         raise UsageError(f"{quoted(file)} is not valid TOML: {error}.") from None
     table = tools.get("weightlint") if isinstance(tools, dict) else None
     return table if isinstance(table, dict) else None

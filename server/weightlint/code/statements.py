@@ -6,21 +6,10 @@ from weightlint.code.escaping import escape
 from weightlint.code.expressions import assign
 from weightlint.code.guards import Guard
 from weightlint.code.imports import bind
+from weightlint.code.knowledge import known, truth
 from weightlint.code.operators import binary
 from weightlint.code.run import Frame, Raised, Stop, handles
-from weightlint.code.values import (
-    NONE,
-    UNKNOWN,
-    Class,
-    Const,
-    Dict,
-    Function,
-    List,
-    Value,
-    Weight,
-    known,
-    truth,
-)
+from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, Function, List, Value, Weight
 
 
 @handles(ast.Expr)

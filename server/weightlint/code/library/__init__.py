@@ -1,4 +1,4 @@
-"""What the interpreter knows of Python and its libraries. Importing a module here fills the table in `known`."""
+"""What the interpreter knows of Python and its libraries. Importing a module here fills `table`."""
 
 import pkgutil
 from importlib import import_module

@@ -3,10 +3,11 @@
 from typing import Any
 
 from weightlint.code.escaping import escape
-from weightlint.code.known import Call, knows
-from weightlint.code.layout import ADAPTER, Network
+from weightlint.code.knowledge import known
+from weightlint.code.networks import ADAPTER, Network
 from weightlint.code.rules import adapters, weight_files
-from weightlint.code.values import NONE, UNKNOWN, Const, External, Instance, Value, known
+from weightlint.code.table import Call, chained, knows, opaque
+from weightlint.code.values import NONE, UNKNOWN, Const, External, Instance, Value
 
 #: The fields of a config that decide which modules are adapted.
 _TARGETING = ("target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "modules_to_save")
@@ -100,11 +101,7 @@ def _base(call: Call) -> Value | None:
     return base
 
 
-@knows("peft.PeftModel.print_trainable_parameters peft.PeftModel.set_adapter peft.prepare_model_for_kbit_training")
-def _no_change(call: Call) -> Value:
-    return call.get(0, "model")
+chained("peft.PeftModel.print_trainable_parameters peft.PeftModel.set_adapter peft.prepare_model_for_kbit_training")
 
 
-@knows("peft.PeftModel.add_adapter peft.PeftModel.load_adapter")
-def _another_adapter(call: Call) -> None:
-    return None
+opaque("peft.PeftModel.add_adapter peft.PeftModel.load_adapter")

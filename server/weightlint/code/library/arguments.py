@@ -7,21 +7,10 @@ import shlex
 from pathlib import Path
 
 from weightlint.code.calls import instantiate, invoke
-from weightlint.code.known import Call, knows
+from weightlint.code.knowledge import as_guess, items_of, known
 from weightlint.code.project import Project
-from weightlint.code.values import (
-    NONE,
-    UNKNOWN,
-    Class,
-    Const,
-    Instance,
-    List,
-    Supplier,
-    Value,
-    as_guess,
-    items_of,
-    known,
-)
+from weightlint.code.table import Call, chained, knows
+from weightlint.code.values import NONE, UNKNOWN, Class, Const, Instance, List, Supplier, Value
 
 MAX_LAUNCHES = 4
 #: JSON with comments: strings are kept; comments and trailing commas go.
@@ -69,9 +58,7 @@ def _parser(call: Call) -> Value:
     return parser
 
 
-@knows("add_argument_group add_mutually_exclusive_group add_subparsers add_parser", prefix="argparse.ArgumentParser.")
-def _group(call: Call) -> Value:
-    return call.get(0)
+chained("add_argument_group add_mutually_exclusive_group add_subparsers add_parser", prefix="argparse.ArgumentParser.")
 
 
 @knows("argparse.ArgumentParser.add_argument")

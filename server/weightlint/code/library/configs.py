@@ -8,22 +8,10 @@ from weightlint.code.access import set_item
 from weightlint.code.calls import instantiate, invoke
 from weightlint.code.disk import path_text
 from weightlint.code.imports import by_name
-from weightlint.code.known import Call, knows
+from weightlint.code.knowledge import as_guess, derived, known
 from weightlint.code.project import Project
-from weightlint.code.values import (
-    NONE,
-    UNKNOWN,
-    Class,
-    Const,
-    Dict,
-    Instance,
-    List,
-    Supplier,
-    Value,
-    as_guess,
-    derived,
-    known,
-)
+from weightlint.code.table import Call, chained, harmless, knows
+from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, Instance, List, Supplier, Value
 
 STEPS_PER_CONFIG = 2000
 
@@ -94,15 +82,11 @@ def _dotted(words: Iterable[object]) -> Value:
     return as_guess(result)
 
 
-@knows("omegaconf.OmegaConf.to_container omegaconf.OmegaConf.to_object")
-def _same(call: Call) -> Value:
-    return call.get(0, "cfg")
+chained("omegaconf.OmegaConf.to_container omegaconf.OmegaConf.to_object")
 
 
-@knows("resolve to_yaml set_struct set_readonly register_new_resolver", prefix="omegaconf.OmegaConf.")
-@knows("omegaconf.open_dict")
-def _no_change(call: Call) -> Value:
-    return UNKNOWN
+harmless("resolve to_yaml set_struct set_readonly register_new_resolver", prefix="omegaconf.OmegaConf.")
+harmless("omegaconf.open_dict")
 
 
 @knows("omegaconf.OmegaConf.update")

@@ -9,20 +9,9 @@ from weightlint.code.access import set_item
 from weightlint.code.calls import invoke
 from weightlint.code.checkpoints import like, unknown_like
 from weightlint.code.folding import fold
-from weightlint.code.known import Call, Known, knows
-from weightlint.code.values import (
-    NONE,
-    UNKNOWN,
-    Const,
-    Dict,
-    List,
-    Value,
-    as_guess,
-    items_of,
-    known,
-    part_of,
-    truth,
-)
+from weightlint.code.knowledge import as_guess, items_of, known, part_of, truth
+from weightlint.code.table import Call, Known, knows
+from weightlint.code.values import NONE, UNKNOWN, Const, Dict, List, Value
 
 _KINDS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": set}
 

@@ -7,31 +7,18 @@ import re
 from typing import Any
 
 from weightlint.code.folding import MAX_SIZE, fold, modest
-from weightlint.code.known import Call, knows
+from weightlint.code.knowledge import as_guess, items_of, known, truth
 from weightlint.code.run import Raised
-from weightlint.code.values import (
-    NONE,
-    UNKNOWN,
-    Const,
-    Instance,
-    Partial,
-    Pattern,
-    Value,
-    as_guess,
-    items_of,
-    known,
-    truth,
-)
+from weightlint.code.table import Call, harmless, knows
+from weightlint.code.values import NONE, UNKNOWN, Const, Instance, Partial, Pattern, Value
 
 _REPEATED_GROUP = re.compile(r"[+*}|][^)]*\)[+*{]")
 
 
-@knows("print repr id type callable hash input dir hex tqdm.write pprint.* logging.* warnings.* time.* gc.*")
-@knows("display IPython.display.* accelerate.Accelerator.print accelerate.Accelerator.log")
-@knows("random.seed json.dumps json.dump yaml.dump yaml.safe_dump loguru.* rich.* wandb.* numpy.* typing.*")
-@knows("info debug warning warn error exception critical log print write add_text add_scalar", prefix="unknown.")
-def _harmless(call: Call) -> Value:
-    return UNKNOWN
+harmless("print repr id type callable hash input dir hex tqdm.write pprint.* logging.* warnings.* time.* gc.*")
+harmless("display IPython.display.* accelerate.Accelerator.print accelerate.Accelerator.log")
+harmless("random.seed json.dumps json.dump yaml.dump yaml.safe_dump loguru.* rich.* wandb.* numpy.* typing.*")
+harmless("info debug warning warn error exception critical log print write add_text add_scalar", prefix="unknown.")
 
 
 @knows("str int float abs round divmod ord chr range sum min max math.*")

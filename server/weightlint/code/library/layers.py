@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from weightlint.code.known import Call, knows
-from weightlint.code.layout import Network
-from weightlint.code.values import NONE, UNKNOWN, Const, Value, Weight, known
+from weightlint.code.knowledge import known
+from weightlint.code.networks import Network
+from weightlint.code.table import Call, knows
+from weightlint.code.values import NONE, UNKNOWN, Const, Value, Weight
 
 #: Takes the arguments as Python values, None where unknown. Gives each tensor's shape, or False if it is absent.
 Tensors = Callable[..., dict[str, Any]]
@@ -115,7 +116,7 @@ LAYERS = (
     Layer("InstanceNorm1d InstanceNorm2d InstanceNorm3d",
           _signature("num_features eps momentum", affine=False, track_running_stats=False), _running_norm),
     Layer("LayerNorm", _signature("normalized_shape eps", elementwise_affine=True, bias=True),
-          lambda normalized_shape, elementwise_affine, bias, eps: {
+          lambda normalized_shape, elementwise_affine, bias, **_: {
               "weight": elementwise_affine and _sizes(normalized_shape),
               "bias": elementwise_affine and bias and _sizes(normalized_shape)}),
     Layer("RMSNorm", _signature("normalized_shape eps", elementwise_affine=True),

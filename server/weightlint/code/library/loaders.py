@@ -4,10 +4,11 @@ from functools import partial
 from typing import NamedTuple
 
 from weightlint.code import checkpoints
-from weightlint.code.known import Call, knows
-from weightlint.code.layout import Network
+from weightlint.code.knowledge import items_of
+from weightlint.code.networks import Network
 from weightlint.code.rules import devices, pickles, state_dicts, weight_files, wrong_loaders
-from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, External, Instance, Value, items_of
+from weightlint.code.table import Call, knows
+from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, External, Instance, Value
 from weightlint.formats.checkpoint import Format
 
 STEPS_PER_TENSOR = 50

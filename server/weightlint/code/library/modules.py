@@ -6,26 +6,14 @@ from functools import partial
 from weightlint.code.access import set_attribute
 from weightlint.code.calls import invoke
 from weightlint.code.escaping import escape
-from weightlint.code.known import Call, knows
-from weightlint.code.layout import Network, layout_of
+from weightlint.code.knowledge import items_of, known, part_of
+from weightlint.code.layout import layout_of
 from weightlint.code.library.objects import deep_copy
 from weightlint.code.library.tensors import registered
+from weightlint.code.networks import Network
 from weightlint.code.rules import state_dicts
-from weightlint.code.values import (
-    NONE,
-    UNKNOWN,
-    Const,
-    Dict,
-    Function,
-    Instance,
-    LazyDict,
-    List,
-    Value,
-    Weight,
-    items_of,
-    known,
-    part_of,
-)
+from weightlint.code.table import Call, chained, harmless, knows, opaque
+from weightlint.code.values import NONE, UNKNOWN, Const, Dict, Function, Instance, LazyDict, List, Value, Weight
 
 CONTAINERS = ("Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict")
 #: For each wrapper: its class, and the attribute that holds the model.
@@ -73,9 +61,7 @@ def _fill(call: Call) -> Value | None:
     return network
 
 
-@knows(*_methods("insert pop"))
-def _reorder(call: Call) -> None:
-    return None
+opaque(*_methods("insert pop"))
 
 
 @knows("torch.nn.TransformerEncoder torch.nn.TransformerDecoder")
@@ -114,11 +100,9 @@ def _foreign_model(call: Call) -> Value:
     return Network.foreign()
 
 
-@knows("to to_empty cpu cuda half float bfloat16 double type eval train requires_grad_", prefix="torch.nn.Module.")
-@knows("to cpu cuda half float eval", prefix="pickled.Module.")
-@knows("torch.nn.SyncBatchNorm.convert_sync_batchnorm torch.nn.Module.share_memory")
-def _itself(call: Call) -> Value:
-    return call.get(0)
+chained("to to_empty cpu cuda half float bfloat16 double type eval train requires_grad_", prefix="torch.nn.Module.")
+chained("to cpu cuda half float eval", prefix="pickled.Module.")
+chained("torch.nn.SyncBatchNorm.convert_sync_batchnorm torch.nn.Module.share_memory")
 
 
 @knows("torch.nn.Module.apply")
@@ -127,10 +111,8 @@ def _apply(call: Call) -> Value:
     return call.get(0)
 
 
-@knows("parameters named_parameters buffers named_buffers zero_grad forward compile", prefix="torch.nn.Module.")
-@knows("register_forward_hook register_forward_pre_hook register_full_backward_hook", prefix="torch.nn.Module.")
-def _no_change(call: Call) -> Value:
-    return UNKNOWN
+harmless("parameters named_parameters buffers named_buffers zero_grad forward compile", prefix="torch.nn.Module.")
+harmless("register_forward_hook register_forward_pre_hook register_full_backward_hook", prefix="torch.nn.Module.")
 
 
 @knows("modules named_modules children named_children get_submodule", prefix="torch.nn.Module.")

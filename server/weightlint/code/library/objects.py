@@ -4,11 +4,13 @@ import copy
 from enum import Enum
 
 from weightlint.code.access import find_attribute, set_attribute
-from weightlint.code.calls import invoke, prepared
+from weightlint.code.calls import invoke
+from weightlint.code.classes import prepared
 from weightlint.code.escaping import escape
-from weightlint.code.known import Call, knows
-from weightlint.code.layout import WRAPPER_SLOTS, Network, Part
+from weightlint.code.knowledge import as_guess, known, part_of
+from weightlint.code.networks import WRAPPER_SLOTS, Network, Part
 from weightlint.code.run import Run
+from weightlint.code.table import Call, knows
 from weightlint.code.values import (
     NONE,
     UNKNOWN,
@@ -25,9 +27,6 @@ from weightlint.code.values import (
     Super,
     Value,
     Weight,
-    as_guess,
-    known,
-    part_of,
 )
 
 #: The names of the types that each kind of value is an instance of.

@@ -8,20 +8,9 @@ from typing import Any
 
 from weightlint.code.disk import path_text
 from weightlint.code.folding import fold, partly_known
-from weightlint.code.known import Call, knows
-from weightlint.code.values import (
-    NONE,
-    UNKNOWN,
-    Class,
-    Const,
-    Function,
-    Instance,
-    Pattern,
-    Value,
-    as_guess,
-    derived,
-    known,
-)
+from weightlint.code.knowledge import as_guess, derived, known
+from weightlint.code.table import Call, harmless, knows
+from weightlint.code.values import UNKNOWN, Class, Const, Function, Instance, Pattern, Value
 from weightlint.runtime import files
 
 #: For each call that replaces a file's contents, the position and keyword of that path.
@@ -77,9 +66,7 @@ def _may_create_any_file(call: Call) -> None:
     call.run.disk.created.add("*")
 
 
-@knows("os.makedirs os.mkdir pathlib.Path.mkdir")
-def _make_folder(call: Call) -> Value:
-    return NONE
+harmless("os.makedirs os.mkdir pathlib.Path.mkdir")
 
 
 @knows("os.chdir contextlib.chdir")

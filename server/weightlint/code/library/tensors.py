@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from weightlint.code.folding import fold
-from weightlint.code.known import Call, knows
-from weightlint.code.values import NONE, UNKNOWN, Const, Inside, List, Pattern, Value, Weight, items_of, known
+from weightlint.code.knowledge import items_of, known
+from weightlint.code.table import Call, chained, knows, opaque
+from weightlint.code.values import NONE, UNKNOWN, Const, Inside, List, Pattern, Value, Weight
 
 
 @knows("torch.* torch.Tensor.* torch.nn.utils.clip_grad*")
@@ -20,14 +21,10 @@ def _reshape_in_place(call: Call) -> Value:
     return UNKNOWN
 
 
-@knows("torch.nn.utils.* torch.ao.* torch.quantization.* torch.distributed.fsdp.* torch.fx.*")
-def _changes_models(call: Call) -> None:
-    return None
+opaque("torch.nn.utils.* torch.ao.* torch.quantization.* torch.distributed.fsdp.* torch.fx.*")
 
 
-@knows("requires_grad_ normal_ uniform_ zero_ fill_", prefix="torch.Tensor.")
-def _itself(call: Call) -> Value:
-    return call.get(0)
+chained("requires_grad_ normal_ uniform_ zero_ fill_", prefix="torch.Tensor.")
 
 
 @knows("to cpu cuda half float bfloat16 double type contiguous pin_memory", prefix="torch.Tensor.")

@@ -4,11 +4,13 @@ import re
 from typing import Any
 
 from weightlint.code import fixes
-from weightlint.code.known import Call
-from weightlint.code.layout import Layout, Network, layout_of
+from weightlint.code.knowledge import items_of
+from weightlint.code.layout import Layout, layout_of
+from weightlint.code.networks import Network
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix, ModuleChoice
-from weightlint.code.values import Const, Instance, Load, items_of
+from weightlint.code.table import Call
+from weightlint.code.values import Const, Instance, Load
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import listed, quoted, string_literal
 

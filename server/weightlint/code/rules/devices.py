@@ -1,10 +1,11 @@
 """`hard-coded-device`: a load that fails wherever there is no GPU."""
 
 from weightlint.code import fixes
-from weightlint.code.known import Call
+from weightlint.code.knowledge import known
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix
-from weightlint.code.values import NONE, Load, Pattern, known
+from weightlint.code.table import Call
+from weightlint.code.values import NONE, Load, Pattern
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import quoted
 

@@ -6,12 +6,13 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from weightlint.code import families, fixes
-from weightlint.code.known import Call
-from weightlint.code.layout import Part
+from weightlint.code.knowledge import truth
+from weightlint.code.networks import Part
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Fix
 from weightlint.code.rules.misfit import Misfit, wrapper_prefix
-from weightlint.code.values import NONE, Load, truth
+from weightlint.code.table import Call
+from weightlint.code.values import NONE, Load
 from weightlint.matching.pretrained import as_loaded
 from weightlint.matching.target import Target
 from weightlint.wording import counted, quoted

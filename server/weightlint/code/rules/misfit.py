@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 #: What each wrapper puts before every key.
 WRAPPERS = {"module.": "DataParallel", "_orig_mod.": "`torch.compile`"}
-WRAPPER_PREFIX = re.compile(r"(?:module\.|_orig_mod\.)*")
+WRAPPER_PREFIX = re.compile(f"(?:{'|'.join(map(re.escape, WRAPPERS))})*")
 
 
 @dataclass

@@ -9,9 +9,9 @@ from weightlint import formats
 from weightlint.code import fixes
 from weightlint.code.census import MAX_WEIGHTS, census
 from weightlint.code.disk import Disk
-from weightlint.code.known import Call
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix, Span
+from weightlint.code.table import Call
 from weightlint.code.values import Const, Load
 from weightlint.records import Severity
 from weightlint.runtime import files

@@ -3,13 +3,14 @@
 import re
 
 from weightlint.code import fixes
-from weightlint.code.known import Call
+from weightlint.code.knowledge import known
 from weightlint.code.pins import has_torch_before
 from weightlint.code.reach import imported_files
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix
 from weightlint.code.run import Run
-from weightlint.code.values import NONE, UNKNOWN, Load, known
+from weightlint.code.table import Call
+from weightlint.code.values import NONE, UNKNOWN, Load
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import listed, quoted
 

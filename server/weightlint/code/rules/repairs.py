@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from weightlint.code import fixes
-from weightlint.code.known import Call
 from weightlint.code.layout import Layout
 from weightlint.code.results import Edit, Fix, Span
+from weightlint.code.table import Call
 from weightlint.code.values import Const
 from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.rules import Rule

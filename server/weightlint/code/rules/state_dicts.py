@@ -4,13 +4,15 @@ import ast
 from dataclasses import replace
 
 from weightlint.code import fixes
-from weightlint.code.known import Call
-from weightlint.code.layout import Layout, Network, Part, layout_of
+from weightlint.code.knowledge import known
+from weightlint.code.layout import Layout, layout_of
+from weightlint.code.networks import Network, Part
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix, LoadCount
 from weightlint.code.rules.misfit import WRAPPER_PREFIX, Misfit, wrapper_prefix
 from weightlint.code.rules.repairs import remap, resize
-from weightlint.code.values import Dict, Instance, Value, Weight, known
+from weightlint.code.table import Call
+from weightlint.code.values import Dict, Instance, Value, Weight
 from weightlint.matching.comparison import Keys
 from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target

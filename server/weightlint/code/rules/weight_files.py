@@ -4,13 +4,14 @@ import os
 import re
 
 from weightlint import formats
-from weightlint.code import checkpoints
 from weightlint.code.disk import Located, path_text
-from weightlint.code.known import Call
+from weightlint.code.knowledge import known
 from weightlint.code.report import Fault, comments, report
 from weightlint.code.results import LoadSite, Span
 from weightlint.code.rules.missing_files import HUB_ID, report_missing, written_at
-from weightlint.code.values import NONE, Const, Instance, Load, Origin, Value, known
+from weightlint.code.showing import show_file
+from weightlint.code.table import Call
+from weightlint.code.values import NONE, Const, Instance, Load, Origin, Value
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.runtime import files
 
@@ -40,7 +41,7 @@ def read(call: Call, position: int, keyword: str, folder: bool = False) -> tuple
     site.path = load.path = found.path
     load.name = text if folder and not disk.locate(text) else disk.name(found.path)
     load.guessed |= found.ambiguous
-    checkpoints.show_file(frame, node, path, found.path)
+    show_file(frame, node, path, found.path)
     if files.is_dir(found.path) and not folder:
         report_missing(call, load, path, text)
         return load, None
@@ -120,7 +121,7 @@ def read_tokenizer(call: Call) -> None:
     path, node = call.get(0, "pretrained_model_name_or_path"), call.node_of(0, "pretrained_model_name_or_path")
     if not (node and (found := find_folder(call, path))):
         return
-    checkpoints.show_file(call.frame, node, path, found.path)
+    show_file(call.frame, node, path, found.path)
     # Any further argument, such as `trust_remote_code` or `pad_token`, may be the remedy.
     is_as_saved = len(call.values) == 1 and call.complete and "Tokenizer" in call.name
     if is_as_saved and call.run.disk.locate(path_text(path) or "") and files.is_dir(found.path) and not call.run.muted:

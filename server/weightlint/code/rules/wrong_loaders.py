@@ -3,11 +3,12 @@
 import ast
 
 from weightlint.code import fixes
-from weightlint.code.known import Call
+from weightlint.code.knowledge import known
 from weightlint.code.pins import has_torch_before
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix
-from weightlint.code.values import NONE, Instance, Load, known
+from weightlint.code.table import Call
+from weightlint.code.values import NONE, Instance, Load
 from weightlint.formats.checkpoint import Checkpoint, Format
 from weightlint.wording import quoted
 

@@ -78,6 +78,21 @@ def knows(*names: str, prefix: str = "") -> Callable[[Known], Known]:
     return register
 
 
+def harmless(*names: str, prefix: str = "") -> None:
+    """These change nothing that they are given, and their result is unknown."""
+    knows(*names, prefix=prefix)(lambda call: UNKNOWN)
+
+
+def chained(*names: str, prefix: str = "") -> None:
+    """These give back their first argument or receiver, with the names and shapes that it had."""
+    knows(*names, prefix=prefix)(lambda call: next(iter(call.values), None))
+
+
+def opaque(*names: str, prefix: str = "") -> None:
+    """These may change all that they are given, whatever a pattern or a base class says."""
+    knows(*names, prefix=prefix)(lambda call: None)
+
+
 def canonical(name: str) -> str:
     return _INNER_MODULES.sub(r"\1", name)
 

@@ -1,0 +1,83 @@
+"""A class of transformers with a config, and the tensors that it has."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from weightlint.matching.target import Module, Target
+
+#: A first part with over this share of a folder's keys is the base model's prefix.
+_BODY_SHARE = 0.7
+_USE_CONV1D = ("gpt2", "openai-gpt", "imagegpt", "decision_transformer")
+_VOCABULARY = re.compile(r"(embed_tokens|wte|word_embeddings|shared|lm_head|embed_(in|out)|decoder|predictions)\.\w+$")
+
+
+@dataclass(eq=False)
+class Architecture:
+    """A class of transformers with a config. Building it takes seconds, so that waits until it is needed."""
+
+    class_name: str
+    #: None if something that matters in it is unknown.
+    config: dict[str, Any] | None
+    #: The tensors in its folder.
+    saved: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    #: After `resize_token_embeddings`: the new size, or 0 if that is unknown.
+    vocabulary: int | None = None
+    quantized: bool = False
+
+    def target(self, exact: bool) -> Target | None:
+        return self._resized(self._built if exact else self._from_headers)
+
+    @cached_property
+    def _built(self) -> Target | None:
+        from weightlint.matching.loading import target_for
+
+        built = target_for(self.config, self.class_name) if self.config and "auto_map" not in self.config else None
+        if not isinstance(built, Target):
+            return None
+        return replace(built, shapes=dict.fromkeys(built.shapes)) if self.quantized else built
+
+    @cached_property
+    def _from_headers(self) -> Target | None:
+        modules: dict[str, Module] = {}
+        is_transposed = (self.config or {}).get("model_type") in _USE_CONV1D
+        saved = self._saved_for_class()
+        for name, shape in saved.items():
+            parts = name.split(".")
+            modules |= {
+                ".".join(parts[:end]): Module("")
+                for end in range(1, len(parts))
+                if ".".join(parts[:end]) not in modules
+            }
+            if name.endswith(".weight") and len(shape) == 2:
+                layer = "Embedding" if re.search(r"emb|wte|wpe|shared", name) else "Linear"
+                layer = "Conv1D" if is_transposed and parts[-2].startswith("c_") else layer
+                modules[name.rpartition(".")[0]] = Module(layer, layer)
+        return Target(saved, modules=modules) if saved and self.config else None
+
+    def _saved_for_class(self) -> dict[str, tuple[int, ...]]:
+        """Under another head than the saved one only the body is left, and under none it loses its prefix."""
+        head, saved_head = _head(self.class_name), _head(str((self.config or {}).get("architectures")))
+        tops = Counter(name.partition(".")[0] for name in self.saved)
+        body = next((f"{top}." for top, count in tops.items() if count > _BODY_SHARE * len(self.saved)), None)
+        if not body or saved_head in (head, ""):
+            return self.saved
+        cut = 0 if head else len(body)
+        return {name[cut:]: shape for name, shape in self.saved.items() if name.startswith(body)}
+
+    def _resized(self, target: Target | None) -> Target | None:
+        if target is None or self.vocabulary is None:
+            return target
+        shapes = dict(target.shapes)
+        for name, shape in target.shapes.items():
+            if shape and _VOCABULARY.search(name):
+                shapes[name] = (self.vocabulary, *shape[1:]) if self.vocabulary else None
+        return replace(target, shapes=shapes)
+
+
+def _head(class_name: str) -> str:
+    """`CausalLM` for `LlamaForCausalLM` and `GPT2LMHeadModel`; empty for a bare model."""
+    found = re.search(r"For([A-Z]\w+)|Head", class_name)
+    return (found[1] or "CausalLM") if found else ""
