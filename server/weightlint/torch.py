@@ -13,9 +13,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from weightlint.api.fitting import Pair, read_source
+from weightlint.formats import writing
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.names import SAFETENSORS_SUFFIXES, TORCH_SUFFIXES, UNFROZEN_WEIGHTS
-from weightlint.matching import bundle, writing
+from weightlint.matching import bundle
 from weightlint.matching.comparison import keys_of
 from weightlint.matching.diagnosis import assess
 from weightlint.matching.folding import summary

@@ -6,13 +6,12 @@ from contextlib import ExitStack
 
 from weightlint.api.conversion.respelling import respell
 from weightlint.api.fitting import damage, read_source
-from weightlint.formats import data
+from weightlint.formats import data, writing
 from weightlint.formats.checkpoint import Plain
 from weightlint.formats.names import UNFROZEN_WEIGHTS
-from weightlint.matching import writing
+from weightlint.formats.writing import Conversion
 from weightlint.matching.folding import summary
 from weightlint.matching.rules import Rule, apply, leaves, parse, tensors_of
-from weightlint.matching.writing import Conversion
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.runtime.files import AnyPath
 from weightlint.wording import listed, quoted

@@ -7,10 +7,10 @@ import ml_dtypes
 import numpy as np
 
 from weightlint.adapters import Module
+from weightlint.api.conversion.spelling import Spelt
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
-from weightlint.matching.spelling import Spelt
-from weightlint.matching.writing import Computed
+from weightlint.formats.writing import Computed
 from weightlint.values import numbers
 from weightlint.values.numbers import Array
 

@@ -9,13 +9,13 @@ from typing import Any, get_args
 
 from weightlint import adapters, formats
 from weightlint.adapters.config import EMBEDDED, suffixes
-from weightlint.formats import data
+from weightlint.api.conversion.spelling import Spelt, Tool, spell
+from weightlint.formats import data, writing
 from weightlint.formats.checkpoint import Checkpoint
-from weightlint.matching import folding, writing
+from weightlint.formats.writing import Conversion
+from weightlint.matching import folding
 from weightlint.matching.loading import load_target
 from weightlint.matching.locating import Base
-from weightlint.matching.spelling import Spelt, Tool, spell
-from weightlint.matching.writing import Conversion
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.runtime import files
 from weightlint.wording import listed, quoted

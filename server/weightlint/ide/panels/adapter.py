@@ -9,11 +9,12 @@ from weightlint import adapters, formats
 from weightlint.adapters import Adapter, Module, layout, metadata
 from weightlint.adapters.detection import bases, spread
 from weightlint.api.conversion import respelling
+from weightlint.api.conversion.spelling import Tool
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.ide.panels import request
+from weightlint.ide.panels.targets import new_file
 from weightlint.ide.views import Cell, Grid, Written, shade
 from weightlint.ide.views.layer_grids import Section
-from weightlint.matching.spelling import Tool
 from weightlint.records import WeightlintError
 from weightlint.wording import counted, quoted, shortened
 
@@ -78,8 +79,7 @@ def respell(uri: Path, out: Path, to: Tool, base: Path | None = None) -> Written
 def _suggestions(path: Path) -> dict[str, Path]:
     """Outside a peft folder, whose files all have one name."""
     named = path.parent if path.stem == "adapter_model" else path
-    stem = named.stem if named.suffix.lower() in formats.WEIGHT_SUFFIXES else named.name
-    return {tool: named.parent / f"{stem}-{tool}.safetensors" for tool in respelling.TOOLS}
+    return {tool: new_file(named, tool) for tool in respelling.TOOLS}
 
 
 def _grids(modules: Sequence[Module], colours: Mapping[int, str]) -> list[Section]:
