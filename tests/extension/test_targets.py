@@ -39,3 +39,10 @@ def test_the_hub_cache_is_on_offer_after_the_workspace(tmp_path, monkeypatch):
 
     assert [choice.uri for choice in targets.choices([own.parent], ["tokenizers"])] == [own, words]
     assert targets.choices([own.parent], ["models"]) == [targets.Choice(weights, "gpt2", "Hub cache")]
+
+
+def test_a_new_file_goes_beside_its_source_but_not_into_the_hub_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    assert targets.new_file(tmp_path / "last.PT", "new") == tmp_path / "last-new.safetensors"
+    snapshot = tmp_path / "hub" / "models--acme--tiny-0.5B" / "snapshots" / "ab12"
+    assert targets.new_file(snapshot, "new") == Path.home() / "tiny-0.5B-new.safetensors"

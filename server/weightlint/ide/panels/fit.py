@@ -12,6 +12,7 @@ from weightlint import formats
 from weightlint.api import conversion
 from weightlint.api.fitting import Pair, read_source
 from weightlint.ide.panels import request
+from weightlint.ide.panels.targets import new_file
 from weightlint.ide.views import Tone, TreePage, TreeQuery, Written
 from weightlint.ide.views.tree import Column, Tree
 from weightlint.matching import loading, snippets
@@ -80,11 +81,7 @@ def summary(uri: str | Path, target: str | Path, rules: list[str], model: str | 
         python = snippets.adapted_code(str(uri), None if model else str(target))
     else:
         python = snippets.loading_code(str(uri), pair.rules, strict=report.fits)
-    out = (
-        uri.with_name(f"{uri.name if uri.is_dir() else uri.stem}-converted.safetensors")
-        if isinstance(uri, Path)
-        else None
-    )
+    out = new_file(uri, "converted") if isinstance(uri, Path) else None
     return FitSummary(report.fits, report.counts(), report.findings, repairs, python, out, problem)
 
 

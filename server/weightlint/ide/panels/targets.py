@@ -1,6 +1,5 @@
-"""What a command offers to choose from, and what its panel calls the choice."""
+"""What a command offers to choose from, what its panel calls the choice, and where a result is proposed to go."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +31,7 @@ def choices(roots: list[Path], groups: list[Group]) -> list[Choice]:
 
 def _downloaded() -> Iterator[Choice]:
     """By name alone: a cache may hold hundreds of models, and the list must open at once."""
-    for name in files.entries(os.path.expanduser(hub._cache_folder())):
+    for name in files.entries(_hub_cache()):
         kind, *parts = name.split("--")
         if kind == "models" and (snapshot := hub.cached_snapshot("/".join(parts))):
             yield Choice(snapshot, parts[-1], " · ".join([*parts[:-1], "Hub cache"]))
@@ -47,3 +46,15 @@ def names(uris: Sequence[str | Path]) -> list[str]:
         for depth in range(1, max(map(len, trails)) + 1)
     ]
     return next((spelt for spelt in spellings if len(set(spelt)) == len(spelt)), spellings[0])
+
+
+def new_file(source: Path, ending: str) -> Path:
+    """Beside its source, but not in the Hub cache, which the Hub's own tools would then take for damaged."""
+    name = display_name(source)
+    stem = Path(name).stem if name.lower().endswith(formats.WEIGHT_SUFFIXES) else name
+    folder = Path.home() if source.is_relative_to(_hub_cache()) else source.parent
+    return folder / f"{stem}-{ending}.safetensors"
+
+
+def _hub_cache() -> Path:
+    return Path(hub._cache_folder()).expanduser()
