@@ -199,3 +199,8 @@ def test_a_zip_with_wide_numbers_and_a_comment(read, monkeypatch):
             archive.writestr(name, content)
     checkpoint = read(buffer.getvalue())
     assert (said(checkpoint), values(checkpoint.tensors["b"])) == ([], WEIGHTS["b"].tolist())
+
+
+def test_of_two_zips_in_one_file_the_one_that_torch_loads_is_read(read):
+    checkpoint = read(torch_bytes({"a": torch.ones(1)}) + torch_bytes({"b": torch.ones(1)}))
+    assert list(checkpoint.tensors) == list(torch.load(checkpoint.path)) == ["a"]

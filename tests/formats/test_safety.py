@@ -149,7 +149,7 @@ ORDINARY = {
     "values": [datetime.datetime.now(datetime.UTC), decimal.Decimal(1), fractions.Fraction(1, 2), uuid.uuid4()],
     "tools": [random.Random(), re.compile("a"), logging.getLogger("a"), io.BytesIO(), ValueError("a")],
     "functions": [torch.relu, torch.nn.functional.gelu, functools.partial(torch.nn.LayerNorm, eps=1), Trainer().step],
-    "torch": [torch.__version__, torch.Generator(), torch.optim.SGD([torch.ones(1)])],
+    "torch": [torch.__version__, torch.Generator(), torch.optim.SGD([torch.ones(1)]), torch.ones(1).max(0)],
     "modules": [torch.nn.TransformerEncoderLayer(2, 1, 2), torch.nn.LSTM(1, 1), torch.nn.DataParallel(torch.nn.ReLU())],
 }
 

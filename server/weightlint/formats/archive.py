@@ -14,8 +14,8 @@ _SIGNATURE = b"PK\x03\x04"
 _LOCAL_HEADER = struct.Struct("<4s2xHH8xIIHH")
 #: The directory's: flags, method, packed size, size, the lengths of name, extra fields and comment, start.
 _RECORD = struct.Struct("<8xHH8xIIHHH8xI")
-#: The last record has the directory's size and start. Zip64 puts wider ones, and a pointer to them, just before it.
-_END_SIGNATURE, _END, _END_64 = b"PK\x05\x06", struct.Struct("<12xII2x"), struct.Struct("<40xQQ20x")
+#: The last record has the directory's size and start. In Zip64, a pointer just before it leads to wider ones.
+_END, _POINTER, _END_64 = struct.Struct("<12xII2x"), struct.Struct("<8xQ4x"), struct.Struct("<40xQQ")
 _LONGEST_COMMENT = 2**16 - 1
 _TOO_LARGE, _ZIP_64_FIELD = 0xFFFFFFFF, 1
 #: Stored and deflated.
@@ -37,16 +37,19 @@ class Entry(NamedTuple):
 
 
 def directory(source: Source) -> list[Entry] | None:
-    """None where the file does not end in one. `zipfile` takes five times as long, and is slow to import."""
+    """None where the file does not end in one.
+
+    `zipfile` takes five times as long, and of two zips in one file it reads the last, where torch reads the first.
+    """
     tail_start = max(source.size - _END.size - _LONGEST_COMMENT, 0)
     tail = source.read(tail_start, source.size)
-    if (at := tail.rfind(_END_SIGNATURE, 0, max(len(tail) - _END.size + 4, 0))) < 0:
+    if (at := tail.rfind(b"PK\x05\x06", 0, max(len(tail) - _END.size + 4, 0))) < 0:
         return None
     size, start = _END.unpack_from(tail, at)
     end = tail_start + at
-    if (wide := source.read(end - _END_64.size, _END_64.size)).startswith(b"PK\x06\x06"):
-        size, start = _END_64.unpack(wide)
     try:
+        if (pointer := source.read(end - _POINTER.size, _POINTER.size)).startswith(b"PK\x06\x07"):
+            size, start = _END_64.unpack(source.read(_POINTER.unpack(pointer)[0], _END_64.size))
         if start + size > end:
             raise ValueError
         limits.ZIP_DIRECTORY_BYTES.check(size)

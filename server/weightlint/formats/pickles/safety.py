@@ -73,7 +73,7 @@ _RECONSTRUCTORS = r"(?i).*(rebuild|reconstruct|unpickle).*|_*\w+_ctor|_*new_?(ob
 #: Other functions, and classes in lower case, that ordinary checkpoints call.
 _ORDINARY = (
     r"numpy\.(.*\.)?(dtype|ndarray|scalar|_frombuffer|matrix|recarray|record|_convert_to_stringdtype_kwargs)"
-    r"|torch\.(device|serialization\._get_layout|jit\._pickle\.\w+|storage\._load_from_bytes)"
+    r"|torch\.(device|return_types\.\w+|serialization\._get_layout|jit\._pickle\.\w+|storage\._load_from_bytes)"
     r"|torch\.nn\.backends\.thnn\._get_thnn_function_backend|__torch__\..*"
     r"|dill\._dill\._(load_type|create_(array|namedtuple|dtypemeta))"
     r"|scipy\.sparse\..*_(matrix|array)|pytz\._(p|UTC)|dateutil\.tz\.tz\.tz\w+|regex\._regex\.compile"
