@@ -141,7 +141,7 @@ def _target(model: torch.nn.Module) -> Target:
 def _sound(path: AnyPath) -> Checkpoint:
     checkpoint = read_source(path)
     if faults := [finding.message for finding in checkpoint.findings if finding.severity == "error"]:
-        raise LoadError(" ".join(faults), Fit(False, findings=checkpoint.findings))
+        raise LoadError(" ".join(faults), Fit(False, findings=list(checkpoint.findings)))
     return checkpoint
 
 

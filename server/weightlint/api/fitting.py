@@ -1,5 +1,6 @@
 """Would these weights, or this adapter, load into that model?"""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,8 @@ from weightlint.matching.target import Target
 from weightlint.records import Finding, UsageError, has_error, serious
 from weightlint.runtime.files import AnyPath
 from weightlint.wording import listed, quoted
+
+_TRAINING_STATE = re.compile(r"optim|^opt|sched|^sch$|scaler|rng|callbacks|loops", re.IGNORECASE)
 
 
 def fit(source: AnyPath, target: AnyPath, rules: Iterable[str] = ()) -> Fit:
@@ -108,7 +111,7 @@ class Pair:
 
     def _entries_note(self) -> list[Finding]:
         path, entries = self.target_path, self.target.entries
-        choices = [quoted(f"{path}:{entry}") for entry in entries if "optim" not in entry.lower()]
+        choices = [quoted(f"{path}:{entry}") for entry in entries if not _TRAINING_STATE.search(entry)]
         if not (path and choices and path.lower().endswith(formats.WEIGHT_SUFFIXES)):
             return []
         fact = f"The target stands for all of its tensors, which lie under {listed(map(quoted, entries))}."

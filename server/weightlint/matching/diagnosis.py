@@ -47,7 +47,7 @@ def assess(keys: Keys, target: Target, path: str, given: Sequence[Rule] = ()) ->
     findings += [note.finding(path, "info") for note in _notes(keys, target, found)]
     return replace(
         Fit.of(found.comparison, findings),
-        suggested_rules=list(map(str, [*given, *found.rules])) if found.rules else (),
+        suggested_rules=list(map(str, [*given, *found.rules])) if found.rules else [],
         fits_with_rules=found.after.fits,
         possible_rules=[list(map(str, [*given, *rules])) for rules in found.possible],
     )

@@ -1,7 +1,7 @@
 """The answer to "will it load?"."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from weightlint.matching.comparison import Comparison, ShapeMismatch
@@ -22,18 +22,18 @@ class Fit:
     fits: bool
     matched: int = 0
     #: As `load_state_dict(strict=False)` returns them, sorted.
-    missing: Sequence[str] = ()
-    unexpected: Sequence[str] = ()
-    shape_mismatches: Sequence[ShapeMismatch] = ()
+    missing: list[str] = field(default_factory=list)
+    unexpected: list[str] = field(default_factory=list)
+    shape_mismatches: list[ShapeMismatch] = field(default_factory=list)
     #: The missing names that get their value from a twin.
-    tied: Sequence[str] = ()
+    tied: list[str] = field(default_factory=list)
     #: A verified repair, which begins with the rules that were given, and whether it mends everything.
-    suggested_rules: Sequence[str] = ()
+    suggested_rules: list[str] = field(default_factory=list)
     fits_with_rules: bool = False
     #: Repairs that the keys allow but do not prove. Each list is complete in itself.
-    possible_rules: Sequence[Sequence[str]] = ()
+    possible_rules: list[list[str]] = field(default_factory=list)
     #: The causes of a misfit, the root first, and what is wrong with either file.
-    findings: Sequence[Finding] = ()
+    findings: list[Finding] = field(default_factory=list)
 
     def counts(self) -> str:
         """`290 matched, 1 tied, 2 missing`."""
@@ -56,5 +56,5 @@ class Fit:
             sorted(comparison.shape_mismatches, key=lambda mismatch: mismatch.name),
             sorted(comparison.tied),
             fits_with_rules=comparison.fits,
-            findings=tuple(findings),
+            findings=list(findings),
         )
