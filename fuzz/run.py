@@ -2,89 +2,83 @@
 
     python fuzz/run.py pickle -max_total_time=60
 
-The targets are pickle, zip, safetensors, gguf and code. Further flags are libFuzzer's. An input that raises, hangs
-or takes too much memory is written to the working directory; pass its name as the only flag to run it again.
+The targets are pickle, zip, safetensors, gguf and code. Further flags are libFuzzer's. Inputs that reach new code
+are kept in `.fuzz_cache/TARGET`, where the next run goes on from them. One that raises, hangs or takes too much memory
+is written to the working directory; pass its name as the only flag to run it again.
 """
 
 import itertools
 import json
 import pkgutil
-import random
-import re
 import subprocess
 import sys
-import tempfile
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from random import Random
 
 import atheris
+from mutators import MUTATORS
 
-TARGETS = ("pickle", "zip", "safetensors", "gguf", "code")
-ODD_VALUES = [
-    b"None",
-    b"-1",
-    b"10**99",
-    b"1e999",
-    b"''",
-    b"'\\0'",
-    b"'{0!x'",
-    b"'%'",
-    b"[]",
-    b"{}",
-    b"()",
-    b"[[]]",
-    b"*()",
-]
 LIMITS = ["-timeout=10", "-rss_limit_mb=1000", "-max_len=32768"]
+_numbers = itertools.count()
 
 
-def swap_words(content: bytes, max_size: int, seed: int) -> bytes:
-    """Changed bytes seldom parse, so most changes to a script put one of its own words or lines in another's place."""
-    chance = random.Random(seed)
-    pieces = re.split(chance.choice([rb"(\w+|\"[^\"\n]*\")", rb"(?m)^ *(.+)$"]), content)
-    if len(pieces) < 3 or chance.random() < 0.2:
-        return bytes(atheris.Mutate(content, max_size))
-    pieces[chance.randrange(1, len(pieces), 2)] = chance.choice(chance.choice([pieces[1::2], ODD_VALUES]))
-    return b"".join(pieces)[:max_size]
+def mutate(target: str, content: bytes, max_size: int, seed: int) -> bytes:
+    if (chance := Random(seed)).random() < 0.6:
+        with suppress(ValueError):
+            return MUTATORS[target](content, chance)[:max_size]
+    return bytes(atheris.Mutate(content, max_size))
 
 
-def main(target: str, flags: list[str], scratch: Path) -> None:
-    # In a process of its own, which keeps torch out of this one.
-    subprocess.run([sys.executable, Path(__file__).with_name("seeds.py"), target, scratch], check=True)
-    # The readers are imported late, so all of the package under test is imported here, to be instrumented.
-    package = "weightlint.code" if target == "code" else "weightlint.formats"
-    with atheris.instrument_imports(include=["weightlint"]):
-        for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
-            import_module(module.name)
+def read_weights(scratch: Path, content: bytes) -> None:
+    """Lists the file, compares it with a sound one, and reads its small tensors."""
+    from weightlint import formats
+    from weightlint.api.fitting import fit
     from weightlint.api.inspection import facts, headline, inspect
-    from weightlint.code.analysis import analyze
-    from weightlint.code.project import Project
+    from weightlint.formats import data
+    from weightlint.records import WeightlintError
     from weightlint.serialize import document
 
-    workspace, numbers = scratch / "workspace", itertools.count()
+    (path := scratch / f"{next(_numbers)}.bin").write_bytes(content)  # A new name, which no cache knows.
+    report = inspect(path)
+    assert report.format or report.findings
+    json.dumps([document(report), headline(report), list(facts(report))], allow_nan=False)
+    with suppress(WeightlintError):
+        fit(path, scratch / "base.safetensors")
+    with data.Reader() as reader:
+        for tensor in formats.read(path).tensors.values():
+            with suppress(data.NoData):
+                if tensor.elements < 1000:
+                    reader.read(tensor)
+    path.unlink()
 
-    def read_weights(content: bytes) -> None:
-        (path := scratch / f"{next(numbers)}.bin").write_bytes(content)  # A new name, which no cache knows.
-        report = inspect(path)
-        path.unlink()
-        assert report.format or report.findings
-        json.dumps([document(report), headline(report), list(facts(report))], allow_nan=False)
 
-    def evaluate(content: bytes) -> None:
-        path = str(workspace / f"script{next(numbers)}.py")
-        analyze(path, Project((workspace,), {path: content.decode(errors="replace")}))
+def evaluate(scratch: Path, content: bytes) -> None:
+    from weightlint.code.analysis import analyze
+    from weightlint.code.project import Project
 
+    path = str(scratch / "workspace" / f"script{next(_numbers)}.py")
+    analyze(path, Project((scratch / "workspace",), {path: content.decode(errors="replace")}))
+
+
+def main(target: str, flags: list[str]) -> None:
+    scratch = Path(".fuzz_cache", target).absolute()
+    if not scratch.exists():  # In a process of its own, which keeps torch out of this one.
+        subprocess.run([sys.executable, Path(__file__).with_name("seeds.py"), target, scratch], check=True)
+    # The readers are imported late, so all of the packages under test are imported here, to be instrumented.
+    with atheris.instrument_imports(include=["weightlint"]):
+        for package in ["weightlint.code"] if target == "code" else ["weightlint.formats", "weightlint.adapters"]:
+            for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
+                import_module(module.name)
     corpus = [] if flags and not flags[0].startswith("-") else [str(scratch / "corpus")]
-    arguments = [sys.argv[0], *LIMITS, *flags, *corpus]
-    if target == "code":
-        atheris.Setup(arguments, evaluate, custom_mutator=swap_words)
-    else:
-        atheris.Setup(arguments, read_weights)
+    test = partial(evaluate if target == "code" else read_weights, scratch)
+    atheris.Setup([sys.argv[0], *LIMITS, *flags, *corpus], test, custom_mutator=partial(mutate, target))
     atheris.Fuzz()
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
+    if len(sys.argv) < 2 or sys.argv[1] not in MUTATORS:
         sys.exit(__doc__)
-    with tempfile.TemporaryDirectory(prefix="weightlint-fuzz-") as folder:
-        main(sys.argv[1], sys.argv[2:], Path(folder))
+    main(sys.argv[1], sys.argv[2:])

@@ -11,14 +11,59 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 MAGICS = {"zip": b"PK", "gguf": b"GGUF"}
+sys.path.insert(0, str(ROOT / "tests"))
+
+
+def rare_samples(scratch: Path) -> dict[str, bytes]:
+    """What changes to the plain samples would seldom arrive at."""
+    import gguf
+    import numpy as np
+    import safetensors.torch
+    import torch
+    from omegaconf import OmegaConf
+
+    from support.weight_files import torch_bytes, write_gguf
+
+    def add_metadata(writer: gguf.GGUFWriter) -> None:
+        writer.add_block_count(2)
+        writer.add_custom_alignment(8)
+        writer.add_token_scores([0.5] * 20)
+        writer.add_array("nested", [[1, 2], [3]])
+        writer.add_tensor("q", np.zeros((1, 34), np.uint8), raw_dtype=gguf.GGMLQuantizationType.Q8_0)
+
+    layer = torch.nn.Linear(2, 2)
+    layer.register_buffer("passing", torch.ones(1), persistent=False)
+    ends = ("lora_down.weight", "lora_up.weight", "dora_scale", "hada_w1_a", "hada_w1_b", "lokr_w1", "lokr_w2_b")
+    kohya = {f"lora_unet_mid_{end[:4]}.{end}": torch.ones(2, 2) for end in ends}
+    kohya |= {"lora_unet_mid_lora.alpha": torch.tensor(2.0), "lora_te_a.oft_blocks": torch.ones(2, 2, 2)}
+    peft = {f"transformer.a.lora_{side}.weight": torch.ones(2, 2) for side in "AB"}
+    config = {"lora_adapter_metadata": '{"transformer.r": 2, "transformer.lora_alpha": 4}'}
+    objects = {
+        "tensors": [torch.quantize_per_tensor(torch.ones(2), 1, 0, torch.qint8), torch.eye(2).to_sparse_csr()],
+        "views": [torch.ones(3, 2).T[1:], torch.ones(1).expand(3), torch.ones(1, dtype=torch.complex64).conj()],
+        "modules": [torch.compile(layer), layer.weight, torch.Size([1]), torch.float16, torch.nn.Linear],
+        "optimizer": {"state": {0: {"step": torch.ones(1)}}, "param_groups": [{"lr": 0.1}]},
+        "config": OmegaConf.create({"a": [1]}),
+    }
+    return {
+        "kohya.safetensors": safetensors.torch.save(kohya, {"ss_network_dim": "2"}),
+        "peft.safetensors": safetensors.torch.save(peft, config),
+        "adapter.pt": torch_bytes({"state_dict": peft}),
+        **{f"{name}.pt": torch_bytes({name: value}) for name, value in objects.items()},
+        **{
+            f"{order.name}.gguf": write_gguf(scratch / "seed.gguf", {}, "a", add_metadata, endianess=order).read_bytes()
+            for order in gguf.GGUFEndian
+        },
+    }
 
 
 def weight_files(target: str, scratch: Path) -> Iterator[bytes]:
-    sys.path.insert(0, str(ROOT / "tests"))
     from support.weight_files import samples, torch_bytes
 
     legacy_start = torch_bytes(None, legacy=True).partition(b"\x80\x02N.")[0]
-    for name, content in samples(scratch).items():
+    files = samples(scratch) | rare_samples(scratch)
+    (scratch / "base.safetensors").write_bytes(files["model.safetensors"])
+    for name, content in files.items():
         kind = "safetensors" if name.endswith(".safetensors") else "pickle"
         if target == next((key for key, magic in MAGICS.items() if content.startswith(magic)), kind):
             yield content
@@ -40,6 +85,6 @@ def scripts(scratch: Path) -> Iterator[bytes]:
 
 if __name__ == "__main__":
     target, scratch = sys.argv[1], Path(sys.argv[2])
-    (scratch / "corpus").mkdir()
+    (scratch / "corpus").mkdir(parents=True)
     for number, seed in enumerate(scripts(scratch) if target == "code" else weight_files(target, scratch)):
         (scratch / "corpus" / str(number)).write_bytes(seed)
