@@ -282,6 +282,13 @@ def test_a_model_that_may_be_wrapped_takes_either_prefix_but_no_other_shape(proj
     """)
 
 
+def test_a_wrapper_that_may_be_wrapped_again_keeps_its_own_prefix(project):
+    project.check("""
+        from accelerate import Accelerator
+        Accelerator().prepare(nn.DataParallel(Net())).load_state_dict(torch.load("ddp.pt"))
+    """)
+
+
 def test_an_averaged_model_has_the_keys_that_torch_gives_it(project):
     state = torch.optim.swa_utils.AveragedModel(nn.Linear(2, 3)).state_dict()
     project.save("ema.pt", state)

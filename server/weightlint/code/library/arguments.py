@@ -100,8 +100,8 @@ def _parse(call: Call) -> Value:
         return UNKNOWN
     namespace = Instance("object", dict(parser.slots))
     namespace.guessed = True
-    words = known(call.get(1, "args", NONE)) or call.run.arguments
-    for name, text in _given(parser, [str(word) for word in words]).items():
+    words = [str(known(word, "${unknown}")) for word in items_of(call.get(1, "args")) or ()]
+    for name, text in _given(parser, words or call.run.arguments).items():
         option = parser.options[name]
         if text is None:
             namespace.slots[name] = Const(known(option.kwargs.get("action")) != "store_false")

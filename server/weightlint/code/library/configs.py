@@ -1,14 +1,14 @@
 """The calls that read, merge and convert configs."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from weightlint.code import config_files
 from weightlint.code.access import set_item
 from weightlint.code.calls import instantiate, invoke
 from weightlint.code.disk import path_text
 from weightlint.code.imports import by_name
-from weightlint.code.knowledge import as_guess, derived, known
+from weightlint.code.knowledge import as_guess, derived, items_of, known
 from weightlint.code.project import Project
 from weightlint.code.table import Call, chained, harmless, knows
 from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, Instance, List, Supplier, Value
@@ -68,11 +68,12 @@ def _merge(call: Call) -> Value:
 
 @knows("omegaconf.OmegaConf.from_cli omegaconf.OmegaConf.from_dotlist")
 def _overrides(call: Call) -> Value:
-    return _dotted(known(call.get(0, "args_list")) or call.run.arguments)
+    return _dotted(call, call.get(0, "args_list"))
 
 
-def _dotted(words: Iterable[object]) -> Value:
-    """`a.b=c`, as a tree."""
+def _dotted(call: Call, given: Value) -> Value:
+    """Words such as `a.b=c`, as a tree. Unless some are given, they are the command line's."""
+    words = [known(word, "") for word in items_of(given) or ()] or call.run.arguments
     result: Value = Dict()
     for key, equals, text in (str(word).lstrip("+").partition("=") for word in words):
         tree = derived(int(text) if text.isdecimal() and len(text) < 20 else text)
@@ -112,7 +113,7 @@ def hydra_config(call: Call, folder: Value, name: Value) -> Value:
     if not isinstance(folder_text, str | None) or not isinstance(name_text, str):
         return UNKNOWN
     place = os.path.normpath(os.path.join(os.path.dirname(call.frame.block.path), folder_text or ""))
-    overrides = _dotted(known(call.kwargs.get("overrides")) or call.run.arguments)
+    overrides = _dotted(call, call.get(None, "overrides"))
     tree = config_files.composed(call.run.project, place, name_text, choices=known(overrides, {}))
     assert isinstance(tree, Dict) and isinstance(overrides, Dict)
     # `model=large` has chosen a file, and sets no value.

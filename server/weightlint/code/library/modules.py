@@ -37,7 +37,7 @@ def _container(call: Call) -> Value:
 
 @knows(*_methods("__init__ append extend update"))
 def _fill(call: Call) -> Value | None:
-    network, *given = call.values
+    network, given = call.get(0), call.values[1:]
     if not isinstance(network, Network):
         return None
     one_by_one = call.name.endswith(("Sequential.__init__", ".append")) and not any(
