@@ -134,6 +134,14 @@ def test_text_for_a_number_is_refused_as_peft_refuses_it(change, tmp_path):
     assert finding.code == "adapter-config-mismatch" and f"`{next(iter(change))}`" in finding.message
 
 
+def test_an_adapter_with_all_biases_and_a_head_fits_its_own_base(tmp_path):
+    config = transformers.BertConfig(vocab_size=40, hidden_size=8, num_hidden_layers=1, num_attention_heads=2)
+    saved(tmp_path, transformers.BertForSequenceClassification(config), lora("query", bias="all", task_type="SEQ_CLS"))
+    base = transformers.BertForSequenceClassification(config)
+    assert fit_adapter(formats.read(tmp_path), models.describe(base)).fits
+    assert peft_loads(tmp_path, base)[0] == []
+
+
 def test_a_merged_model_beside_a_stale_config_is_compared_as_weights(tmp_path):
     llama().save_pretrained(tmp_path / "merged")
     lora(*QV).save_pretrained(tmp_path / "merged")
@@ -197,7 +205,7 @@ def test_an_adapter_on_torchs_own_attention_fits(tmp_path):
 def test_an_adapter_with_tied_weights_fits(options, tmp_path):
     saved(tmp_path, llama(tie_word_embeddings=True), lora(*QV, ensure_weight_tying=True, **options))
     assert peft_loads(tmp_path, llama(tie_word_embeddings=True)) == ([], [])
-    assert fit_adapter(formats.read(tmp_path), models.describe(llama(tie_word_embeddings=True))).findings == ()
+    assert fit_adapter(formats.read(tmp_path), models.describe(llama(tie_word_embeddings=True))).findings == []
 
 
 def test_a_changed_prefix_is_named_and_mended(tmp_path):

@@ -4,6 +4,7 @@ With a peft config the answer is peft's: the file's keys against those that the 
 Other tools load whichever modules a file has, so there nothing can be missing.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from weightlint.matching.target import Shape, Target
 from weightlint.matching.targeting import replicated, saved_whole, targeted
 
 _PEFT = "base_model.model."
+#: Where a wrapped module's own tensors are. With `bias="all"`, peft saves the biases under these names too.
+_INNER = re.compile(r"\.(base_layer|original_module|modules_to_save(\.default)?)(?=\.)")
 _BASE_PREFIXES = ("model", "transformer", "bert", "roberta", "distilbert", "vit")
 
 
@@ -164,7 +167,7 @@ def _factor_shape(role: str, own: Shape, weight: Shape | None, rank: int | None)
 
 def _want_whole(pairing: Pairing, name: str, target: Target) -> None:
     """A tensor that replaces one of the base's, or that peft keeps for itself."""
-    key = name.partition(_PEFT)[2].replace(".base_layer.", ".")
+    key = _INNER.sub("", name.partition(_PEFT)[2])
     is_pefts_own = name.startswith("base_model.") and not key
     if key in target.shapes:
         pairing.wanted[name] = target.shapes[key]
