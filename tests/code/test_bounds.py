@@ -32,6 +32,7 @@ LAST_LINES = '\ntorch.load("last.pt")["epoh"]\n#                     ^^^^^^ unkn
         "x = []; x.append(x); y = copy.deepcopy(x); print(x == y)",
         "class A(nn.Module):\n    def __init__(self): self.a = self.b = self\nm = A().state_dict()['a']",
         "nn.ModuleList.append(*sys.argv); OmegaConf.from_dotlist(Path()); argparse.ArgumentParser().parse_args(3)",
+        "[] * 10**30; import transformers; transformers.HfArgumentParser.parse_args_into_dataclasses(Net())",
         "import ping; ping.go()",
         'text = """\n\ndef inside():\n"""',
         'note = "日本語 😀"; other = 1',

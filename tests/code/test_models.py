@@ -342,3 +342,22 @@ def test_a_size_is_not_changed_where_another_tensor_needs_it(project):
 def test_dropping_keys_leaves_the_caller_s_dict_alone(project):
     (problem,) = project.analyze('state = torch.load("net.pt")\nNet(5).load_state_dict(state)').problems
     assert "= dict(state)" in problem.fixes[-1].edits[0].text
+
+
+def test_a_base_is_resized_for_an_adapter_with_added_tokens(project, monkeypatch):
+    from peft import LoraConfig, get_peft_model
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    config = LlamaConfig(vocab_size=32, hidden_size=8, intermediate_size=8, num_hidden_layers=1, num_attention_heads=2)
+    model = LlamaForCausalLM(config)
+    model.save_pretrained(project.root / "base")
+    model.resize_token_embeddings(34)
+    adapted = get_peft_model(model, LoraConfig(target_modules=["q_proj"]))
+    adapted.save_pretrained(project.root / "lora", save_embedding_layers=True)
+    before = 'import peft, transformers\nbase = transformers.AutoModelForCausalLM.from_pretrained("base")\n'
+    loading = 'peft.PeftModel.from_pretrained(base, "lora")'
+    (problem,) = project.analyze(before + loading).problems
+    mended = before + problem.fixes[0].edits[0].text + loading
+    project.check(mended)
+    monkeypatch.chdir(project.root)
+    exec(mended, {})

@@ -254,7 +254,8 @@ def test_a_default_that_picked_a_value_is_not_held_against_the_other_setting(pro
         parser.add_argument("--test", action="store_true")
         args = parser.parse_args()
         model, state = Net(3 if args.small else 5), torch.load("net.pt")
-        if args.small:
+        is_large = not args.small
+        if not is_large:
             model.load_state_dict(torch.load("net.pt"))
         if args.test:
             model.load_state_dict(state)

@@ -13,7 +13,7 @@ from weightlint.code.escaping import escape
 from weightlint.code.folding import fold, modest, partly_known
 from weightlint.code.guards import Guard
 from weightlint.code.imports import bind, variable
-from weightlint.code.knowledge import as_guess, items_of, part_of, truth
+from weightlint.code.knowledge import as_guess, derived, items_of, part_of, truth
 from weightlint.code.operators import binary, compare
 from weightlint.code.run import Frame, GiveUp, handles
 from weightlint.code.showing import show
@@ -136,7 +136,7 @@ def _unary(frame: Frame, node: ast.UnaryOp) -> Value:
     value = frame.evaluate(node.operand)
     if not isinstance(node.op, ast.Not):
         return fold(SIGNS[type(node.op)], value) or UNKNOWN
-    return UNKNOWN if (verdict := truth(value)) is None else Const(not verdict, guessed=value.guessed)
+    return UNKNOWN if (verdict := truth(value)) is None else derived(not verdict, value)
 
 
 @handles(ast.Compare)

@@ -117,6 +117,17 @@ def with_keyword(call: Call, position: int | None, keyword: str, text: str) -> E
     return Edit(Span(path, last, last), f", {keyword}={text}")
 
 
+def before_statement(frame: Frame, *lines: str) -> Edit | None:
+    """Puts lines above the running statement, if that is a simple one on a line of its own."""
+    statement, text = frame.statement, frame.block.text
+    if not statement or hasattr(statement, "body") or (frame.function and isinstance(frame.function.node, ast.Lambda)):
+        return None
+    path, start, _ = frame.span(statement)
+    indent = text[text.rfind("\n", 0, start) + 1 : start]
+    inserted = "".join(line + newline(text) + indent for line in lines)
+    return None if indent.strip() else Edit(Span(path, start, start), inserted)
+
+
 def within_block(frame: Frame, header: str) -> Edit | None:
     """Puts the running statement under a `with`."""
     statement, text = frame.statement, frame.block.text

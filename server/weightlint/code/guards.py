@@ -12,7 +12,7 @@ from weightlint.code import syntax
 from weightlint.code.disk import path_text
 from weightlint.code.escaping import names_in
 from weightlint.code.syntax import Block, Positioned
-from weightlint.code.values import UNKNOWN, Container, Function, Inside, Load, Scope
+from weightlint.code.values import UNKNOWN, Const, Container, Function, Inside, Load, Scope, Value
 
 _ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|accel|rank|distrib|ddp", re.IGNORECASE)
 _LAST_NAME = re.compile(r"\b[^\W\d]\w*\b(?![.\[(])")
@@ -24,9 +24,10 @@ _CAUSES: dict[type[ast.AST], str] = {
 }
 
 
-def settings_in(block: Block, test: Positioned) -> set[str]:
-    """The last names of what a test reads: `ema` for `not args.ema`, and for `config["ema"]`."""
-    return {word for word in _LAST_NAME.findall(block.source(test)) if not keyword.iskeyword(word)}
+def settings_in(block: Block, test: Positioned, verdict: Value) -> set[object]:
+    """What a test reads, by its last name (`ema` for `not args.ema`) and by the place where its default is written."""
+    names = (word for word in _LAST_NAME.findall(block.source(test)) if not keyword.iskeyword(word))
+    return {*names, *(origin.node for origin in (verdict.origins if isinstance(verdict, Const) else ()))}
 
 
 class Guard(NamedTuple):

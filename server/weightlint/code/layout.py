@@ -55,12 +55,12 @@ class Layout:
 
     def target_for(self, keys: Keys) -> Target:
         """A size that is unknown, as in `nn.Linear(model.fc.in_features, 2)`, is taken from the file."""
-        shapes = dict(self.target.shapes)
-        for name, weight in self.weights.items():
-            if weight.shape and isinstance(saved := keys.get(name), tuple) and len(saved) == len(weight.shape):
-                pairs = zip(weight.shape, saved, strict=True)
-                shapes[name] = tuple(theirs if own is None else own for own, theirs in pairs)
-        return replace(self.target, shapes=shapes)
+        target, filled = self.target, {}
+        for name in (name for name, shape in target.shapes.items() if shape is None):
+            own, saved = self.weights[name].shape, keys.get(name)
+            if own and isinstance(saved, tuple) and len(saved) == len(own):
+                filled[name] = tuple(other if size is None else size for size, other in zip(own, saved, strict=True))
+        return replace(target, shapes={**target.shapes, **filled})
 
     def within_wrapper(self, prefix: str) -> "Layout":
         weights = {prefix + name: weight for name, weight in self.weights.items()}

@@ -63,11 +63,11 @@ SEPARATORS: dict[type, str] = {ast.Add: "", ast.Div: "/"}
 def binary(op: ast.operator, left: Value, right: Value) -> Value:
     result: Container
     if isinstance(left, List) and left.kind is not set and isinstance(op, ast.Add | ast.Mult):
-        items, count = items_of(left), known(right)
+        items, count = items_of(left), known(right) if isinstance(op, ast.Mult) else None
         more = items_of(right) if isinstance(op, ast.Add) else None
         if items is not None and more is not None and len(items) + len(more) <= MAX_SIZE:
             return as_guess(List(items + more, left.kind), left.guessed or right.guessed)
-        if items is not None and isinstance(count, int) and len(items) * count <= MAX_SIZE:
+        if items is not None and isinstance(count, int) and max(len(items), 1) * abs(count) <= MAX_SIZE:
             return as_guess(List(items * count, left.kind), left.guessed or right.guessed)
         return UNKNOWN
     if isinstance(left, Dict) and isinstance(right, Dict) and isinstance(op, ast.BitOr):

@@ -72,7 +72,7 @@ class Run:
         self.defined: dict[ast.AST, Function | Class] = {}
         self.guards: list[Guard] = []
         #: The settings whose defaults have picked a value.
-        self.assumed: set[str] = set()
+        self.assumed: set[object] = set()
         #: The exceptions that enclosing `try` and `suppress` blocks catch, by name.
         self.catching: list[str] = []
         #: Above 0 in code that is visited only for its load sites.
@@ -180,12 +180,12 @@ class Frame:
             way = yes if picked else no
             return (way and way()) or UNKNOWN
         run.guesses += picked is not None
-        settings = set() if picked is None else settings_in(self.block, test)
+        settings = set() if picked is None else settings_in(self.block, test, verdict)
         is_assumed = not settings.isdisjoint(run.assumed)
         junction = Junction(run.heap)
         lasting: list[Guard] = []
         stops: list[Stop] = []
-        assumed: set[str] = set()
+        assumed: set[object] = set()
         for way, side in ((yes, True), (no, False)):
             likely, depth, mark = picked is side, len(run.guards), len(run.heap.trail)
             guard = Guard(self.block, test, likely, self.scope, no is None, is_contrary=is_assumed and not likely)

@@ -10,12 +10,12 @@ from weightlint.code.calls import instantiate, invoke
 from weightlint.code.knowledge import as_guess, items_of, known
 from weightlint.code.project import Project
 from weightlint.code.table import Call, chained, knows
-from weightlint.code.values import NONE, UNKNOWN, Class, Const, Instance, List, Supplier, Value
+from weightlint.code.values import NONE, UNKNOWN, Class, Const, Instance, List, Origin, Supplier, Value
 
 MAX_LAUNCHES = 4
 #: JSON with comments: strings are kept; comments and trailing commas go.
 _NOT_JSON = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n|/\*.*?\*/)*[\]}])', re.DOTALL)
-_FLAG_DEFAULTS = {"store_true": Const(False), "store_false": Const(True)}
+_FLAG_DEFAULTS = {"store_true": False, "store_false": True}
 
 
 def launches(script: str, project: Project) -> list[list[str]]:
@@ -68,7 +68,8 @@ def _add_argument(call: Call) -> Value:
     if isinstance(parser, Parser) and flags:
         longest = next((flag for flag in flags if flag.startswith("--")), flags[0])
         name = str(known(call.kwargs.get("dest"), longest.lstrip("-").replace("-", "_")))
-        default = call.get(None, "default", _FLAG_DEFAULTS.get(str(known(call.kwargs.get("action"))), NONE))
+        implied = _FLAG_DEFAULTS.get(str(known(call.kwargs.get("action"))))
+        default = call.get(None, "default", Const(implied, (Origin(implied, call.frame.block, call.node),)))
         is_required = known(call.kwargs.get("required")) or not (flags[0].startswith("-") or "nargs" in call.kwargs)
         # Two subcommands may give one name different defaults.
         is_disputed = name in parser.slots and known(parser.slots[name]) != known(default)
@@ -150,7 +151,7 @@ def _dataclass_parser(call: Call) -> Value:
 @knows("parse_args_into_dataclasses parse_args_and_config", prefix="transformers.HfArgumentParser.")
 def _parse_dataclasses(call: Call) -> Value:
     parser = call.get(0)
-    schemas = items_of(parser.slots["schemas"]) if isinstance(parser, Instance) else None
+    schemas = items_of(parser.slots.get("schemas", UNKNOWN)) if isinstance(parser, Instance) else None
     return UNKNOWN if schemas is None else List((_from_defaults(call, schema) for schema in schemas), tuple)
 
 

@@ -51,8 +51,11 @@ def _arguments(call: Call, cls: Class, saved: Dict) -> dict[str, Value] | None:
 
 @knows("torch.nn.Module.save_hyperparameters")
 def _save_hyperparameters(call: Call) -> Value:
+    """Known only in the outermost `__init__`: Lightning collects the arguments of those around it too."""
     model, function = call.get(0), call.frame.function
-    if isinstance(model, Network) and function and not call.args[1:] and not function.node.args.kwarg:
+    if not (isinstance(model, Network) and model.cls and function) or call.args[1:] or function.node.args.kwarg:
+        return NONE
+    if getattr(find_member(call.run, model.cls, "__init__"), "node", None) is function.node:
         names = [one.arg for one in (*function.node.args.args[1:], *function.node.args.kwonlyargs)]
         given = Dict({name: call.frame.scope.slots.get(name, UNKNOWN) for name in names})
         given.is_config = True

@@ -6,9 +6,10 @@ from typing import Any
 from weightlint.code import fixes
 from weightlint.code.knowledge import items_of
 from weightlint.code.layout import Layout, layout_of
-from weightlint.code.networks import Network
+from weightlint.code.networks import Network, Part
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix, ModuleChoice
+from weightlint.code.rules.repairs import grow_vocabulary
 from weightlint.code.table import Call
 from weightlint.code.values import Const, Instance, Load
 from weightlint.formats.checkpoint import Checkpoint
@@ -111,6 +112,8 @@ def check_fit(call: Call, load: Load, checkpoint: Checkpoint, base: Network) -> 
     fault = Fault(finding.code, finding.message, call.span, guessed=layout.guessed)
     if finding.code == "shape-mismatch":
         fault = fault._replace(raises="RuntimeError")
+        if isinstance(base, Part):
+            fault = fault._replace(fixes=[grow_vocabulary(call, fit.shape_mismatches)])
     elif finding.code == "key-mismatch" and targets_nothing(checkpoint, layout.target):
         fault = fault._replace(code="unknown-target-module", raises="ValueError")
     elif finding.code == "key-mismatch" and fit.matched:

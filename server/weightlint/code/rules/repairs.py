@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from weightlint.code import fixes
+from weightlint.code.architectures import VOCABULARY
 from weightlint.code.layout import Layout
 from weightlint.code.results import Edit, Fix, Span
 from weightlint.code.table import Call
 from weightlint.code.values import Const
 from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.rules import Rule
-from weightlint.wording import listed, quoted
+from weightlint.wording import counted, listed, quoted
 
 _STEPS = {
     "select": "take {old}",
@@ -65,11 +66,7 @@ def remap(call: Call, rules: Sequence[Rule], lenient: bool = False) -> Fix | Non
 
     frame, text = call.frame, call.frame.block.text
     source = call.node_of(1, "filename" if call.name.endswith("load_model") else "state_dict")
-    if not (rules and source and frame.statement) or hasattr(frame.statement, "body"):
-        return None
-    start = frame.span(frame.statement).start
-    indent = text[text.rfind("\n", 0, start) + 1 : start]
-    if indent.strip() or (frame.function and isinstance(frame.function.node, ast.Lambda)):
+    if not (rules and source):
         return None
     names = ("state_dict", "remapped", *(f"remapped_{number}" for number in range(2, 100)))
     name = next(name for name in names if not re.search(rf"(?<![\w.\"']){name}\b", text))
@@ -84,10 +81,21 @@ def remap(call: Call, rules: Sequence[Rule], lenient: bool = False) -> Fix | Non
         edits.append(fixes.with_keyword(call, 2, "strict", "False"))
     if rules[0].verb in ("drop", "copy") and not isinstance(source, ast.Call) and "load_model" not in call.name:
         value = f"dict({value})"  # These change it in place, and later lines may use it.
-    lines = [f"{name} = {value}", *statements(rules, name)]
-    inserted = "".join(line + fixes.newline(text) + indent for line in lines)
+    inserted = fixes.before_statement(frame, f"{name} = {value}", *statements(rules, name))
     title = "Drop those keys before loading" if lenient else _title(rules)
-    return Fix(title, fixes.in_order(Edit(Span(call.span.path, start, start), inserted), *edits))
+    return inserted and Fix(title, fixes.in_order(inserted, *edits))
+
+
+def grow_vocabulary(call: Call, wrong: Sequence[ShapeMismatch]) -> Fix | None:
+    """For an adapter that was trained with added tokens, and so holds larger embeddings than its base."""
+    sizes = {one.source[:1] for one in wrong}
+    is_vocabulary = all(VOCABULARY.search(one.name) and one.source[1:] == one.target[1:] for one in wrong)
+    base = call.node_of(0, "model")
+    if not (is_vocabulary and len(sizes) == 1 and isinstance(base, ast.Name | ast.Attribute)):
+        return None
+    size = wrong[0].source[0]
+    inserted = fixes.before_statement(call.frame, f"{call.frame.block.source(base)}.resize_token_embeddings({size})")
+    return inserted and Fix(f"Resize the base's embeddings to {counted(size, 'token')}", (inserted,))
 
 
 def _title(rules: Sequence[Rule]) -> str:
