@@ -21,7 +21,6 @@ _TOO_LARGE, _ZIP_64_FIELD = 0xFFFFFFFF, 1
 #: Stored and deflated.
 _METHODS = (0, 8)
 _ENCRYPTED, _SIZES_COME_LATER = 0x01, 0x08
-_IN_MEMORY = 2**25
 _CHUNK = 2**20
 #: How far to look for the next header in a cut file.
 _SEARCHED_BYTES = 2**28
@@ -39,7 +38,7 @@ class Entry(NamedTuple):
 def directory(source: Source) -> list[Entry] | None:
     """None where the file does not end in one.
 
-    `zipfile` takes five times as long, and of two zips in one file it reads the last, where torch reads the first.
+    `zipfile` takes three times as long, and of two zips in one file it reads the last, where torch reads the first.
     """
     tail_start = max(source.size - _END.size - _LONGEST_COMMENT, 0)
     tail = source.read(tail_start, source.size)
@@ -126,9 +125,6 @@ def open_entry(source: Source, entry: Entry) -> tuple[BinaryIO, int]:
     if entry.deflated:
         end = limits.PICKLE_BYTES.most if entry.size is None else entry.size
         return io.BufferedReader(_Inflated(source, start)), end
-    if entry.size is not None and entry.size <= _IN_MEMORY:  # Where a pickle's many small reads take half the time.
-        content = source.read(start, entry.size)
-        return io.BytesIO(content), len(content)
     source.file.seek(start)
     return source.file, source.size if entry.size is None else min(start + entry.size, source.size)
 

@@ -13,7 +13,6 @@ from weightlint.runtime import progress
 #: Of a longer string, such as a numpy array's data, only this much is read.
 _KEPT_BYTES = 2**16
 _BATCH = 2**18
-_UNSIGNED = struct.Struct("<I").unpack
 
 
 class Ended(Exception):
@@ -103,7 +102,7 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
         memo[index] = stack[-1]
 
     def put_long() -> None:
-        memo[_UNSIGNED(read(4))[0]] = stack[-1]
+        memo[integer(read(4), "little")] = stack[-1]
 
     def append(items: list[Any]) -> None:
         target = stack[-1]
@@ -139,7 +138,7 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
         b"\x94": lambda: put(len(memo)),  # MEMOIZE
         b"g": lambda: push(memo[int(line()) % 2**32]),  # GET
         b"h": lambda: push(memo[read(1)[0]]),  # BINGET
-        b"j": lambda: push(memo[_UNSIGNED(read(4))[0]]),  # LONG_BINGET
+        b"j": lambda: push(memo[integer(read(4), "little")]),  # LONG_BINGET
         b"N": lambda: push(None),  # NONE
         b"\x88": lambda: push(True),  # NEWTRUE
         b"\x89": lambda: push(False),  # NEWFALSE
