@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -79,7 +80,8 @@ def test_killed_workers_are_replaced(client):
     params = {"uri": client.uri("base")}
     before = client.request("weightlint/inspect", params)
     for worker in (family := descendants(client.process.pid)):
-        worker.kill()
+        with suppress(psutil.NoSuchProcess):  # A worker's own child ends with it.
+            worker.kill()
     until(lambda: ended(family))
     assert client.request("weightlint/inspect", params) == before
 
