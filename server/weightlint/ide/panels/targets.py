@@ -40,7 +40,7 @@ def _downloaded() -> Iterator[Choice]:
 @request
 def names(uris: Sequence[str | Path]) -> list[str]:
     """With as many folders as it takes to tell them apart, since a trainer's checkpoints all have one name."""
-    trails = [[uri, *uri.parents] if isinstance(uri, Path) else [uri] for uri in uris]
+    trails: list[list[str | Path]] = [[uri, *uri.parents] if isinstance(uri, Path) else [uri] for uri in uris]
     spellings = [
         [printable("/".join(map(display_name, reversed(trail[:depth])))) for trail in trails]
         for depth in range(1, max(map(len, trails)) + 1)
