@@ -4,5 +4,5 @@
   entry: weightlint check
   language: python
   # Not .bin, which is often other data. One process, since a file is checked together with its callers.
-  files: (?i)\.(py|ipynb|ya?ml|json|jinja|safetensors|pt|pth|ckpt|gguf)$
+  files: (?i)\.(py|ipynb|ya?ml|json|jinja|safetensors|pth?(\.tar)?|ckpt|gguf)$
   require_serial: true

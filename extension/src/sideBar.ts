@@ -55,7 +55,7 @@ export function registerSideBar(app: App) {
   const watcher = new Watcher(refresh);
   // Training writes logs all day, so only these count: weights, their configs, folders, and what is listed already.
   const matters = (uri: vscode.Uri) =>
-    /\.(safetensors|sft|pth?|bin|ckpt|gguf|json|jinja)$|\/[^/.]+$/i.test(uri.path) ||
+    /\.(safetensors|sft|pth?(\.tar)?|bin|ckpt|gguf|json|jinja)$|\/[^/.]+$/i.test(uri.path) ||
     listedPaths.some((path) => path.startsWith(uri.path));
   watcher.watch("**", (uri) => !uri.path.includes("/.git/") && matters(uri));
 

@@ -86,11 +86,11 @@ def load_adapted(model: torch.nn.Module, base: AnyPath, adapter: AnyPath, rules:
 def save_weights(model: torch.nn.Module, path: AnyPath) -> None:
     """Writes a .safetensors, or torch's format for a name such as .pt. An older file stays until the new is whole."""
     destination = Path(path).expanduser()
-    if destination.suffix.lower() not in (*SAFETENSORS_SUFFIXES, *TORCH_SUFFIXES):
+    if not destination.name.lower().endswith((*SAFETENSORS_SUFFIXES, *TORCH_SUFFIXES)):
         raise UsageError(f"{quoted(path)} does not say which format to write. End it in `.safetensors` or `.pt`.")
     destination.parent.mkdir(parents=True, exist_ok=True)
     with writing.atomically(destination.resolve(), replace=True) as draft:
-        if destination.suffix.lower() in TORCH_SUFFIXES:
+        if destination.name.lower().endswith(TORCH_SUFFIXES):
             torch.save(model.state_dict(), draft)
         else:
             _save_safetensors(model, draft)

@@ -35,6 +35,11 @@ def test_the_exit_status_tells_an_error_from_a_warning_and_from_a_wrong_call(pro
     assert weightlint("check", project / "absent").status == 2
 
 
+def test_the_imagenet_examples_suffix_is_one_of_weights(project):
+    write(project / "runs/model_best.pth.tar", POINTER)
+    assert found(cwd=project) == [("lfs-pointer", "runs/model_best.pth.tar", None)]
+
+
 def test_paths_are_spelt_like_the_argument(project):
     write(project / "runs/broken.pt", POINTER)
     write(project / "run.py", WRONG_KEY)

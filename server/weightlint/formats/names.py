@@ -5,7 +5,7 @@ import re
 
 HUB_SCHEME = "hf://"
 SAFETENSORS_SUFFIXES = (".safetensors", ".sft")
-TORCH_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt")
+TORCH_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt", ".pth.tar", ".pt.tar")
 GGUF_SUFFIXES = (".gguf",)
 #: In lower case, for `name.lower().endswith(...)`.
 WEIGHT_SUFFIXES = (*SAFETENSORS_SUFFIXES, *TORCH_SUFFIXES, *GGUF_SUFFIXES)
