@@ -136,6 +136,10 @@ GROUPS: dict[str, dict[str, Code]] = {
             "error; warning where the path is a guess",
             "The checkpoint has no such key.",
             "Use one of the keys that it has. The quick fix offers the nearest."),
+        "not-a-module": Code(
+            "error; warning where the path is a guess",
+            "The file holds a dict of weights, and the code calls a model's method on it, such as `eval` or `to`.",
+            "Build the model, and pass the dict to its `load_state_dict`."),
         "wrapped-state-dict": Code(
             "error; warning where the path is a guess; info for the target of `fit`",
             "`load_state_dict` gets a whole training checkpoint, whose weights are one level down.",

@@ -3,6 +3,8 @@
 import argparse
 
 import pytest
+import torch
+from transformers import BatchEncoding
 
 
 def test_a_mistyped_key_is_offered_its_nearest(project):
@@ -11,6 +13,32 @@ def test_a_mistyped_key_is_offered_its_nearest(project):
         #                             ^^^^^^^^^^^ unknown-key: Did you mean `state_dict`?
         state = torch.load("last.pt").pop("head.bias")
         #                                 ^^^^^^^^^^^ unknown-key: one level down, in `state_dict`
+    """)
+
+
+def test_a_dict_of_weights_is_no_model(project):
+    project.save("batch.pt", BatchEncoding({"input_ids": torch.ones(2)}))
+    project.save("whole.pt", torch.nn.Linear(2, 2))
+    project.check("""
+        model = torch.load("net.pt")
+        if hasattr(model, "state_dict"):
+            model.state_dict()
+        if not isinstance(model, dict):
+            model.eval()
+        if isinstance(model, nn.Module):
+            model.eval()
+        with contextlib.suppress(AttributeError):
+            model.eval()
+        torch.load("batch.pt", weights_only=False).to("cpu")
+        torch.load("whole.pt", weights_only=False).eval()
+        torch.load(sys.argv[1]).eval()
+        if True:
+            model.eval()
+        #   ^^^^^^^^^^ not-a-module: `net.pt` holds a dict, not a model, so it has no `eval`
+            torch.load("last.pt")["state_dict"].to("cpu")
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ not-a-module: `last.pt` under `state_dict` holds
+            load_file("net.safetensors").half()
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ not-a-module
     """)
 
 

@@ -14,6 +14,7 @@ from weightlint.code.folding import fold
 from weightlint.code.imports import member
 from weightlint.code.knowledge import as_guess, derived, known, part_of
 from weightlint.code.networks import WRAPPER_SLOTS, Network
+from weightlint.code.rules.models import check_method
 from weightlint.code.run import Frame
 from weightlint.code.table import Call, is_listed
 from weightlint.code.values import (
@@ -50,6 +51,8 @@ def attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Value:
 
 def method(frame: Frame, node: ast.expr, owner: Value, name: str) -> Value:
     """An attribute that is about to be called. A foreign base's, such as `reset_classifier`, may change the object."""
+    if isinstance(owner, Dict):
+        check_method(frame, node, owner, name)
     found = attribute(frame, node, owner, name)
     is_foreign = found is UNKNOWN and isinstance(owner, Instance) and owner.partial and name not in owner.slots
     return part_of(owner) if is_foreign else found

@@ -28,7 +28,7 @@ def as_value(node: Node | None, load: Load, trail: tuple[Hashable, ...] = ()) ->
     value: Container
     if node is None or node.kind in ("dict", "module"):
         value = Dict(slots)
-        value.trail = trail
+        value.trail, value.is_plain = trail, node is not None and node.type_name in ("dict", "OrderedDict")
         value.open = node is None or node.type_name.endswith(("defaultdict", "Counter"))
     else:
         value = List(slots.values()) if node.kind == "list" else Instance("object", slots)

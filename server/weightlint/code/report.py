@@ -22,6 +22,7 @@ CAUGHT_AS = {
 }
 #: A damaged file raises any of them, depending on where the damage lies.
 CAUGHT_AS["Exception"] = {"EOFError", "BadZipFile"}.union(*CAUGHT_AS.values()) - {"KeyError", "FileNotFoundError"}
+CAUGHT_AS["AttributeError"] = {"AttributeError"}
 
 _COMMENT = re.compile(r"#\s*weightlint\s*:(.*)", re.IGNORECASE)
 _IGNORE = re.compile(r"(?:^|\s)ignore(?:\s*\[([^\]]*)\]|\s|$)", re.IGNORECASE)
@@ -75,7 +76,8 @@ def _may_excuse(guard: Guard, fault: Fault, load: Load, has_caller: bool) -> boo
     if guard in load.guards:
         return False
     # Whoever picks another way, or switches on an entry that only some files have, may pick another file too.
-    goes_with_file = (fault.guessed or load.guessed) and (fault.code == "unknown-key" or not guard.is_switch)
+    is_about_entry = fault.code in ("unknown-key", "not-a-module")
+    goes_with_file = (fault.guessed or load.guessed) and (is_about_entry or not guard.is_switch)
     return goes_with_file or not guard.is_aside(load, has_caller)
 
 

@@ -130,6 +130,8 @@ Write = Callable[[Container, Any, Value], None]
 class Dict(Container):
     #: The keys that lead here from the top of its load.
     trail: tuple[Hashable, ...] = ()
+    #: A file holds it as one of Python's own dicts, so that it has no other method.
+    is_plain = False
     #: A config's entries are also its attributes.
     is_config = False
     #: Brings the entries that depend on a slot up to date.

@@ -23,8 +23,7 @@ def unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.exp
     by_role = fixes.nearest(wanted, holders, 0) if any(word in wanted for word in _MODEL_KEYS) else None
     deeper = next((name for name in keys if wanted in _keys_of(owner.slots[name])), None)
     near = prefixed or close or (None if deeper else by_role or fixes.nearest(wanted, keys))
-    place = quoted(load.name) + (f" under {quoted('.'.join(map(str, owner.trail)))}" if owner.trail else "")
-    message = f"There is no key {quoted(key.value)} in {place}."
+    message = f"There is no key {quoted(key.value)} in {place_of(owner, load)}."
     fix = None
     if near:
         message += f" Did you mean {quoted(near)}?"
@@ -50,6 +49,10 @@ def unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.exp
         guessed=guessed,
         typo=bool(close and not prefixed and _is_slip(wanted, close)),
     )
+
+
+def place_of(owner: Dict, load: Load) -> str:
+    return quoted(load.name) + (f" under {quoted('.'.join(map(str, owner.trail)))}" if owner.trail else "")
 
 
 def _is_slip(wanted: str, near: str) -> bool:
