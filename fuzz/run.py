@@ -33,11 +33,9 @@ def mutate(target: str, content: bytes, max_size: int, seed: int) -> bytes:
 
 
 def read_weights(scratch: Path, content: bytes) -> None:
-    """Lists the file, compares it with a sound one, and reads its small tensors."""
-    from weightlint import formats
-    from weightlint.api.fitting import fit
+    """Lists the file, compares it with a sound one, and reads its values."""
+    from weightlint import diff, fit, stats
     from weightlint.api.inspection import facts, headline, inspect
-    from weightlint.formats import data
     from weightlint.records import WeightlintError
     from weightlint.serialize import document
 
@@ -47,11 +45,7 @@ def read_weights(scratch: Path, content: bytes) -> None:
     json.dumps([document(report), headline(report), list(facts(report))], allow_nan=False)
     with suppress(WeightlintError):
         fit(path, scratch / "base.safetensors")
-    with data.Reader() as reader:
-        for tensor in formats.read(path).tensors.values():
-            with suppress(data.NoData):
-                if tensor.elements < 1000:
-                    reader.read(tensor)
+    json.dumps([document(stats(path)), document(diff(path, scratch / "base.safetensors"))], allow_nan=False)
     path.unlink()
 
 

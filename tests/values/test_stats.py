@@ -251,3 +251,10 @@ def test_many_tiny_tensors_keep_their_own_figures(save):
     }
     tensors["50"][0, 0] = math.inf
     assert_all_right(save("w.safetensors", tensors), tensors)
+
+
+def test_a_header_that_claims_petabytes_is_soon_given_up(tmp_path):
+    entry = {"dtype": "F32", "shape": [2**25, 2**31], "data_offsets": [0, 2**58]}
+    header = json.dumps({"w": entry}).encode()
+    (path := tmp_path / "a.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(64))
+    assert [tensor.unread for tensor in stats(path).tensors] == ["the file ends before its data does"]

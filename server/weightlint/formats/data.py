@@ -90,9 +90,11 @@ def boxes(shape: Sequence[int], elements: int) -> Iterator[Box]:
         return
     axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= elements)
     step = elements // math.prod(shape[axis + 1 :])
-    for outer in itertools.product(*whole[:axis]):
+    spans = [math.prod(shape[outer + 1 : axis]) for outer in range(axis)]
+    for row in range(math.prod(shape[:axis])):  # Not itertools.product, which would list each range first.
+        corner = [row // span % size for span, size in zip(spans, shape, strict=False)]
         for start in range(0, shape[axis], step):
-            yield (*(range(at, at + 1) for at in outer), whole[axis][start : start + step], *whole[axis + 1 :])
+            yield (*(range(at, at + 1) for at in corner), whole[axis][start : start + step], *whole[axis + 1 :])
 
 
 class Reader:

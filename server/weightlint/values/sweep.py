@@ -4,7 +4,7 @@ Threads do: numpy and file reads let go of the GIL, and a process would take lon
 """
 
 from collections import deque
-from collections.abc import Callable, Collection, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import TypeVar
@@ -38,9 +38,15 @@ def sweep(title: str, subjects: Collection[Subject], work: Callable[..., R]) -> 
     ordered = {subject: in_storage_order(*subject) for subject in subjects}
     results: dict[Subject, list[R] | data.NoData] = {subject: [] for subject in ordered}
     total, done = sum(parts[0].elements for parts in ordered.values()), 0
-    pieces = ((subject, piece) for subject, parts in ordered.items() for piece in _pieces(parts))
-    wanted = ((subject, piece) for subject, piece in pieces if isinstance(results[subject], list))
-    with np.errstate(all="ignore"), data.Reader() as reader, closing(_worked(wanted, work, reader)) as worked:
+
+    def wanted() -> Iterator[tuple[Subject, Subject]]:
+        for subject, parts in ordered.items():
+            for piece in _pieces(parts):
+                if isinstance(results[subject], data.NoData):
+                    break  # A damaged header may claim more pieces than could ever be counted.
+                yield subject, piece
+
+    with np.errstate(all="ignore"), data.Reader() as reader, closing(_worked(wanted(), work, reader)) as worked:
         for subject, piece, result in worked:
             if isinstance(result, data.NoData):
                 results[subject] = result
