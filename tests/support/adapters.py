@@ -3,8 +3,11 @@
 import gzip
 import json
 import math
+import os
 import struct
 from functools import cache
+
+import pytest
 
 from support.inputs import SHARED, shared
 
@@ -32,6 +35,8 @@ def write_sparse(path, tensors, values=None, metadata=None):
         dtype, shape = entry if entry and isinstance(entry[0], str) else ("F16", entry)
         start, end = end, end + struct.calcsize(_FORMATS.get(dtype, "B")) * math.prod(shape)
         header[name] = {"dtype": dtype, "shape": list(shape), "data_offsets": [start, end]}
+    if os.name == "nt" and end > 2**28:
+        pytest.skip("needs sparse files: Windows would write out every zero")
     text = json.dumps(header).encode()
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
