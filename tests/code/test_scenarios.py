@@ -10,7 +10,7 @@ from weightlint.code.workspace import merged
 
 
 def is_expected(problem, root, finding):
-    with open(problem.span.path, encoding="utf-8") as file:
+    with open(problem.span.path, encoding="utf-8", newline="") as file:
         place = os.path.relpath(problem.span.path, root), file.read().count("\n", 0, problem.span.start) + 1
     return (
         (problem.code, problem.severity) == (finding["code"], finding["severity"])

@@ -144,7 +144,7 @@ def test_without_torch_the_headers_stand_in_and_know_the_tied_head(llama):
 
 def test_a_folders_own_code_never_runs(llama):
     source, folder = llama
-    (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    (folder / "own.py").write_text(f"open({str(folder / 'ran')!a}, 'w')")
     edit_config(folder, model_type="own", auto_map={"AutoConfig": "own.Config", "AutoModel": "own.Model"})
     assert fit(source, folder).fits
     (folder / "model.safetensors").unlink()
