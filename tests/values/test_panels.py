@@ -143,13 +143,24 @@ def test_statistics_fill_the_tree_as_they_come_in_any_worker(save, monkeypatch):
     assert spreads() == {}
     assert values.advance(path).percentage == 25
     assert len(spreads()) == 4
-    while values.advance(path).percentage < 100:
-        pass
+    assert [values.advance(path, batches).percentage for batches in (1, 2, 3)] == [50, 75, 100]
     assert next(iter(spreads())) == "layers.5.v.weight"
     assert spreads() == pytest.approx({name: value.std(correction=0).item() for name, value in tensors.items()}, 1e-3)
     elsewhere = survey.Survey(str(path))
     elsewhere.catch_up()
     assert elsewhere.share_done == 1
+
+
+def test_statistics_reach_another_worker_where_the_cache_cannot_be_written(save, monkeypatch):
+    path = save("w.safetensors", layered())
+    monkeypatch.setenv("WEIGHTLINT_CACHE", str(path))
+    monkeypatch.setattr(survey, "_survey", survey.Survey)  # Each request meets a new worker.
+    monkeypatch.setattr(survey, "_BATCH", 4 * survey._EACH_TENSOR)
+    step = values.advance(path, values.advance(path).batches)
+    assert values.overview(path, step.batches).sentences[:2] == [
+        "No NaN or infinity in 8 tensors.",
+        "Not read yet: 8 tensors.",
+    ]
 
 
 def test_the_plot_of_spread_marks_an_outlier_and_a_nan(save):

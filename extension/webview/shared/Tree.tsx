@@ -21,7 +21,6 @@ interface Props<M extends TreeMethod> {
   /** The request that gives a page of rows, as in `useRequest`. The tree adds the `query`. */
   method: M;
   params: Omit<Params<M>, "query">;
-  step?: number;
   /** The first column's title. */
   heading?: string;
   placeholder?: string;
@@ -35,7 +34,7 @@ interface Props<M extends TreeMethod> {
 
 /** Rows that the server pages, filters and sorts. Only those on screen are in the page. */
 export function Tree<M extends TreeMethod>(props: Props<M>) {
-  const { label, method, params, step, heading = "Key", placeholder, flat, onSelect, children } = props;
+  const { label, method, params, heading = "Key", placeholder, flat, onSelect, children } = props;
   const id = useId();
   const scroller = useRef<HTMLDivElement>(null);
   const initial = { filter: "", fold: true, opened: {}, descending: false };
@@ -43,7 +42,7 @@ export function Tree<M extends TreeMethod>(props: Props<M>) {
   const [top, setTop] = useState(0);
   const [cursor, setCursor] = useState(-1);
   const query = { ...view, start: Math.max(0, Math.round(top / STRETCH) - 1) * STRETCH, count: 3 * STRETCH };
-  const answer = useRequest(method, { ...params, query } as Params<M>, step) as Answer<TreePage>;
+  const answer = useRequest(method, { ...params, query } as Params<M>) as Answer<TreePage>;
   const { headings = [], rows = [], start = 0, total = 0, note = "" } = answer.value ?? {};
   const current: Row | undefined = rows[cursor - start];
 

@@ -51,7 +51,7 @@ export function useJob<T>(job: Job<T> | undefined, inputs: unknown): Answer<T> {
   return { ...outcome, cancel: () => latest.current.controller.abort(), retry: () => setAttempt(attempt + 1) };
 }
 
-/** The server's answer to the latest `params`, if there are any. It is asked again when a file or `step` changes. */
-export function useRequest<M extends Method>(method: M, params?: Params<M>, step?: number): Answer<Result<M>> {
-  return useJob(params && ((options) => request(method, params, options)), [method, params, step, useRevision()]);
+/** The server's answer to the latest `params`, if there are any. It is asked again when a file changes. */
+export function useRequest<M extends Method>(method: M, params?: Params<M>): Answer<Result<M>> {
+  return useJob(params && ((options) => request(method, params, options)), [method, params, useRevision()]);
 }

@@ -5,8 +5,8 @@ import { useSurvey } from "./survey";
 
 export function ValuesTab(props: { uri: string; isAdapter: boolean; onSelect(name: string): void }) {
   const { uri, isAdapter, onSelect } = props;
-  const { step, reading } = useSurvey(uri);
-  const overview = useRequest("values/overview", step ? { uri } : undefined, step);
+  const { batches, reading } = useSurvey(uri);
+  const overview = useRequest("values/overview", batches === undefined ? undefined : { uri, batches });
   return (
     <div class="values stack">
       <Await answer={reading} />

@@ -1,16 +1,19 @@
 import { useState } from "preact/hooks";
 import { type Options, request, useJob, useRevision } from "../shared";
 
-/** Reads the file a batch at a time while `wanted`. `step` counts up whenever there is more to show. */
+/** Reads the file a batch at a time while `wanted`. `batches` is undefined until there is something to show. */
 export function useSurvey(uri: string, wanted = true) {
-  const [step, setStep] = useState(0);
-  const read = async ({ signal, onProgress }: Options) => {
-    while (!signal?.aborted) {
-      const progress = await request("values/advance", { uri }, { signal });
-      setStep((last) => last + 1);
+  const revision = useRevision();
+  const [read, setRead] = useState<{ revision: number; batches: number }>();
+  const job = async ({ signal, onProgress }: Options) => {
+    for (let batches = 0; !signal?.aborted; ) {
+      const progress = await request("values/advance", { uri, batches }, { signal });
+      batches = progress.batches;
+      setRead({ revision, batches });
       if (progress.percentage === 100) return;
       onProgress?.(progress);
     }
   };
-  return { step, reading: useJob(wanted ? read : undefined, [uri, useRevision()]) };
+  const reading = useJob(wanted ? job : undefined, [uri, revision]);
+  return { batches: read?.revision === revision ? read.batches : undefined, reading };
 }

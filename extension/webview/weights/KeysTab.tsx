@@ -13,7 +13,8 @@ interface Props {
 
 export function KeysTab({ uri, hasValues, tensor, onSelect }: Props) {
   const [statistics, setStatistics] = useKept("statistics", false);
-  const { step, reading } = useSurvey(uri, statistics);
+  const { batches, reading } = useSurvey(uri, statistics);
+  const params = statistics ? { uri, batches } : { uri };
   const box = useRef<HTMLDivElement>(null);
   const focus = (selector: string) => box.current?.querySelector<HTMLElement>(selector)?.focus();
   // A plot that leads here is gone by now, and the focus with it.
@@ -30,8 +31,7 @@ export function KeysTab({ uri, hasValues, tensor, onSelect }: Props) {
       <Tree
         label="Keys"
         method={statistics ? "values/tree" : "weights/tree"}
-        params={{ uri }}
-        step={step}
+        params={params}
         onSelect={(row) => hasValues && onSelect(row.inert ? undefined : row.key)}
       >
         {hasValues && (

@@ -25,11 +25,11 @@ class Survey:
         #: The names found so far to hold NaN or infinity.
         self.broken: frozenset[str] = frozenset()
         self._waiting = deque(_batches(dict.fromkeys(self.checkpoint.tensors.values())))
-        self._batch_count = len(self._waiting)
+        self.batches_done = 0
 
     @property
     def share_done(self) -> float:
-        return 1 - len(self._waiting) / self._batch_count if self._waiting else 1
+        return self.batches_done / (self.batches_done + len(self._waiting)) if self._waiting else 1
 
     def catch_up(self) -> None:
         """Take in what another process has measured. No values are read."""
@@ -42,6 +42,7 @@ class Survey:
 
     def _take(self, batch: Mapping[Tensor, Moments | data.NoData]) -> None:
         self._waiting.popleft()
+        self.batches_done += 1
         self.measured.update(batch)
         broken = {tensor for tensor, found in batch.items() if isinstance(found, Moments) and found.nan + found.inf}
         if broken:
@@ -65,9 +66,13 @@ class Survey:
         return dict(sorted(odd, key=lambda pair: -max(pair[1], 1 / pair[1]) if pair[1] else -math.inf))
 
 
-def survey_of(path: str) -> Survey:
-    survey = _survey(path)
-    survey.catch_up()
+def survey_of(path: str, batches: int) -> Survey:
+    """With at least so many batches read. Those that another process could not store are read again."""
+    with data.unchanging():
+        survey = _survey(path)
+        survey.catch_up()
+        while survey.batches_done < batches and survey.share_done < 1:
+            survey.advance()
     return survey
 
 

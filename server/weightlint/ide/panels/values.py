@@ -37,6 +37,8 @@ _MAX_POINTS = 200
 class SurveyStep:
     percentage: float
     message: str
+    #: How many have been read. Each later request says so, since any worker may answer it.
+    batches: int
 
 
 @dataclass(frozen=True)
@@ -47,19 +49,18 @@ class ValuesOverview:
 
 
 @request
-def advance(uri: str | Path) -> SurveyStep:
+def advance(uri: str | Path, batches: int = 0) -> SurveyStep:
     """Reads one more batch of tensors. The other requests show what has been read so far."""
-    with data.unchanging():
-        survey = survey_of(os.fspath(uri))
-        survey.advance()
+    survey = survey_of(os.fspath(uri), batches + 1)
     tensors = survey.checkpoint.tensors.values()
     done = sum(tensor in survey.measured for tensor in tensors)
-    return SurveyStep(100 * survey.share_done, f"Read {done:,} of {counted(len(tensors), 'tensor')}")
+    message = f"Read {done:,} of {counted(len(tensors), 'tensor')}"
+    return SurveyStep(100 * survey.share_done, message, survey.batches_done)
 
 
 @request
-def tree(uri: str | Path, query: TreeQuery) -> TreePage:
-    survey = survey_of(os.fspath(uri))
+def tree(uri: str | Path, query: TreeQuery, batches: int = 0) -> TreePage:
+    survey = survey_of(os.fspath(uri), batches)
     pooled: dict[tuple[str, int], Moments | None] = {}
 
     def together(names: Sequence[str]) -> Moments | None:
@@ -92,8 +93,8 @@ def tree(uri: str | Path, query: TreeQuery) -> TreePage:
 
 
 @request
-def overview(uri: str | Path) -> ValuesOverview:
-    survey = survey_of(os.fspath(uri))
+def overview(uri: str | Path, batches: int = 0) -> ValuesOverview:
+    survey = survey_of(os.fspath(uri), batches)
     read = {name: tensor for name, tensor in survey.checkpoint.tensors.items() if tensor in survey.measured}
     tensors = statistics.described(read, survey.measured)
     stacks = layers.stacks(name for name in read if survey.moments(name))
