@@ -44,7 +44,7 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
         call.run.found.counts.append(LoadCount(call.span, loaded if misfit.comparison.matched else 0, total))
     fault = (
         _wrapped(call, network, state, misfit, layout)
-        or _wrapper_on_open_model(call, network, keys, misfit, layout)
+        or _wrapper_on_open_model(call, network, keys, misfit, layout, known(strict))
         or _misshapen(call, misfit, layout)
         or _misnamed(call, misfit, known(strict), has_open_keys=len(known_keys) < len(keys))
     )
@@ -93,14 +93,16 @@ def _wrapped(call: Call, network: Network, state: Dict, misfit: Misfit, layout: 
     return Fault("wrapped-state-dict", message, call.span, fixes=[fix])
 
 
-def _wrapper_on_open_model(call: Call, network: Network, keys: Keys, misfit: Misfit, layout: Layout) -> Fault | None:
+def _wrapper_on_open_model(
+    call: Call, network: Network, keys: Keys, misfit: Misfit, layout: Layout, strict: object
+) -> Fault | None:
     """Whatever else a module holds, it is no wrapper if it has no such attribute."""
     prefix = wrapper_prefix(keys)
     if "" not in layout.open or not prefix or prefix.partition(".")[0] in network.slots or network.may_be_wrapped:
         return None
     if isinstance(network, Part) and network.name:
         return None
-    message = f"None of the {counted(len(keys), 'key')} in {misfit.file} will load."
+    message = f"None of the {counted(len(keys), 'key')} in {misfit.file} will load{_hidden(strict)}."
     message += Misfit(misfit.file, keys, Target({})).describe_prefix()
     return Fault("key-mismatch", message, call.span, fixes=[remap(call, [Rule("strip", prefix)])])
 
@@ -118,7 +120,7 @@ def _misnamed(call: Call, misfit: Misfit, strict: object, has_open_keys: bool) -
     missing = found.unfilled if call.name.endswith("load_model") else found.missing
     if not missing and not found.unexpected:
         return None
-    total, hidden = counted(len(misfit.keys), "key"), "" if strict else ", and `strict=False` hides it"
+    total, hidden = counted(len(misfit.keys), "key"), _hidden(strict)
     fault = Fault("key-mismatch", "", call.span)
     if not found.matched and not has_open_keys:
         lead = f"None of the {total} in {misfit.file} will load{hidden}."
@@ -148,3 +150,7 @@ def _misnamed(call: Call, misfit: Misfit, strict: object, has_open_keys: bool) -
     # Renames that leave a strict load failing mend nothing. A prefix is in the way, whatever else is.
     is_futile = strict and not misfit.diagnosis.after.fits and any(rule.verb == "rename" for rule in misfit.rules)
     return fault._replace(message=message, fixes=[None if is_futile else remap(call, [*rules, *misfit.rules]), relaxed])
+
+
+def _hidden(strict: object) -> str:
+    return "" if strict or strict is None else ", and `strict=False` hides it"
