@@ -20,7 +20,7 @@ def cached_snapshot(hub_id: str, cache_dir: files.AnyPath | None = None, revisio
     """The folder that `from_pretrained(hub_id)` would read, if the model has been downloaded."""
     if not (_HUB_ID.fullmatch(hub_id) and _HUB_ID.fullmatch(revision)):
         return None
-    model = Path(os.path.expanduser(cache_dir or _cache_folder()), f"models--{hub_id.replace('/', '--')}")
+    model = Path(os.path.expanduser(cache_dir or cache_folder()), f"models--{hub_id.replace('/', '--')}")
     try:
         commit = files.read_text(model / "refs" / revision).strip()
     except OSError:
@@ -29,8 +29,8 @@ def cached_snapshot(hub_id: str, cache_dir: files.AnyPath | None = None, revisio
     return snapshot if commit.isalnum() and files.is_dir(snapshot) else None
 
 
-def _cache_folder() -> str:
+def cache_folder() -> Path:
     for variable, below in _CACHE_VARIABLES:
         if value := os.environ.get(variable):
-            return os.path.join(os.path.expandvars(value), below)
-    return "~/.cache/huggingface/hub"
+            return Path(os.path.expanduser(os.path.expandvars(value)), below)
+    return Path(os.path.expanduser("~/.cache/huggingface/hub"))

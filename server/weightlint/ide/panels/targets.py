@@ -31,7 +31,7 @@ def choices(roots: list[Path], groups: list[Group]) -> list[Choice]:
 
 def _downloaded() -> Iterator[Choice]:
     """By name alone: a cache may hold hundreds of models, and the list must open at once."""
-    for name in files.entries(_hub_cache()):
+    for name in files.entries(hub.cache_folder()):
         kind, *parts = name.split("--")
         if kind == "models" and (snapshot := hub.cached_snapshot("/".join(parts))):
             yield Choice(snapshot, parts[-1], " · ".join([*parts[:-1], "Hub cache"]))
@@ -52,9 +52,5 @@ def new_file(source: Path, ending: str) -> Path:
     """Beside its source, but not in the Hub cache, which the Hub's own tools would then take for damaged."""
     name = display_name(source)
     stem = Path(name).stem if name.lower().endswith(formats.WEIGHT_SUFFIXES) else name
-    folder = Path.home() if source.is_relative_to(_hub_cache()) else source.parent
+    folder = Path.home() if source.is_relative_to(hub.cache_folder()) else source.parent
     return folder / f"{stem}-{ending}.safetensors"
-
-
-def _hub_cache() -> Path:
-    return Path(hub._cache_folder()).expanduser()
