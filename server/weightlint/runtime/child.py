@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import os
 import pickle
 import queue
@@ -17,6 +18,8 @@ from weightlint.runtime.streams import take_standard_streams
 
 _REPORT_EVERY = 0.1
 _TIDY_SECONDS = 1.0
+#: Python's own collections are made rare, and small jobs would leave hours of cycles between two of them.
+_JOBS_BETWEEN_COLLECTIONS = 100
 
 
 def serve() -> NoReturn:
@@ -38,8 +41,7 @@ class _Child:
 
     def run(self) -> NoReturn:
         threading.Thread(target=self._listen, daemon=True).start()
-        while request := self._jobs.get():
-            job, seconds = request
+        for number, (job, seconds) in enumerate(iter(self._jobs.get, None), 1):
             if seconds is None:  # A preparation, which nobody waits for.
                 _attempt(job)
                 continue
@@ -49,6 +51,8 @@ class _Child:
                 outcome = _attempt(job)
             self._send(*outcome, stamps)
             faulthandler.cancel_dump_traceback_later()
+            if number % _JOBS_BETWEEN_COLLECTIONS == 0:
+                gc.collect()
         os._exit(0)
 
     def _listen(self) -> NoReturn:
