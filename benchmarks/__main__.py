@@ -37,6 +37,7 @@ on Linux and macOS, in the environment that `npm test` sets up, and needs about 
 
 - A whole process is timed from start to exit, as the median of its runs, with the files in the page cache as far as
   they fit. Memory is the peak resident size of its largest process.
+- Times vary much between machines of one kind, so compare those within a row.
 - A request is timed at a client of the real server process, at the 95th percentile unless its row says otherwise.
 - *Script* is what a user would write instead, *floor* a bare interpreter reading the same bytes, and *peer* another
   installable tool that does the job. Each has its time as a multiple of weightlint's in brackets.

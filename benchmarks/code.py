@@ -123,5 +123,5 @@ def _libraries() -> Result:
         script=harness.python(PARSE_ALL.format("ast.parse(path.read_bytes())"), *tops, runs=1),
         floor=harness.python(PARSE_ALL.format("path.read_bytes()"), *tops),
         note=f"{files:,} files, {files / ours.seconds:,.0f} a second, {alarms} warnings or errors. "
-        "Script: parse each; floor: read each",
+        "Script: parse each; floor: read each.",
     )

@@ -118,7 +118,7 @@ def growth(scratch: Path) -> Iterator[Result]:
         timings = []
         for tensors in (few, many):
             write(tensors, path := scratch / f"{name}-{len(tensors)}")
-            timings.append(inspect(path, "--json", runs=3 if tensors is few else 1))
+            timings.append(inspect(path, "--json", runs=3))
         small, large = timings
         time, memory = large.seconds / small.seconds, (large.megabytes or 0) / (small.megabytes or 1)
         note = f"{time:.1f}× the time and {memory:.1f}× the memory of 10,000 tensors, both with `--json`."
