@@ -139,7 +139,7 @@ GROUPS: dict[str, dict[str, Code]] = {
         "not-a-module": Code(
             "error; warning where the path is a guess",
             "The file holds a dict of weights, and the code calls a model's method on it, such as `eval` or `to`.",
-            "Build the model, and pass the dict to its `load_state_dict`."),
+            "Build the model, and pass the dict to its `load_state_dict`. There is no quick fix: the file does not say which model."),
         "wrapped-state-dict": Code(
             "error; warning where the path is a guess; info for the target of `fit`",
             "`load_state_dict` gets a whole training checkpoint, whose weights are one level down.",

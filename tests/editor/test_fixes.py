@@ -88,7 +88,8 @@ def run(script, monkeypatch):
 
 
 def test_every_code_about_code_has_a_case():
-    assert {code for code, _ in SCRIPTS} == set(GROUPS["Code and configs"]) | {"weights-only-fails"}
+    unfixable = {"not-a-module"}  # Only the user knows which model to build.
+    assert {code for code, _ in SCRIPTS} | unfixable == set(GROUPS["Code and configs"]) | {"weights-only-fails"}
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["lf", "crlf"])
