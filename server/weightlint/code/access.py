@@ -97,7 +97,7 @@ def _external(frame: Frame, owner: External, name: str) -> Value:
 def _of_class(frame: Frame, node: ast.expr, owner: Class, name: str) -> Value:
     if found := find_member(frame.run, owner, name):
         return as_guess(_bound(frame, node, found, owner), owner.guessed)
-    inherited = (f"{base.name}.{name}" for base in owner.foreign if isinstance(base, External))
+    inherited = (f"{base}.{name}" for base in owner.foreign_names if base)
     return next((External(full, owner) for full in inherited if is_listed(full)), UNKNOWN)
 
 

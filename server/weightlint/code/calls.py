@@ -195,7 +195,7 @@ def instantiate(cls: Class, call: Call) -> Value:
         return unknown_call(call)
     if enums.is_enum(cls):
         return (cls.enum and fold(cls.enum, call.get(0))) or UNKNOWN
-    is_dict = [getattr(base, "name", "") for base in cls.foreign] == ["dict"]
+    is_dict = cls.foreign_names == ("dict",)
     if is_dict and re.search("__getattr__|__dict__ = self", cls.block.source(cls.node)):
         return invoke(External("easydict.EasyDict"), call)  # The usual home-made one.
     instance = blank_instance(run, cls)

@@ -57,7 +57,7 @@ def find_member(run: Run, cls: Class, name: str, after: Class | None = None) -> 
 
 def blank_instance(run: Run, cls: Class) -> Instance:
     prepared(run, cls)
-    names = [base.name if isinstance(base, External) else "" for base in cls.foreign]
+    names = list(cls.foreign_names)
     layers = [name for name in names if name.startswith("torch.nn.")]
     instance: Instance
     if layers or any(name.rpartition(".")[2] in FOREIGN_MODULES for name in names):

@@ -4,7 +4,7 @@ import enum
 from contextlib import suppress
 from typing import Any
 
-from weightlint.code.values import UNKNOWN, Class, Const, External, Function, Scope
+from weightlint.code.values import UNKNOWN, Class, Const, Function, Scope
 
 #: By an enum's bases, what makes one like it.
 _MAKERS: dict[tuple[str, ...], Any] = {
@@ -15,12 +15,8 @@ _MAKERS: dict[tuple[str, ...], Any] = {
 }
 
 
-def _bases(cls: Class) -> tuple[str, ...]:
-    return tuple(base.name if isinstance(base, External) else "" for base in cls.foreign)
-
-
 def is_enum(cls: Class) -> bool:
-    return any(base.startswith("enum.") for base in _bases(cls))
+    return any(base.startswith("enum.") for base in cls.foreign_names)
 
 
 def mirror(cls: Class, body: Scope) -> None:
@@ -31,6 +27,6 @@ def mirror(cls: Class, body: Scope) -> None:
     values = {name: one.value for name, one in written.items() if isinstance(one, Const)}
     if len(values) == len(written) and not any(name.startswith("_") for name in body.slots):
         with suppress(KeyError, TypeError, ValueError):
-            cls.enum = _MAKERS[_bases(cls)](cls.node.name, values)
+            cls.enum = _MAKERS[cls.foreign_names](cls.node.name, values)
     for name, one in written.items():
         body.slots[name] = Const(cls.enum[name], one.origins) if cls.enum and isinstance(one, Const) else UNKNOWN

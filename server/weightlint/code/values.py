@@ -235,6 +235,11 @@ class Class(Value):
     #: For an enum, a real one with the same members, which then compare, format and hash as they should.
     enum: Any = None
 
+    @property
+    def foreign_names(self) -> tuple[str, ...]:
+        """Empty for a base that is not known by name."""
+        return tuple(base.name if isinstance(base, External) else "" for base in self.foreign)
+
 
 class Instance(Container):
     """An object. `kind` names the library class whose methods the tables give it."""
