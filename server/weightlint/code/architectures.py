@@ -6,13 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from weightlint.formats.vocabulary import is_resized_with_tokens
 from weightlint.matching.target import Module, Target
 
 #: A first part with over this share of a folder's keys is the base model's prefix.
 _BODY_SHARE = 0.7
 _USE_CONV1D = ("gpt2", "openai-gpt", "imagegpt", "decision_transformer")
-#: The tensors that have a row for each token.
-VOCABULARY = re.compile(r"(embed_tokens|wte|word_embeddings|shared|lm_head|embed_(in|out)|decoder|predictions)\.\w+$")
 
 
 @dataclass(eq=False)
@@ -73,7 +72,7 @@ class Architecture:
             return target
         shapes = dict(target.shapes)
         for name, shape in target.shapes.items():
-            if shape and VOCABULARY.search(name):
+            if shape and is_resized_with_tokens(name):
                 shapes[name] = (self.vocabulary, *shape[1:]) if self.vocabulary else None
         return replace(target, shapes=shapes)
 

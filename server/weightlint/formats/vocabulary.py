@@ -8,6 +8,7 @@ _EMBEDDING = re.compile(
     r"(^|\.)(embed_tokens|embed_in|wte|word_embeddings|tok_embeddings|token_embedding|shared|backbone\.embeddings?)"
     r"(\.base_layer)?\.weight$"
 )
+_RESIZED = re.compile(r"(embed_tokens|wte|word_embeddings|shared|lm_head|embed_(in|out)|decoder|predictions)\.\w+$")
 _LIKE_ONE = re.compile(r"emb|wte|lm_head|(^|\.)shared\.", re.IGNORECASE)
 _GENERATES_TEXT = re.compile("ForCausalLM|LMHead|ForConditionalGeneration")
 
@@ -15,6 +16,11 @@ _GENERATES_TEXT = re.compile("ForCausalLM|LMHead|ForConditionalGeneration")
 def is_token_embedding(key: str) -> bool:
     """By a name that leaves no doubt."""
     return _EMBEDDING.search(key) is not None
+
+
+def is_resized_with_tokens(key: str) -> bool:
+    """By `resize_token_embeddings`: the embedding, and the head with its bias."""
+    return _RESIZED.search(key) is not None
 
 
 def may_have_token_rows(key: str) -> bool:

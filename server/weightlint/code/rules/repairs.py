@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from weightlint.code import fixes
-from weightlint.code.architectures import VOCABULARY
 from weightlint.code.layout import Layout
 from weightlint.code.results import Edit, Fix, Span
 from weightlint.code.table import Call
 from weightlint.code.values import Const
+from weightlint.formats.vocabulary import is_resized_with_tokens
 from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.rules import Rule
 from weightlint.wording import counted, listed, quoted
@@ -89,7 +89,7 @@ def remap(call: Call, rules: Sequence[Rule], lenient: bool = False) -> Fix | Non
 def grow_vocabulary(call: Call, wrong: Sequence[ShapeMismatch]) -> Fix | None:
     """For an adapter that was trained with added tokens, and so holds larger embeddings than its base."""
     sizes = {one.source[:1] for one in wrong}
-    is_vocabulary = all(VOCABULARY.search(one.name) and one.source[1:] == one.target[1:] for one in wrong)
+    is_vocabulary = all(is_resized_with_tokens(one.name) and one.source[1:] == one.target[1:] for one in wrong)
     base = call.node_of(0, "model")
     if not (is_vocabulary and len(sizes) == 1 and isinstance(base, ast.Name | ast.Attribute)):
         return None
