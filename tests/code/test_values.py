@@ -32,12 +32,11 @@ def test_a_dict_of_weights_is_no_model(project):
         torch.load("batch.pt", weights_only=False).to("cpu")
         torch.load("whole.pt", weights_only=False).eval()
         torch.load(sys.argv[1]).eval()
-        if True:
-            model.eval()
+        r = model.eval()
         #   ^^^^^^^^^^ not-a-module: `net.pt` holds a dict, not a model, so it has no `eval`
-            torch.load("last.pt")["state_dict"].to("cpu")
+        r = torch.load("last.pt")["state_dict"].to("cpu")
         #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ not-a-module: `last.pt` under `state_dict` holds
-            load_file("net.safetensors").half()
+        r = load_file("net.safetensors").half()
         #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ not-a-module
     """)
 

@@ -19,10 +19,11 @@ CAUGHT_AS = {
     "RuntimeError": {"RuntimeError"},
     "TypeError": {"TypeError"},
     "ValueError": {"ValueError"},
+    "AttributeError": {"AttributeError"},
 }
-#: A damaged file raises any of them, depending on where the damage lies.
-CAUGHT_AS["Exception"] = {"EOFError", "BadZipFile"}.union(*CAUGHT_AS.values()) - {"KeyError", "FileNotFoundError"}
-CAUGHT_AS["AttributeError"] = {"AttributeError"}
+_NOT_FROM_DAMAGE = {"KeyError", "FileNotFoundError", "AttributeError"}
+#: A damaged file raises any of the others, depending on where the damage lies.
+CAUGHT_AS["Exception"] = {"EOFError", "BadZipFile"}.union(*CAUGHT_AS.values()) - _NOT_FROM_DAMAGE
 
 _COMMENT = re.compile(r"#\s*weightlint\s*:(.*)", re.IGNORECASE)
 _IGNORE = re.compile(r"(?:^|\s)ignore(?:\s*\[([^\]]*)\]|\s|$)", re.IGNORECASE)
