@@ -36,6 +36,14 @@ test("hover, checks and key trees work, and nothing of the workspace's runs", as
   expect(existsSync(join(folder, "ran"))).toBe(false);
 });
 
+test("the tokenizer panel says what it needs", async () => {
+  await editor.code.command("weightlint: Open Tokenizer…");
+  await editor.code.choose("tokenizer", "Tokenizer to open");
+  await editor.shown("needs the Python package");
+  await editor.panel().getByRole("button", { name: "Install…" }).first().waitFor();
+  await editor.code.command("View: Close All Editors");
+});
+
 test("values say what they need, which is installed away from the user's Python", { timeout: 600_000 }, async () => {
   const { code } = editor;
   const before = readdirSync(bare, { recursive: true });
