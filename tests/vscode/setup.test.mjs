@@ -47,6 +47,7 @@ test("the tokenizer panel says what it needs", async () => {
 test("values say what they need, which is installed away from the user's Python", { timeout: 600_000 }, async () => {
   const { code } = editor;
   const before = readdirSync(bare, { recursive: true });
+  await code.openFile("checkpoints/ddp.pt");
   await code.webview().getByText("lm_head.weight").click();
   await editor.shown("needs the Python package");
   await code.webview().getByRole("button", { name: "Install…" }).click();
