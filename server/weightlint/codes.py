@@ -34,6 +34,10 @@ GROUPS: dict[str, dict[str, Code]] = {
             "error",
             "The content is no weight format: often a server's error page, saved under the model's name.",
             "Download it again, logged in if the model is gated."),
+        "unsupported-format": Code(
+            "error; warning where only some tensors are of such a kind",
+            "The file is sound, but it or some of its tensors are of a kind that weightlint does not read.",
+            "Convert it with the library that wrote it. The message names what was left unread."),
         "wrong-extension": Code(
             "warning",
             "The content is one format and the name says another, so tools that go by the name will fail.",
