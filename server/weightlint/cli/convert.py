@@ -4,9 +4,9 @@ import argparse
 import signal
 
 from weightlint.api.conversion import convert
-from weightlint.api.conversion.respelling import TOOLS
 from weightlint.cli import output
 from weightlint.cli.fit import add_rule_flag
+from weightlint.conversion.lora import TOOLS
 from weightlint.wording import printable
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from weightlint import adapters, formats
 from weightlint.adapters import Adapter, Module, layout, metadata
 from weightlint.adapters.detection import bases, spread
-from weightlint.api.conversion import respelling
-from weightlint.api.conversion.spelling import Tool
+from weightlint.conversion import lora
+from weightlint.conversion.mapping import Tool
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.ide.panels import request
 from weightlint.ide.panels.targets import new_file
@@ -72,14 +72,14 @@ def tags(uri: str | Path) -> Tags:
 
 @request
 def respell(uri: Path, out: Path, to: Tool, base: Path | None = None) -> Written:
-    written = respelling.respell(uri, out, to, base)
+    written = lora.respell(uri, out, to, base)
     return Written(out, written.sentence(quoted(out.name)), written.findings)
 
 
 def _suggestions(path: Path) -> dict[str, Path]:
     """Outside a peft folder, whose files all have one name."""
     named = path.parent if path.stem == "adapter_model" else path
-    return {tool: new_file(named, tool) for tool in respelling.TOOLS}
+    return {tool: new_file(named, tool) for tool in lora.TOOLS}
 
 
 def _grids(modules: Sequence[Module], colours: Mapping[int, str]) -> list[Section]:

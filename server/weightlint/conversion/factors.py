@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from weightlint.adapters import Module
-from weightlint.api.conversion.spelling import Spelt
+from weightlint.conversion.mapping import Spelt
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
 from weightlint.formats.writing import Computed

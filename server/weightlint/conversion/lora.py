@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from weightlint import adapters, formats
 from weightlint.adapters.config import EMBEDDED, suffixes
-from weightlint.api.conversion.spelling import Spelt, Tool, spell
+from weightlint.conversion.mapping import Spelt, Tool, spell
 from weightlint.formats import data, writing
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.writing import Conversion
@@ -32,7 +32,7 @@ _LOST_SCALE = "No `adapter_config.json` beside this peft file gives its alpha, s
 def respell(source: files.AnyPath, out: files.AnyPath, to: str, base: files.AnyPath | None = None) -> Conversion:
     if to not in TOOLS:
         raise UsageError(f"An adapter can be respelt for {listed(TOOLS, last='or')}, but not for {quoted(to)}.")
-    from weightlint.api.conversion.factors import Factors  # It needs numpy.
+    from weightlint.conversion.factors import Factors  # It needs numpy.
 
     files.existing(source)
     writing.new_file(out)

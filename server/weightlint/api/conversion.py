@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from contextlib import ExitStack
 
-from weightlint.api.conversion.respelling import respell
 from weightlint.api.fitting import damage, read_source
+from weightlint.conversion.lora import respell
 from weightlint.formats import data, writing
 from weightlint.formats.checkpoint import Plain
 from weightlint.formats.names import UNFROZEN_WEIGHTS

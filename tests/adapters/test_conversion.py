@@ -15,7 +15,7 @@ from support.adapters import base_layers, lora_shapes, write_case, write_sparse
 from support.command import weightlint
 from weightlint import adapters, formats
 from weightlint.adapters.architectures import DENOISERS
-from weightlint.api.conversion.respelling import respell
+from weightlint.conversion.lora import respell
 from weightlint.records import WeightlintError
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -1,0 +1,1 @@
+"""What `convert` needs to write a file that acts as its source does."""
