@@ -22,6 +22,41 @@ class Folder(NamedTuple):
     error: OSError | None = None
 
 
+class Listing(NamedTuple):
+    """A folder's sorted entries, without hidden ones and those of tools."""
+
+    #: Every entry that is not a folder.
+    names: list[str]
+    folders: list[str]
+    #: Those of `folders` that are links.
+    links: set[str]
+    #: Whether it is a virtual environment or a cache.
+    belongs_to_tool: bool
+
+
+def is_ignored(name: str) -> bool:
+    return name.startswith(".") or name in _TOOL_FOLDERS
+
+
+def list_folder(path: Path) -> Listing:
+    """Raises OSError where the folder cannot be listed."""
+    files.stamp(path)
+    with os.scandir(path) as scan:
+        entries = sorted(scan, key=lambda entry: entry.name)
+    listing = Listing([], [], set(), any(entry.name in _TOOL_MARKS for entry in entries))
+    for entry in entries:
+        if is_ignored(entry.name):
+            continue
+        if entry.is_symlink() and os.path.isdir(entry):
+            listing.folders.append(entry.name)
+            listing.links.add(entry.name)
+        elif entry.is_dir(follow_symlinks=False):
+            listing.folders.append(entry.name)
+        else:
+            listing.names.append(entry.name)
+    return listing
+
+
 def walk(top: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Folder]:
     """Each folder once. Links are followed, as weights often live elsewhere, but last and never upwards."""
     real_top = Path(os.path.realpath(top))
@@ -32,25 +67,18 @@ def walk(top: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[
         if real in seen:
             continue
         seen.add(real)
-        files.stamp(path)
         try:
-            with os.scandir(path) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
+            listing = list_folder(path)
         except OSError as error:
             yield Folder(path, [], error)
             continue
-        if path != top and any(entry.name in _TOOL_MARKS for entry in entries):
+        if path != top and listing.belongs_to_tool:
             continue
-        names = []
-        for entry in entries:
-            if entry.name.startswith(".") or entry.name in _TOOL_FOLDERS:
+        for name in listing.folders:
+            if skip(path / name):
                 continue
-            if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
-                names.append(entry.name)
-            elif skip(path / entry.name):
-                continue
-            elif entry.is_symlink():
-                linked.append((path / entry.name, Path(os.path.realpath(entry))))
+            if name in listing.links:
+                linked.append((path / name, Path(os.path.realpath(path / name))))
             else:
-                direct.append((path / entry.name, real / entry.name))
-        yield Folder(path, names)
+                direct.append((path / name, real / name))
+        yield Folder(path, listing.names)

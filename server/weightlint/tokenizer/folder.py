@@ -1,6 +1,7 @@
 """The files of a tokenizer folder, and what keeps transformers from reading them."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,11 @@ def is_tokenizer_folder(path: files.AnyPath) -> bool:
         return any(files.is_file(Path(path, name)) for name in names)
 
     return files.is_dir(path) and (has(*_SURE_SIGNS) or (has(*_WEAK_SIGNS) and has(MODEL_CONFIG)))
+
+
+def has_tokenizer_name(names: Iterable[str]) -> bool:
+    """Whether a folder of these entries is worth asking `is_tokenizer_folder` about."""
+    return any(name.lower() in _SURE_SIGNS + _WEAK_SIGNS for name in names)
 
 
 def is_tokenizer_file(path: files.AnyPath) -> bool:
