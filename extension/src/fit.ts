@@ -9,8 +9,8 @@ export function registerFit(app: App) {
     if (!source) return;
     // Of two selected, the one that was clicked is loaded into the other.
     const others = (Array.isArray(selection) ? selection : []).map(uriOf).filter((uri) => uri !== source);
-    const target =
-      others.length === 1 ? others[0] : await pickModel(app, `Load ${await namesOf(app, source)} into…`, ["models"]);
+    const ask = async () => pickModel(app, `Load ${await namesOf(app, source)} into…`, ["models"], source);
+    const target = others.length === 1 ? others[0] : await ask();
     if (target) await openFit(app, source, target);
   });
   app.command("checkModelAgainst", async () => {

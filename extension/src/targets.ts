@@ -11,6 +11,11 @@ export function uriOf(target: Target): string | undefined {
   return typeof target === "string" ? target : target instanceof vscode.Uri ? target.toString() : target?.uri;
 }
 
+/** The server and VS Code escape different characters. */
+function isSameUri(first: string, second: string) {
+  return String(vscode.Uri.parse(first)) === String(vscode.Uri.parse(second));
+}
+
 /** What a title calls each of them. */
 export function namesOf(app: App, ...uris: string[]) {
   return app.server.request("targets/names", { uris });
@@ -24,13 +29,16 @@ export function choices(app: App, groups: Group[]) {
   return app.server.request("targets/choices", { roots: workspaceRoots(), groups });
 }
 
-/** Asks for a model of the workspace or the Hub cache, or for any other on the disk. */
-export async function pickModel(app: App, title: string, groups: Group[] = ["models", "adapters"]) {
+/** Asks for a model of the workspace or the Hub cache, or for any other on the disk. `except` is not offered. */
+export async function pickModel(app: App, title: string, groups: Group[] = ["models", "adapters"], except?: string) {
   const browse = [
     { label: "$(file) Browse for a file…", dialog: { canSelectFiles: true }, alwaysShow: true },
     { label: "$(folder) Browse for a folder…", dialog: { canSelectFolders: true }, alwaysShow: true },
   ];
-  const items = choices(app, groups).then((found) => [...found, ...browse]);
+  const items = choices(app, groups).then((models) => [
+    ...models.filter(({ uri }) => !except || !isSameUri(uri, except)),
+    ...browse,
+  ]);
   const item = await vscode.window.showQuickPick(items, { placeHolder: title, matchOnDescription: true });
   if (!item || "uri" in item) return item?.uri;
   return uriOf((await vscode.window.showOpenDialog({ title, ...item.dialog }))?.[0]);

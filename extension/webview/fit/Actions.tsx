@@ -2,8 +2,11 @@ import type { FitSummary } from "../../protocol";
 import { Button, host, request, useWriting } from "../shared";
 
 export function Actions({ source, rules, summary }: { source: string; rules: string[]; summary: FitSummary }) {
-  const { write, busy, outcome } = useWriting("Convert", summary.out ?? "", (out, options) =>
-    request("fit/convert", { uri: source, out, rules }, options),
+  const { write, busy, outcome } = useWriting(
+    "Convert",
+    summary.out ?? "",
+    (out, options) => request("fit/convert", { uri: source, out, rules }, options),
+    rules,
   );
   const blocked = Boolean(summary.problem);
   return (

@@ -6,16 +6,23 @@ import { Button } from "./controls";
 import type { Answer } from "./jobs";
 import { Await, Banner, Findings, Sentence } from "./status";
 
-/** Asks where, and writes a new file there. Not a `useJob`, which may drop or repeat a run. */
+/**
+ * Asks where, and writes a new file there. Not a `useJob`, which may drop or repeat a run.
+ * The outcome is shown only while the title and `inputs` are those that it was written with.
+ */
 export function useWriting(
   title: string,
   suggestion: string,
   job: (out: string, options: Options) => Promise<Written>,
+  inputs?: unknown,
 ) {
   const [answer, setAnswer] = useState<Answer<Written>>();
+  const [writtenWith, setWrittenWith] = useState<string>();
+  const current = JSON.stringify([title, inputs]);
   const write = async () => {
     const out = await host("pickNewFile", title, suggestion);
     if (!out) return;
+    setWrittenWith(current);
     const controller = new AbortController();
     const controls = { cancel: () => controller.abort(), retry: write };
     const onProgress = (progress?: Progress) => setAnswer({ ...controls, loading: true, progress });
@@ -26,7 +33,9 @@ export function useWriting(
       setAnswer({ ...controls, loading: false, failure: failure as Failure });
     }
   };
-  return { write, busy: answer?.loading, outcome: answer && <Await answer={answer}>{report}</Await> };
+  // A write that is under way keeps its progress and its Cancel button.
+  const shown = answer?.loading || writtenWith === current ? answer : undefined;
+  return { write, busy: answer?.loading, outcome: shown && <Await answer={shown}>{report}</Await> };
 }
 
 function report({ out, message, findings }: Written) {
