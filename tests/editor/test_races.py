@@ -39,6 +39,7 @@ def test_a_caller_that_was_being_reviewed_as_its_helper_opened_is_reviewed_again
 
     server = Server(SimpleNamespace(run=run))
     server.protocol._workspace = Workspace(project.as_uri())
+    server.protocol.adopt_workspace()
     server.text_document_publish_diagnostics = published.put_nowait
     diagnostics = Diagnostics(server)
     diagnostics._surveyed.set()

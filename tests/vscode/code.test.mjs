@@ -103,3 +103,23 @@ test("a whole checkpoint passed as weights is caught in a notebook", () =>
     await code.openFile("look.ipynb");
     await code.problems("wrapped-state-dict");
   }));
+
+test("a notebook's cells are still checked after typing and pasting in one, and the fix lands on its key", async () => {
+  const { code } = editor;
+  const { keyboard } = code.page;
+  await code.openFile("look.ipynb");
+  await shows("loads 8 of 8");
+  await code.clickOn("Classifier()");
+  await keyboard.press("End");
+  await keyboard.type("  # 🙂");
+  await keyboard.press("Enter");
+  await code.page.evaluate(() => navigator.clipboard.writeText('size = 1\nsaved = checkpoint["modle"]'));
+  await keyboard.press("Control+v");
+  await code.problems("unknown-key");
+  await code.quickFix("modle", "model");
+  await shows('saved = checkpoint["model"]');
+  await shows("size = 1");
+  await shows("loads 8 of 8");
+  await noProblems();
+  await code.command("File: Revert File");
+});

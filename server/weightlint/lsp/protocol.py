@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import attrs
+from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams
 from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage, LanguageServerProtocol
 
+from weightlint.lsp.documents import Documents
 from weightlint.records import MissingPackage, UsageError, WeightlintError
 
 NAMESPACE = "weightlint/"
@@ -16,6 +18,14 @@ _REQUEST_FAILED = -32803
 class Protocol(LanguageServerProtocol):
     #: Gives the handler of a `weightlint/` request that is no registered feature.
     route: Callable[[str], Callable[[Any], Any]]
+    documents: Documents
+
+    def adopt_workspace(self) -> None:
+        """Replaces the workspace that pygls has just made, as it has no way to name another class."""
+        made = self.workspace
+        folders = list(made.folders.values())
+        self.documents = Documents(made.root_uri, types.TextDocumentSyncKind.Full, folders, made.position_encoding)
+        self._workspace = self.documents
 
     def structure_message(self, data: dict[str, Any]) -> Any:
         """Put off until `handle_message`: pygls calls this on nested objects too, and a chat may quote JSON-RPC."""

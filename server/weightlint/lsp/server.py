@@ -33,7 +33,6 @@ class Server(LanguageServer):
     protocol: Protocol
 
     def __init__(self, pool: Pool) -> None:
-        # Full sync: pygls applies partial edits to the wrong line after a form feed or U+2028.
         super().__init__("weightlint", __version__, types.TextDocumentSyncKind.Full, _NOTEBOOKS, protocol_cls=Protocol)
         self.pool = pool
         #: Whether the client has our commands, so that hovers and links may name them.
@@ -76,14 +75,14 @@ class Server(LanguageServer):
         return Place(self.path_of(document), self.roots)
 
     def positions(self, text: str) -> Positions:
-        encoding = self.workspace.position_encoding or types.PositionEncodingKind.Utf16
-        return _positions(text, types.PositionEncodingKind(encoding).value)
+        return _positions(text, self.protocol.documents.encoding)
 
     def report_server_error(self, error: Exception, source: object) -> None:
         """Only to the log: telling a client that has just left fails in turn, for ever."""
         log.error("%s", error)
 
     def _take_options(self, params: types.InitializeParams) -> None:
+        self.protocol.adopt_workspace()
         options = _mapping(params.initialization_options)
         self.command_links = options.get("commandLinks") is True
         self.settings = _mapping(options.get("settings"))
