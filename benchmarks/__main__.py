@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import Result, Timing
+from benchmarks.harness import Count, Result, Timing
 
 AREAS = {
     "formats": "Listing weight files",
@@ -33,12 +33,13 @@ METHOD = """\
 # Benchmarks
 
 `python -m benchmarks` makes its own inputs, runs everything below side by side and rewrites this page. It runs
-on Linux and macOS, in the environment that `npm test` sets up, and needs about 25 GB of free disk.
+on Linux, in the environment that `npm test` sets up, and needs `strace` and about 25 GB of free disk.
 
 - A whole process is timed from start to exit, as the median of its runs, with the files in the page cache as far as
   they fit. Memory is the peak resident size of its largest process.
 - Times vary much between machines of one kind, so compare those within a row.
 - A request is timed at a client of the real server process, at the 95th percentile unless its row says otherwise.
+- System calls are those that a network disk would have to answer: each `stat`, `open`, listing and read of the inputs.
 - *Script* is what a user would write instead, *floor* a bare interpreter reading the same bytes, and *peer* another
   installable tool that does the job. Each has its time as a multiple of weightlint's in brackets.
 
@@ -46,14 +47,16 @@ Measured on {machine}.
 """
 
 
-def cell(timing: Timing | None, ours: Timing | None = None) -> str:
+def cell(timing: Timing | Count | None, ours: Timing | Count | None = None) -> str:
     if timing is None:
         return ""
+    if isinstance(timing, Count):
+        return f"{timing.calls:,} system calls"
     milliseconds = timing.seconds * 1000
     text = (
         f"{timing.seconds:.2f} s" if milliseconds >= 1000 else f"{milliseconds:.{0 if milliseconds >= 10 else 1}f} ms"
     )
-    if ours:
+    if isinstance(ours, Timing):
         ratio = timing.seconds / ours.seconds
         text += f" ({ratio:.{0 if ratio >= 10 else 1 if ratio >= 1 else 2}f}×)"
     return text + (f", {timing.megabytes:,.0f} MB" if timing.megabytes else "")

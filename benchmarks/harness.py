@@ -1,10 +1,13 @@
-"""Timing whole processes and calls. Each other module here has `run(scratch) -> Iterator[Result]`."""
+"""Timing processes and calls, and counting system calls. Each other module has `run(scratch) -> Iterator[Result]`."""
 
+import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +22,10 @@ _, status, usage = os.wait4(child.pid, 0)
 print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status))
 """
 
+#: Those that a network disk may have to answer: each that takes a path, and reads, listings and `fstat`.
+_DISK_CALLS = "%file,%fstat,read,pread64,readv,preadv,preadv2,getdents64"
+_WORKING_FOLDER = re.compile(r"AT_FDCWD<[^>]*>|getcwd\(.*")
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -28,9 +35,16 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Count:
+    """Of system calls."""
+
+    calls: int
+
+
+@dataclass(frozen=True)
 class Result:
     job: str
-    ours: Timing
+    ours: Timing | Count
     target: str
     met: bool
     #: The script that a user would write, a bare interpreter reading the same bytes, and another tool.
@@ -67,3 +81,38 @@ def calls(action: Callable[[], object], runs: int = 100, percentile: int = 95) -
         action()
         times.append(time.perf_counter() - start)
     return Timing(sorted(times)[min(runs * percentile // 100, runs - 1)])
+
+
+class SystemCalls:
+    """Counts what a command and its children ask of the disk under one folder. It needs `strace`, and so Linux.
+
+    Start the command as `counter.traced(command)`. The folders above count too, as a search for settings visits them.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._log = tempfile.NamedTemporaryFile("r", encoding="ascii", suffix=".strace")  # noqa: SIM115
+        above = "|".join(re.escape(str(parent).rstrip("/")) for parent in folder.parents)
+        # strace puts a path in quotes, and the path behind a descriptor in angle brackets.
+        self._on_disk = re.compile(rf'["<](?:{re.escape(str(folder))}[/">]|(?:{above})/[^/">]*[">])')
+
+    def traced(self, command: Sequence[object]) -> list[str]:
+        options = ["--follow-forks", "--seccomp-bpf", "--decode-fds=path", "--string-limit=0", "--quiet=all"]
+        return ["strace", *options, f"--trace={_DISK_CALLS}", f"--output={self._log.name}", *map(str, command)]
+
+    @contextmanager
+    def counting(self) -> Iterator[list[str]]:
+        """After the block, the list has a line for each call that was made during it."""
+        made: list[str] = []
+        self._log.read()
+        yield made
+        for line in self._log.read().splitlines():
+            if self._on_disk.search(_WORKING_FOLDER.sub("", line)):
+                made.append(line)
+
+
+def system_calls(command: Sequence[object], folder: Path) -> list[str]:
+    """The calls that a whole process makes under a folder."""
+    counter = SystemCalls(folder)
+    with counter.counting() as made:
+        subprocess.run(counter.traced(command), stdout=subprocess.DEVNULL, check=False)
+    return made
