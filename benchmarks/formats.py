@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from huggingface_hub import save_torch_state_dict
 
-from benchmarks.harness import WEIGHTLINT, Result, Timing, process, python
+from benchmarks.harness import WEIGHTLINT, Count, Result, Timing, process, python, system_calls
 from support.weight_files import PAST_LIMITS, safetensors_bytes, write_gguf
 
 SAFE_OPEN = """
@@ -136,6 +136,24 @@ def refusals(scratch: Path) -> Result:
     return Result("Refuse a file past a limit", worst, "2 s, 500 MB", met, note=note)
 
 
+def alphas(scratch: Path) -> Result:
+    """safetensors sorts by dtype, so float32 alphas lie side by side before float16 factors."""
+    calls = {}
+    for count in 2, 304:
+        tensors = {}
+        for number in range(count):
+            tensors[f"lora_unet_{number}.lora_down.weight"] = torch.ones(16, 640, dtype=torch.float16)
+            tensors[f"lora_unet_{number}.lora_up.weight"] = torch.ones(640, 16, dtype=torch.float16)
+            tensors[f"lora_unet_{number}.alpha"] = torch.tensor(number + 1.0)
+        path = scratch / f"alphas-{count}" / "lora.safetensors"
+        path.parent.mkdir()
+        safetensors.torch.save_file(tensors, path)
+        calls[count] = len(system_calls([WEIGHTLINT, "inspect", path], path.parent))
+    target = "under 10 more than one with 2"
+    note = f"One with 2 takes {calls[2]}."
+    return Result("A LoRA with 304 alphas", Count(calls[304]), target, calls[304] - calls[2] < 10, note=note)
+
+
 def run(scratch: Path) -> Iterator[Result]:
     large = write_sparse(scratch / "8b.safetensors", decoder_shapes(4096, 14336, 128256, 32))
     yield listing("A 16 GB `.safetensors` (sparse)", large, SAFE_OPEN, HEADER_FLOOR, 15, 80)
@@ -156,3 +174,4 @@ def run(scratch: Path) -> Iterator[Result]:
     yield listing("A GGUF with 150,000 tokens", path, GGUF_READER, READ_FLOOR, 30)
     yield from growth(scratch)
     yield refusals(scratch)
+    yield alphas(scratch)

@@ -30,10 +30,15 @@ export function actions(app: App) {
       void vscode.window.showInformationMessage(inert(message));
     },
     pickModel: (title: string, groups: Group[]) => pickModel(app, title, groups),
-    /** Asks where to write a new file. */
+    /** Asks where to write. The dialog gives a file that exists only once the user has agreed to replace it. */
     async pickNewFile(title: string, suggestion: string) {
       const chosen = await vscode.window.showSaveDialog({ title, defaultUri: vscode.Uri.parse(suggestion) });
-      return chosen?.toString();
+      if (!chosen) return undefined;
+      const replace = await vscode.workspace.fs.stat(chosen).then(
+        () => true,
+        () => false,
+      );
+      return { out: chosen.toString(), replace };
     },
   };
 }

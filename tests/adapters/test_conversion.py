@@ -1,4 +1,4 @@
-"""Respelt adapters against merged weights, diffusers' own loader, and its converters from the original names."""
+"""Converted adapters against merged weights, diffusers' own loader, and its converters from the original names."""
 
 import copy
 
@@ -15,7 +15,7 @@ from support.adapters import base_layers, lora_shapes, write_case, write_sparse
 from support.command import weightlint
 from weightlint import adapters, formats
 from weightlint.adapters.architectures import DENOISERS
-from weightlint.conversion.lora import respell
+from weightlint.conversion.lora import convert_lora
 from weightlint.records import WeightlintError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -126,7 +126,7 @@ def test_a_peft_adapter_keeps_what_merging_it_adds(to, prefix, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-def test_diffusers_loads_a_respelt_kohya_file_with_its_text_encoder(dtype, tmp_path):
+def test_diffusers_loads_a_converted_kohya_file_with_its_text_encoder(dtype, tmp_path):
     parts = dict.fromkeys(["vae", "tokenizer", "safety_checker", "feature_extractor"])
     pipeline = diffusers.StableDiffusionPipeline(unet=unet(), text_encoder=clip(), scheduler=None, **parts)
     pipeline.save_pretrained(tmp_path / "base")
@@ -134,7 +134,7 @@ def test_diffusers_loads_a_respelt_kohya_file_with_its_text_encoder(dtype, tmp_p
     text, text_updates = random_lora(layers_of(pipeline.text_encoder), prefix="lora_te_text_model_", dtype=dtype)
     source = write(tmp_path / "kohya.safetensors", main | text)
 
-    respell(source, tmp_path / "out.safetensors", "diffusers", tmp_path / "base")
+    convert_lora(source, tmp_path / "out.safetensors", "diffusers", tmp_path / "base")
     pipeline.load_lora_weights(tmp_path / "out.safetensors")
     assert_same(loaded_updates(pipeline.unet), main_updates)
     assert_same(loaded_updates(pipeline.text_encoder), text_updates)
@@ -187,9 +187,9 @@ def test_fused_layers_are_split_for_diffusers(convention, tmp_path):
     )
     source = write(tmp_path / "in.safetensors", tensors)
     with pytest.raises(WeightlintError, match=r"cannot be mapped: .*qkv.*--base"):
-        respell(source, tmp_path / "out.safetensors", "diffusers")
+        convert_lora(source, tmp_path / "out.safetensors", "diffusers")
 
-    respell(source, tmp_path / "out.safetensors", "diffusers", tmp_path / "base")
+    convert_lora(source, tmp_path / "out.safetensors", "diffusers", tmp_path / "base")
     pipeline = diffusers.FluxPipeline(*[None] * 6, transformer=model)
     pipeline.load_lora_weights(tmp_path / "out.safetensors")
     assert_same(loaded_updates(model), split_as_diffusers_does(updates))
@@ -207,7 +207,7 @@ def test_split_layers_are_fused_for_a_single_file_base(left_out, tmp_path):
         {name: part.shape for name, part in parts.items() if left_out not in name}, "diffusers"
     )
 
-    respell(write(tmp_path / "in.safetensors", tensors), tmp_path / "out.safetensors", "comfy", base)
+    convert_lora(write(tmp_path / "in.safetensors", tensors), tmp_path / "out.safetensors", "comfy", base)
     fused = {
         name.removeprefix("diffusion_model."): one for name, one in updates_in(tmp_path / "out.safetensors").items()
     }
@@ -243,7 +243,7 @@ def test_each_row_goes_where_diffusers_own_converter_puts_it(title, tmp_path):
         original["pos_embed"] = torch.ones(1)
     theirs = getattr(single_file_utils, CONVERTERS[title])(original)
 
-    respell(write(tmp_path / "in.safetensors", tensors), tmp_path / "out.safetensors", "diffusers")
+    convert_lora(write(tmp_path / "in.safetensors", tensors), tmp_path / "out.safetensors", "diffusers")
     ours = {key: value for key, value in load_file(tmp_path / "out.safetensors").items() if "lora_B" in key}
     assert sum(map(len, ours.values())) == start
     for key, rows in ours.items():
@@ -283,7 +283,7 @@ def test_a_unets_two_namings_pair_up_as_published(model):
 )
 def test_a_published_family_needs_no_base(case, to, key, tmp_path):
     source, out = write_case(case, tmp_path), tmp_path / "out.safetensors"
-    respell(source, out, to)
+    convert_lora(source, out, to)
     before, after = formats.read(source), formats.read(out)
     assert key in after.tensors and not adapters.findings(after)
     assert set(adapters.detect(after).families) & set(adapters.detect(before).families)
@@ -293,24 +293,24 @@ def test_a_published_family_needs_no_base(case, to, key, tmp_path):
 def test_families_whose_names_differ_are_not_guessed_between(tmp_path):
     shapes = lora_shapes({"transformer_blocks.0.attn.to_q": (3072, 3072)}, "diffusers")
     with pytest.raises(WeightlintError, match=r"FLUX\.1.*Qwen-Image.*--base"):
-        respell(write_sparse(tmp_path / "in.safetensors", shapes), tmp_path / "out.safetensors", "comfy")
+        convert_lora(write_sparse(tmp_path / "in.safetensors", shapes), tmp_path / "out.safetensors", "comfy")
 
 
 def test_two_adapters_in_one_file_are_not_mixed(tmp_path):
     pair = lora_shapes({"q": (8, 8)}, "peft")
     shapes = {key.replace(".weight", f".{name}.weight"): shape for key, shape in pair.items() for name in ("a", "b")}
     with pytest.raises(WeightlintError, match="several adapters"):
-        respell(write_sparse(tmp_path / "in.safetensors", shapes), tmp_path / "out.safetensors", "comfy")
+        convert_lora(write_sparse(tmp_path / "in.safetensors", shapes), tmp_path / "out.safetensors", "comfy")
 
 
 def test_a_locon_core_is_kept_or_multiplied_in(tmp_path):
     down, mid, up = torch.randn(2, 5, 1, 1), torch.randn(2, 2, 3, 3), torch.randn(7, 2, 1, 1)
     factors = {"c.lora_down.weight": down, "c.lora_mid.weight": mid, "c.lora_up.weight": up, "c.alpha": torch.tensor(3)}
     source = write(tmp_path / "in.safetensors", factors)
-    respell(source, tmp_path / "k.safetensors", "kohya")
+    convert_lora(source, tmp_path / "k.safetensors", "kohya")
     assert_same(load_file(tmp_path / "k.safetensors"), {f"lora_unet_{key}": value for key, value in factors.items()})
 
-    respell(source, tmp_path / "d.safetensors", "diffusers")
+    convert_lora(source, tmp_path / "d.safetensors", "diffusers")
     convolve, picture = torch.nn.functional.conv2d, torch.randn(1, 5, 4, 4)
     ours = convolve(picture, updates_in(tmp_path / "d.safetensors")["transformer.c"].float())
     torch.testing.assert_close(ours, convolve(convolve(convolve(picture, down), mid), up) * 1.5, atol=1e-4, rtol=0)
@@ -319,7 +319,7 @@ def test_a_locon_core_is_kept_or_multiplied_in(tmp_path):
 def test_factors_and_metadata_are_copied_where_the_tool_holds_alpha(tmp_path):
     tensors, _ = random_lora({"a.b": (6, 4)}, "other", dtype=torch.bfloat16)
     kept = {"ss_network_dim": "2", "modelspec.trigger_phrase": "lantern"}
-    respell(
+    convert_lora(
         write(tmp_path / "in.safetensors", tensors, kept | {"sshs_model_hash": "0"}),
         tmp_path / "out.safetensors",
         "comfy",
@@ -339,7 +339,7 @@ def test_factors_and_metadata_are_copied_where_the_tool_holds_alpha(tmp_path):
     ],
 )
 def test_what_is_assumed_is_said(case, to, words, tmp_path):
-    written = respell(write_case(case, tmp_path), tmp_path / "out.safetensors", to)
+    written = convert_lora(write_case(case, tmp_path), tmp_path / "out.safetensors", to)
     assert any(words in finding.message for finding in written.findings)
 
 
@@ -372,12 +372,12 @@ def test_a_base_that_does_not_settle_a_name_is_refused(layers, words, tmp_path):
     source = write_sparse(tmp_path / "in.safetensors", lora_shapes({"a.b_c": (6, 4)}, "kohya"))
     base = write_sparse(tmp_path / "base.safetensors", {f"{name}.weight": shape for name, shape in layers.items()})
     with pytest.raises(WeightlintError, match=f"lora_unet_a_b_c.*{words}"):
-        respell(source, tmp_path / "out.safetensors", "diffusers", base)
+        convert_lora(source, tmp_path / "out.safetensors", "diffusers", base)
 
 
 def test_paths_may_start_at_the_home_folder(tmp_path, monkeypatch):
     for variable in "HOME", "USERPROFILE":
         monkeypatch.setenv(variable, str(tmp_path))
     write_case("peft-llama-qv", tmp_path / "lora")
-    respell("~/lora", "~/out.safetensors", "kohya")
+    convert_lora("~/lora", "~/out.safetensors", "kohya")
     assert adapters.detect(formats.read(tmp_path / "out.safetensors")).convention == "kohya"

@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from safetensors.numpy import load_file
 
 from support.adapters import load_case, lora_shapes, write_case, write_sparse
 from weightlint.ide.panels import adapter as panel
+from weightlint.records import WeightlintError
 
 
 def cells(view):
@@ -60,7 +62,21 @@ def test_tags_are_counted_over_all_folders(frequency, text, tmp_path):
     assert (panel.tags(path).text, panel.view(path).has_tags) == (text, bool(text))
 
 
-def test_only_a_plain_lora_is_offered_respelling_and_outside_its_folder(tmp_path):
-    suggested = panel.view(write_case("peft-llama-qv", tmp_path / "run.1")).respellings
+def test_only_a_plain_lora_is_offered_conversion_and_outside_its_folder(tmp_path):
+    suggested = panel.view(write_case("peft-llama-qv", tmp_path / "run.1")).conversions
     assert suggested["kohya"] == tmp_path / "run.1-kohya.safetensors"
-    assert panel.view(write_case("peft-llama-dora", tmp_path / "dora")).respellings == {}
+    assert panel.view(write_case("peft-llama-dora", tmp_path / "dora")).conversions == {}
+
+
+def test_a_file_is_replaced_only_with_consent_and_never_the_source(tmp_path):
+    source, out = write_case("peft-llama-qv", tmp_path / "run"), tmp_path / "out.safetensors"
+    out.write_text("old")
+    with pytest.raises(WeightlintError, match="exists"):
+        panel.convert(source, out, "kohya")
+    panel.convert(source, out, "kohya", replace=True)
+    assert all(name.startswith("lora_unet_") for name in load_file(out))
+
+    before = source.read_bytes()
+    with pytest.raises(WeightlintError, match="not replaced"):
+        panel.convert(source, source, "kohya", replace=True)
+    assert source.read_bytes() == before

@@ -33,9 +33,9 @@ test("the adapter tab shows each rank, and keeps names and captions folded until
   await shown("for-ana");
 });
 
-test("it respells the adapter for diffusers", async () => {
+test("it converts the adapter for diffusers", async () => {
   const { code, folder } = editor;
-  await panel().getByRole("button", { name: "Respell…" }).click();
+  await panel().getByRole("button", { name: "Convert…" }).click();
   await code.saveAs("lanterns-diffusers.safetensors");
   await shown("4 tensors");
   const keys = "min(safetensors.safe_open('lanterns-diffusers.safetensors', 'numpy').keys())";

@@ -2,7 +2,7 @@ import "./AdapterTab.css";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { Await, Button, Facts, Grid, host, Legend, useRequest } from "../shared";
-import { Respell } from "./Respell";
+import { Convert } from "./Convert";
 
 function Tags({ uri }: { uri: string }) {
   return (
@@ -41,12 +41,12 @@ function Folded({ title, children }: { title: string; children: ComponentChildre
 export function AdapterTab({ uri }: { uri: string }) {
   return (
     <Await answer={useRequest("adapter/view", { uri })}>
-      {({ grids, legend, training, sensitive, has_tags, respellings }) => (
+      {({ grids, legend, training, sensitive, has_tags, conversions }) => (
         <div class="adapter stack">
           <div class="split">
             {training.length > 0 && <Facts facts={training} />}
             <div class="stack">
-              {Object.keys(respellings).length > 0 && <Respell uri={uri} suggestions={respellings} />}
+              {Object.keys(conversions).length > 0 && <Convert uri={uri} suggestions={conversions} />}
               {has_tags && (
                 <Folded title="Commonest training tags">
                   <Tags uri={uri} />

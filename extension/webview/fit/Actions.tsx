@@ -5,7 +5,7 @@ export function Actions({ source, rules, summary }: { source: string; rules: str
   const { write, busy, outcome } = useWriting(
     "Convert",
     summary.out ?? "",
-    (out, options) => request("fit/convert", { uri: source, out, rules }, options),
+    (file, options) => request("fit/convert", { uri: source, ...file, rules }, options),
     rules,
   );
   const blocked = Boolean(summary.problem);

@@ -13,22 +13,22 @@ import { Await, Banner, Findings, Sentence } from "./status";
 export function useWriting(
   title: string,
   suggestion: string,
-  job: (out: string, options: Options) => Promise<Written>,
+  job: (file: { out: string; replace: boolean }, options: Options) => Promise<Written>,
   inputs?: unknown,
 ) {
   const [answer, setAnswer] = useState<Answer<Written>>();
   const [writtenWith, setWrittenWith] = useState<string>();
   const current = JSON.stringify([title, inputs]);
   const write = async () => {
-    const out = await host("pickNewFile", title, suggestion);
-    if (!out) return;
+    const file = await host("pickNewFile", title, suggestion);
+    if (!file) return;
     setWrittenWith(current);
     const controller = new AbortController();
     const controls = { cancel: () => controller.abort(), retry: write };
     const onProgress = (progress?: Progress) => setAnswer({ ...controls, loading: true, progress });
     onProgress();
     try {
-      setAnswer({ ...controls, loading: false, value: await job(out, { signal: controller.signal, onProgress }) });
+      setAnswer({ ...controls, loading: false, value: await job(file, { signal: controller.signal, onProgress }) });
     } catch (failure) {
       setAnswer({ ...controls, loading: false, failure: failure as Failure });
     }

@@ -23,6 +23,8 @@ from weightlint.records import WeightlintError
 
 #: Tensors that belong to a module where they stand beside it, and prove nothing alone: suffix and role.
 _COMPANIONS = {"alpha": "alpha", "lora_B.bias": "up_bias"}
+#: Holds the alphas of a whole adapter where they lie side by side, and costs little where they do not.
+_READ_AHEAD = 16 * 2**10
 
 
 class Module(NamedTuple):
@@ -136,8 +138,8 @@ def _scalars(checkpoint: Checkpoint, names: list[str]) -> dict[str, float | None
     if names:
         from weightlint.formats.data import Reader
 
-        with suppress(WeightlintError), Reader() as reader:
-            for name in names:
+        with suppress(WeightlintError), Reader(_READ_AHEAD) as reader:
+            for name in sorted(names, key=lambda name: checkpoint.tensors[name].storage or ()):
                 with suppress(WeightlintError, OSError):
                     if checkpoint.tensors[name].elements == 1:
                         values[name] = number(reader.scalar(checkpoint.tensors[name]))

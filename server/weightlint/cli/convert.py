@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a weight file, shard index, model folder or adapter")
     parser.add_argument("out", metavar="OUT", help="the .safetensors to write; it must not exist")
     add_rule_flag(parser)
-    parser.add_argument("--to", type=str.lower, choices=TOOLS, help="respell a LoRA")
+    parser.add_argument("--to", type=str.lower, choices=TOOLS, help="convert a LoRA for this tool")
     parser.add_argument("--base", metavar="PATH", help="with --to: the base model, for its module names")
     output.add_json_flag(parser)
 

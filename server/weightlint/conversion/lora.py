@@ -29,18 +29,23 @@ _CLAIMS = ("ss_network_dim", "ss_network_alpha")
 _LOST_SCALE = "No `adapter_config.json` beside this peft file gives its alpha, so a scale of 1 is assumed."
 
 
-def respell(source: files.AnyPath, out: files.AnyPath, to: str, base: files.AnyPath | None = None) -> Conversion:
+def convert_lora(
+    source: files.AnyPath, out: files.AnyPath, to: str, base: files.AnyPath | None = None, replace: bool = False
+) -> Conversion:
     if to not in TOOLS:
-        raise UsageError(f"An adapter can be respelt for {listed(TOOLS, last='or')}, but not for {quoted(to)}.")
+        raise UsageError(f"An adapter can be converted for {listed(TOOLS, last='or')}, but not for {quoted(to)}.")
     from weightlint.conversion.factors import Factors  # It needs numpy.
 
     files.existing(source)
-    writing.new_file(out)
+    path = writing.new_file(out, replace)
+    if base is not None:
+        writing.refuse_input(path, formats.read(formats.existing(base)).files)
     layers_of_base = _base(base) if base is not None else None
     with ExitStack() as reading:
         reading.enter_context(data.unchanging())
         reader = reading.enter_context(data.Reader())
         checkpoint = formats.read(os.path.expanduser(source))
+        writing.refuse_input(path, checkpoint.files)
         modules = _plain_pairs(checkpoint)
         layers, assumption = spell(modules, to, layers_of_base)
         suffix = _SUFFIXES[to]
@@ -49,7 +54,7 @@ def respell(source: files.AnyPath, out: files.AnyPath, to: str, base: files.AnyP
         }
         tensors = {f"{key}.{suffix[role]}": tensor for key, own in made.items() for role, tensor in own.items()}
         metadata = _metadata(checkpoint, layers, {key: own["down"].shape[0] for key, own in made.items()}, to)
-        size = writing.write(out, tensors, metadata, before_placing=reading.close)
+        size = writing.write(out, tensors, metadata, reading.close, replace)
     lost = modules[0].name.startswith("base_model.") and all(module.alpha is None for module in modules)
     notes = [Finding("assumed", "warning", note, checkpoint.path) for note in (_LOST_SCALE * lost, assumption) if note]
     return Conversion(os.fspath(out), len(tensors), size, tuple(notes))
@@ -77,7 +82,9 @@ def _plain_pairs(checkpoint: Checkpoint) -> tuple[adapters.Module, ...]:
     if adapter is None:
         raise WeightlintError(f"{name} is no adapter. To rename its keys, use `--rule` instead of `--to`.")
     if adapter.algorithm != "lora":
-        raise WeightlintError(f"Only a plain LoRA can be respelt, and this is another kind: {adapters.kind(adapter)}.")
+        raise WeightlintError(
+            f"Only a plain LoRA can be converted, and this is another kind: {adapters.kind(adapter)}."
+        )
     modules = adapters.modules(checkpoint)
     if len({module.name for module in modules}) < len(modules):
         raise WeightlintError(f"{name} holds several adapters. Save each by itself with `save_pretrained`.")

@@ -100,7 +100,9 @@ def boxes(shape: Sequence[int], elements: int) -> Iterator[Box]:
 class Reader:
     """Keeps files open between reads, for one thread. On leaving, raises FileChanged if one of them has changed."""
 
-    def __init__(self) -> None:
+    def __init__(self, read_ahead: int = 0) -> None:
+        """With `read_ahead` bytes, small tensors that lie side by side share one read."""
+        self._read_ahead = read_ahead
         self._stamps: files.Stamps = {}
         self._open: dict[str | Storage, IO[bytes]] = {}
 
@@ -191,7 +193,7 @@ class Reader:
             if "://" in storage.file:
                 raise NoData("only the header of a remote file is fetched")
             self._stamps.setdefault(storage.file, files.stamp(storage.file))
-            file = self._keep(storage.file, files.open_binary(storage.file, buffering=0))
+            file = self._keep(storage.file, files.open_binary(storage.file, buffering=self._read_ahead))
         # A damaged header may name an offset that the system refuses to seek to.
         if (stamp := self._stamps[storage.file]) and storage.start + position >= stamp.size:
             raise NoData(_CUT)

@@ -48,16 +48,24 @@ class Conversion:
         return f"Wrote {name}: {counted(self.tensor_count, 'tensor')}, {file_size(self.size)}."
 
 
-def new_file(out: AnyPath) -> Path:
-    """`out` as the path of a .safetensors that does not exist yet."""
+def new_file(out: AnyPath, replace: bool = False) -> Path:
+    """`out` as the path of a .safetensors to write. It must not exist, unless the user agreed to `replace` it."""
     path = Path(out).expanduser()
-    if os.path.lexists(path):
+    if os.path.lexists(path) and not replace:
         raise WeightlintError(f"{quoted(os.fspath(out))} exists, and nothing is written over it. Choose another name.")
     if path.suffix.lower() not in SAFETENSORS_SUFFIXES:
         raise UsageError(f"The output is in safetensors format, so name it {quoted(f'{path.stem}.safetensors')}.")
     if not path.parent.is_dir():
         raise UsageError(f"The folder {quoted(path.parent)} does not exist.")
     return path
+
+
+def refuse_input(path: Path, inputs: Iterable[str]) -> None:
+    """A conversion never replaces a file that it reads."""
+    if path.exists() and any(path.samefile(file) for file in inputs):
+        raise WeightlintError(
+            f"{quoted(path)} is read for this conversion, so it is not replaced. Choose another name."
+        )
 
 
 @contextlib.contextmanager
@@ -81,9 +89,10 @@ def write(
     tensors: Mapping[str, Tensor | Computed],
     metadata: Mapping[str, str],
     before_placing: Callable[[], object] = lambda: None,
+    replace: bool = False,
 ) -> int:
     """Returns the file's size. `before_placing` is the last chance to raise, say because a source has changed."""
-    path = new_file(out)
+    path = new_file(out, replace)
     _refuse_unholdable(tensors)
     # With wide elements first, every tensor is aligned.
     ordered = dict(sorted(tensors.items(), key=lambda item: -data.item_size(item[1].dtype)))
@@ -92,7 +101,7 @@ def write(
     if 0 < (free := shutil.disk_usage(path.parent).free) < size:  # A network drive may report nothing at all.
         raise WeightlintError(f"{quoted(path)} would take {file_size(size)}, and its disk has {file_size(free)} free.")
     try:
-        with atomically(path) as draft:
+        with atomically(path, replace) as draft:
             with open(draft, "xb") as file:
                 _stream(file, _chunks(header, ordered), f"Writing {path.name}", size)
             _read_back(draft)

@@ -33,8 +33,8 @@ class AdapterView:
     training: Sequence[tuple[str, str]]
     sensitive: Sequence[tuple[str, str]]
     has_tags: bool
-    #: What it can be respelt for, each with a suggested file.
-    respellings: Mapping[str, Path]
+    #: What it can be converted for, each with a suggested file.
+    conversions: Mapping[str, Path]
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,8 @@ def tags(uri: str | Path) -> Tags:
 
 
 @request
-def respell(uri: Path, out: Path, to: Tool, base: Path | None = None) -> Written:
-    written = lora.respell(uri, out, to, base)
+def convert(uri: Path, out: Path, to: Tool, base: Path | None = None, replace: bool = False) -> Written:
+    written = lora.convert_lora(uri, out, to, base, replace)
     return Written(out, written.sentence(quoted(out.name)), written.findings)
 
 

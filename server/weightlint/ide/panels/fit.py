@@ -94,8 +94,8 @@ def tree(
 
 
 @request
-def convert(uri: Path, out: Path, rules: list[str]) -> Written:
-    done = conversion.convert(uri, out, _written(rules))
+def convert(uri: Path, out: Path, rules: list[str], replace: bool = False) -> Written:
+    done = conversion.convert_weights(uri, out, _written(rules), replace)
     return Written(out, done.sentence(quoted(out.name)), done.findings)
 
 
