@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from weightlint.api.fitting import Pair, read_source
-from weightlint.formats import writing
+from weightlint.formats import limits, writing
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.names import SAFETENSORS_SUFFIXES, TORCH_SUFFIXES, UNFROZEN_WEIGHTS
 from weightlint.matching import bundle
@@ -113,7 +113,8 @@ def load_config(path: AnyPath, schema: Any = None) -> Any:
     from omegaconf import DictConfig, OmegaConf
     from omegaconf.errors import OmegaConfBaseException
 
-    text, key = files.read_text(files.existing(path)), ""
+    limits.check_config_size(config_file := files.existing(path))
+    text, key = files.read_text(config_file), ""
     try:
         config = OmegaConf.create(text)
         if schema is None:

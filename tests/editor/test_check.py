@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
 
 import weightlint as api
-from support.command import weightlint
+from support.command import weightlint, weightlint_process
 from support.editing import net_state, notebook_text, save, write
 from support.inputs import generated
 
@@ -172,3 +174,81 @@ def test_many_scripts_are_shared_among_processes_and_none_is_lost(project, monke
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     names = [write(project / f"run{number}.py", WRONG_KEY).name for number in range(5)]
     assert found(".", cwd=project) == [("unknown-key", name, 3) for name in names]
+
+
+def test_strict_makes_a_warning_fail(project):
+    assert weightlint("check", project, "--strict").status == 0
+    write(project / "run.py", 'import torch\ntorch.load("runs/lost.pt")\n')
+    lenient = weightlint("check", project, "--json")
+    assert (lenient.status, [finding["severity"] for finding in lenient.json["findings"]]) == (0, ["warning"])
+    assert weightlint("check", project, "--strict").status == 1
+
+
+UNEXAMINED = {
+    "export/Model.ONNX": b"\x08\x07",
+    "tf_model.h5": b"\x89HDF",
+    "generated.py": "#" * 5_000_000,
+    "conflict.ipynb": "<<<<<<< HEAD",
+    "old.ipynb": '{"nbformat": 3, "worksheets": []}',
+}
+
+
+@pytest.mark.parametrize("name", UNEXAMINED)
+def test_what_was_not_examined_is_named_and_does_not_pass(project, name):
+    write(project / name, UNEXAMINED[name])
+    outcome = weightlint("check", "--json", cwd=project)
+    assert (outcome.status, [Path(entry["path"]) for entry in outcome.json["skipped"]]) == (1, [Path(name)])
+    assert outcome.json["checked"] == {"weight_files": 3, "tokenizers": 0, "scripts": 1}
+    for style in ("text", "sarif", "github"):
+        printed = weightlint("check", "--format", style, cwd=project).out
+        assert Path(name).name in printed and "Not checked" in printed and "no findings" not in printed
+    write(project / "pyproject.toml", f'[tool.weightlint]\nexclude = ["{name}"]\n')
+    assert weightlint("check", cwd=project).status == 0
+
+
+def test_data_and_other_languages_are_not_skipped_models_or_scripts(tmp_path):
+    write(tmp_path / "images.h5", b"\x89HDF")
+    write(tmp_path / "plots.ipynb", '{"metadata": {"kernelspec": {"language": "R"}}, "cells": []}')
+    report = api.check(tmp_path)
+    assert (report.skipped, report.checked.scripts) == ((), 0)
+
+
+def test_a_script_whose_analysis_fails_is_skipped(project, monkeypatch):
+    monkeypatch.delenv("WEIGHTLINT_DEBUG", raising=False)
+    monkeypatch.setattr("weightlint.api.checking.sharing.analyze", lambda *_: 1 / 0)
+    report = api.check(project)
+    assert ([Path(entry.path).name for entry in report.skipped], report.checked.scripts) == (["net.py"], 0)
+
+
+def test_a_tokenizer_that_lacks_its_library_is_skipped(tmp_path, monkeypatch):
+    write(tmp_path / "tokenizer.json", "{}")
+    monkeypatch.setattr("weightlint.runtime.packages.find_spec", lambda _: None)
+    report = api.check(tmp_path)
+    assert "`transformers`" in report.skipped[0].reason and report.checked.tokenizers == 0
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("look.ipynb", "config.json", "adapter_config.json", "model.safetensors.index.json", "pyproject.toml"),
+        *("tokenizer_config.json", "tokenizer.json", "special_tokens_map.json", "chat_template.jinja"),
+    ],
+)
+def test_a_config_or_notebook_past_the_limit_is_named(tmp_path, name):
+    save(tmp_path / "model.safetensors", {"a": torch.ones(1)})
+    write(tmp_path / "tokenizer.json", Tokenizer(WordLevel({"a": 0}, "a")).to_str())
+    os.truncate(write(tmp_path / name, "{"), 100_000_001)
+    outcome = weightlint("check", tmp_path)
+    assert outcome.status != 0
+    assert f"`{name}` has more than 100,000,000 bytes" in outcome.out + outcome.err
+
+
+def test_python_dash_m_imports_nothing_from_the_checked_folder(project):
+    for module in ("json", "tokenize", "argparse", "pickle", "queue", "tokenizers"):
+        write(project / f"{module}.py", "raise SystemExit('imported from the checked folder')\n")
+    write(project / "run.py", WRONG_KEY)
+    write(project / "words/tokenizer.json", Tokenizer(WordLevel({"a": 0}, "a")).to_str())
+    write(project / "words/chat_template.jinja", "{{ messages }}")  # Rendered in a child process.
+    outcome = weightlint_process("check", "--json", cwd=project)
+    assert (outcome.err, outcome.json["skipped"]) == ("", [])
+    assert [finding["code"] for finding in outcome.json["findings"]] == ["unknown-key"]

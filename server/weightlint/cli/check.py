@@ -6,21 +6,24 @@ from collections import Counter
 from weightlint.api.checking import CheckReport, check
 from weightlint.api.checking.scripts import notes_of
 from weightlint.cli import ci_formats, output
-from weightlint.records import has_error
-from weightlint.wording import counted, listed
+from weightlint.records import has_error, serious
+from weightlint.wording import counted, listed, printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files, or folders to walk (the current one)")
     parser.add_argument("--format", choices=_PRINTERS, default="text", help="how to print the findings (text)")
     parser.add_argument("--json", dest="format", action="store_const", const="json", help="short for --format json")
+    parser.add_argument("--strict", action="store_true", help="fail for warnings too")
 
 
 def run(options: argparse.Namespace) -> int:
     with output.progress_bar():
         report = check(*options.paths)
     _PRINTERS[options.format](report)
-    return int(has_error(report.findings))
+    if report.skipped or has_error(report.findings):
+        return 1
+    return int(options.strict and bool(serious(report.findings)))
 
 
 def _print_text(report: CheckReport) -> None:
@@ -28,6 +31,8 @@ def _print_text(report: CheckReport) -> None:
         output.print_findings([finding])
         for note in notes_of(finding):
             print(output.styled(f"  {note.path}:{note.line}:{note.column}: {note.message}", "dim"))
+    for entry in report.skipped:
+        print(f"{output.styled(entry.path, 'bold')}: {output.styled('skipped', 'warning')} {printable(entry.reason)}")
     print(_summary(report))
 
 
@@ -38,6 +43,10 @@ def _summary(report: CheckReport) -> str:
     totals = Counter[str](finding.severity for finding in report.findings)
     nouns = {"error": "error", "warning": "warning", "info": "remark"}
     found = listed(counted(totals[severity], noun) for severity, noun in nouns.items() if severity in totals)
+    if report.skipped:
+        examined = f"Checked {seen or 'nothing'}: {found}." if found else f"Checked {seen or 'nothing'}."
+        remedy = "To pass without them, list them under `exclude` in `[tool.weightlint]`."
+        return output.styled(f"{examined} Not checked: {counted(len(report.skipped), 'path')}. {remedy}", "bold")
     if not seen:
         return output.styled(f"Found {found or 'nothing to report'}.", "bold")
     return output.styled(f"Checked {seen}: {found or 'no findings'}.", "bold" if found else "good")

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from weightlint import __version__
 from weightlint.api.checking import CheckReport
+from weightlint.api.checking.coverage import Skipped
 from weightlint.api.checking.scripts import Note, notes_of
 from weightlint.codes import CODES
 from weightlint.records import Finding
@@ -27,6 +28,12 @@ def print_sarif(report: CheckReport) -> None:
         "tool": {"driver": {"name": "weightlint", "version": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
         "results": [_result(finding) for finding in report.findings],
+        "invocations": [
+            {
+                "executionSuccessful": not report.skipped,
+                "toolExecutionNotifications": [_notification(entry) for entry in report.skipped],
+            }
+        ],
     }
     print(json.dumps({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}))
 
@@ -38,6 +45,9 @@ def print_annotations(report: CheckReport) -> None:
         lines = [finding.message, *(f"{note.path}:{note.line}: {note.message}" for note in notes_of(finding))]
         message = "%0A".join(_escaped(line, "%") for line in lines)
         print(f"::{_GITHUB_LEVELS[finding.severity]} {place}title=weightlint {finding.code}::{message}")
+    for entry in report.skipped:
+        file = _escaped(Path(entry.path).as_posix(), "%:,")
+        print(f"::error file={file},title=weightlint skipped::{_escaped(f'Not checked. {entry.reason}', '%')}")
 
 
 def _escaped(text: str, reserved: str) -> str:
@@ -55,6 +65,11 @@ def _result(finding: Finding) -> dict[str, Any]:
     }
 
 
+def _notification(entry: Skipped) -> dict[str, Any]:
+    location = {"physicalLocation": {"artifactLocation": {"uri": _uri(entry.path)}}}
+    return {"level": "error", "message": _message(f"Not checked. {entry.reason}"), "locations": [location]}
+
+
 def _message(text: str) -> dict[str, str]:
     """Even plain SARIF text has markup: `[words](target)` is a link, and `{0}` a placeholder."""
     text = printable(text)
@@ -64,7 +79,10 @@ def _message(text: str) -> dict[str, str]:
 
 
 def _location(place: Finding | Note) -> dict[str, Any]:
-    path = Path(place.path)
-    uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
     region = {"region": {"startLine": place.line, "startColumn": place.column or 1}} if place.line else {}
-    return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
+    return {"physicalLocation": {"artifactLocation": {"uri": _uri(place.path)}, **region}}
+
+
+def _uri(spelt: str) -> str:
+    path = Path(spelt)
+    return path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))

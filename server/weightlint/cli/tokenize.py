@@ -8,6 +8,7 @@ from typing import Any
 from weightlint.api.tokenization import SAMPLE, Encoding, Tokenization, tokenize
 from weightlint.cli import output
 from weightlint.cli.output import styled
+from weightlint.formats import limits
 from weightlint.records import UsageError, has_error
 from weightlint.runtime import files
 from weightlint.tokenizer.chat import parse_value
@@ -84,6 +85,7 @@ def _variable(argument: str) -> tuple[str, Any]:
 def _read_messages(path: str) -> Any:
     if not files.is_file(named := files.existing(path)):
         raise UsageError(f"{quoted(path)} is not a file. `--messages` takes a JSON file with a list of messages.")
+    limits.check_config_size(named)
     try:
         content = json.loads(files.read_bytes(named))
     except (ValueError, RecursionError) as error:

@@ -28,6 +28,10 @@ _STRING_BODY = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _CHARACTER = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.IGNORECASE)
 
 
+class Malformed(Exception):
+    """The JSON is not laid out as a notebook."""
+
+
 class Cell(NamedTuple):
     #: From 1, among cells of every kind.
     number: int
@@ -64,21 +68,36 @@ def join(texts: Iterable[str]) -> Joined:
     return Joined(whole, tuple(starts))
 
 
+def holds_python(stored: str) -> bool:
+    """False for another language, and for an empty file. Raises JSONDecodeError or Malformed for the unreadable."""
+    return bool(stored.strip()) and _python_cells(stored) is not None
+
+
 def cells(stored: str) -> list[Cell]:
-    found, position = [], 0
+    """The code cells; none if the notebook is malformed or in another language."""
+    try:
+        return _python_cells(stored) or []
+    except (json.JSONDecodeError, Malformed):
+        return []
+
+
+def _python_cells(stored: str) -> list[Cell] | None:
+    code_cells, position = [], 0
     try:
         notebook = json.loads(stored)
-        kernel = notebook.get("metadata", {}).get("kernelspec") or {}
-        if not kernel.get("language", "python").lower().startswith("python"):
-            return []
+        kernel = (notebook.get("metadata") or {}).get("kernelspec") or {}
+        if not (kernel.get("language") or "python").lower().startswith("python"):
+            return None
         for number, cell in enumerate(notebook["cells"], 1):
             span = _find_source(stored, position, cell["source"])
             position = span.stop
             if cell["cell_type"] == "code":
-                found.append(Cell(number, "".join(cell["source"]), span))
+                code_cells.append(Cell(number, "".join(cell["source"]), span))
+    except json.JSONDecodeError:
+        raise
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return []
-    return found
+        raise Malformed from None
+    return code_cells
 
 
 def stored_offset(stored: str, cell: Cell, offset: int) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from weightlint.code import notebook
 from weightlint.code.census import census
+from weightlint.formats import limits
 from weightlint.runtime import files
 
 #: A larger source or config is generated data, and is left unread.
@@ -34,7 +35,7 @@ class Project:
         if path in self.buffers:
             return self.buffers[path]
         is_notebook = notebook.is_notebook(path)
-        if not found or (found.size > MAX_TEXT_BYTES and not is_notebook):
+        if not found or found.size > (limits.NOTEBOOK_BYTES.most if is_notebook else MAX_TEXT_BYTES):
             return None
         try:
             text = files.read_text(path)

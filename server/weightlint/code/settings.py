@@ -8,6 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from weightlint.formats import limits
 from weightlint.records import UsageError
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
@@ -66,6 +67,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def _table(file: Path) -> dict[str, list[str]] | None:
+    limits.check_config_size(file)
     try:
         text = files.read_text(file)
     except OSError:

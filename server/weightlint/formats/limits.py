@@ -1,27 +1,37 @@
 """How much of anything a file may hold. Each limit is far above what real models need."""
 
+import os
 from typing import NamedTuple
 
 from weightlint.formats.source import Fault
+from weightlint.records import UsageError
+from weightlint.runtime import files
 
 
 class Limit(NamedTuple):
     most: int
     unit: str
+    advice: str = "No known model does: it is damaged, or made to exhaust whatever reads it. Do not load it."
 
     def check(self, amount: int) -> None:
         if amount > self.most:
             raise self.exceeded()
 
     def exceeded(self) -> Fault:
-        return Fault(
-            "limit-exceeded",
-            f"has more than {self.most:,} {self.unit}, which is past weightlint's limit. "
-            "No known model does: it is damaged, or made to exhaust whatever reads it. Do not load it.",
-        )
+        fact = f"has more than {self.most:,} {self.unit}, which is past weightlint's limit."
+        return Fault("limit-exceeded", f"{fact} {self.advice}")
+
+
+def check_config_size(path: files.AnyPath) -> None:
+    """For a file that steers a command, where there are no findings to report into."""
+    stamp = files.stamp(path)
+    if stamp and stamp.size > CONFIG_BYTES.most:
+        raise UsageError(CONFIG_BYTES.exceeded().finding(os.fspath(path)).message)
 
 
 JSON_BYTES = Limit(100_000_000, "bytes of JSON")
+CONFIG_BYTES = Limit(100_000_000, "bytes", "No known config or vocabulary does. Check that it is the right file.")
+NOTEBOOK_BYTES = Limit(100_000_000, "bytes", "Clear its outputs, and its code can be checked.")
 PICKLE_BYTES = Limit(2**30, "bytes of pickle")
 OPCODES = Limit(20_000_000, "pickle opcodes")
 NESTING = Limit(500, "levels of nesting")

@@ -5,7 +5,7 @@ The server and the template worker import this as they start, so the rest is imp
 
 from typing import TYPE_CHECKING
 
-from weightlint.records import Finding
+from weightlint.records import Finding, WeightlintError
 from weightlint.runtime.files import AnyPath
 from weightlint.tokenizer.folder import folder_of, is_tokenizer_file, is_tokenizer_folder
 
@@ -19,7 +19,10 @@ def findings(path: AnyPath) -> list[Finding]:
     """What `check` reports for a folder, or for the folder of a file. Paths start as `path` does."""
     from weightlint.tokenizer.checks import check
 
-    return check(folder_of(path))
+    try:
+        return check(folder_of(path))
+    except WeightlintError:
+        return list(overview(path).findings)  # A missing library is no fault of the folder's.
 
 
 def overview(path: AnyPath) -> "Overview":

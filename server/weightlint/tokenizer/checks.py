@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from weightlint.records import Finding, WeightlintError
+from weightlint.records import Finding
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 from weightlint.tokenizer import model
 from weightlint.tokenizer.engine import Facts
 from weightlint.tokenizer.folder import BACKEND, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, Unloadable
-from weightlint.tokenizer.glance import glance
 from weightlint.tokenizer.loading import load
 from weightlint.tokenizer.places import at_key, at_token_setting
 from weightlint.tokenizer.probes import probe
@@ -19,6 +18,7 @@ from weightlint.wording import quoted
 
 
 def check(folder: Path) -> list[Finding]:
+    """Raises WeightlintError where the folder cannot be judged, as for a missing package."""
     try:
         return list(faults(folder))
     except Unloadable as error:
@@ -26,8 +26,6 @@ def check(folder: Path) -> list[Finding]:
             return [replace(error.finding, severity="warning")]
         claims_a_tokenizer = error.finding.code != "no-tokenizer" or files.exists(folder / CONFIG)
         return [error.finding] if claims_a_tokenizer else []
-    except WeightlintError:
-        return list(glance(folder).findings)  # A missing library is no fault of the folder's.
 
 
 @cached(32)

@@ -29,8 +29,6 @@ _VOCABULARY = re.compile(
     r"(.*vocab.*|merges|dict|tekken|tokenizer(\.[\d.]+)?|normalizer|emoji|byte_maps|word_\w+)\.(json|txt)"
     r"|.*\.(model|spm|codes|tokenizer|tiktoken)"
 )
-#: The largest published vocabularies have a tenth of this. A larger `.model` is weights.
-_MAX_BYTES = 400 * 10**6
 
 
 class Unloadable(WeightlintError):
@@ -77,17 +75,30 @@ def folder_of(path: files.AnyPath) -> Path:
 
 def vocabulary_files(folder: Path) -> list[Path]:
     """With `tokenizer.json` first, since it wins over the others."""
+    from weightlint.formats import limits
+
     names = sorted(filter(_VOCABULARY.fullmatch, files.entries(folder)), key=lambda name: name != BACKEND)
-    stamps = {folder / name: files.stamp(folder / name) for name in names}
-    return [path for path, stamp in stamps.items() if stamp and stamp.size < _MAX_BYTES and files.is_file(path)]
+    paths = []
+    for path in map(folder.joinpath, names):
+        is_weights = path.suffix == ".model" and _size(path) > limits.CONFIG_BYTES.most
+        if files.is_file(path) and not is_weights:
+            paths.append(path)
+    return paths
+
+
+def _size(path: Path) -> int:
+    stamp = files.stamp(path)
+    return stamp.size if stamp else 0
 
 
 def read_content(path: Path) -> bytes:
     # The server and the template worker import this module as they start, and read no file.
+    from weightlint.formats import limits
     from weightlint.formats.impostors import check_is_no_placeholder
     from weightlint.formats.source import Fault
 
     try:
+        limits.CONFIG_BYTES.check(_size(path))
         if content := files.read_bytes(path):  # An empty template or list of merges is no fault.
             check_is_no_placeholder(content[:1024], len(content))
     except OSError as error:

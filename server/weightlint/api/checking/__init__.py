@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weightlint import formats
+from weightlint.api.checking.coverage import Checked, Skipped
 from weightlint.api.checking.models import DESCRIPTIONS, ModelSurvey
 from weightlint.api.checking.scripts import ScriptSurvey
 from weightlint.code import workspace
@@ -16,32 +17,41 @@ from weightlint.wording import quoted
 
 
 @dataclass(frozen=True)
-class Checked:
-    weight_files: int
-    tokenizers: int
-    #: Python files and notebooks.
-    scripts: int
-
-
-@dataclass(frozen=True)
 class CheckReport:
     findings: tuple[Finding, ...]
     checked: Checked
+    #: A report with any of these is no pass, whatever its findings.
+    skipped: tuple[Skipped, ...]
 
 
 def check(*paths: files.AnyPath | Iterable[files.AnyPath]) -> CheckReport:
     """Faults in weight files, tokenizers, code and configs. Folders are walked; with no path, the current one."""
-    given = (path for each in paths or ["."] for path in ([each] if isinstance(each, str | os.PathLike) else each))
     models, scripts = ModelSurvey(), ScriptSurvey()
-    for path in [files.existing(path) for path in given]:
-        if not settings_for(Path(os.path.abspath(path)).parent).excludes(path):
-            (_add_folder if files.is_dir(path) else _add_file)(path, models, scripts)
-    found = [*models.findings, *scripts.findings()]
-    shown = [finding for finding in found if workspace.is_shown(finding.code, finding.path)]
-    return CheckReport(
-        tuple(sorted(shown, key=lambda finding: (finding.path, finding.line or 0, finding.column or 0))),
-        Checked(len(models.weights), len(models.tokenizers), len(scripts.named)),
-    )
+    for path in _existing(paths or ["."]):
+        if settings_for(Path(os.path.abspath(path)).parent).excludes(path):
+            continue
+        if files.is_dir(path):
+            _add_folder(path, models, scripts)
+        else:
+            _add_file(path, models, scripts)
+    scripts.analyze()
+
+    findings = [*models.findings, *scripts.findings]
+    shown = [finding for finding in findings if workspace.is_shown(finding.code, finding.path)]
+    shown.sort(key=lambda finding: (finding.path, finding.line or 0, finding.column or 0))
+    skipped = sorted([*models.skipped.values(), *scripts.skipped], key=lambda entry: entry.path)
+    checked = Checked(models.weight_file_count, models.tokenizer_count, scripts.script_count)
+    return CheckReport(tuple(shown), checked, tuple(skipped))
+
+
+def _existing(arguments: Iterable[files.AnyPath | Iterable[files.AnyPath]]) -> list[Path]:
+    paths = []
+    for argument in arguments:
+        if isinstance(argument, str | os.PathLike):
+            paths.append(files.existing(argument))
+        else:
+            paths.extend(map(files.existing, argument))
+    return paths
 
 
 def _add_folder(top: Path, models: ModelSurvey, scripts: ScriptSurvey) -> None:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from weightlint import adapters, formats, tokenizer
+from weightlint.api.checking.coverage import Skipped
+from weightlint.code.settings import settings_for
 from weightlint.formats.checkpoint import Checkpoint
-from weightlint.records import Finding, has_error
+from weightlint.records import Finding, WeightlintError, has_error
 from weightlint.runtime import files
 from weightlint.runtime.walk import Folder
 from weightlint.values.training import untrained
@@ -21,35 +23,67 @@ DESCRIPTIONS = (".json", ".jinja", ".yaml", ".yml", ".toml", ".txt")
 _WEIGHT_BIN = re.compile(r"pytorch_model|adapter_model|lora_weights")
 
 #: What is wrong with a `.bin` file whatever it was meant to hold.
-_SURE_FAULTS = {"lfs-pointer", "unsafe-pickle"}
+_SURE_FAULTS = {"lfs-pointer", "unsafe-pickle", "unreadable"}
+
+#: An error with one of these codes is about weightlint or this machine, and says nothing of the file's contents.
+_NOT_EXAMINED = {
+    "unreadable": "It cannot be read.",
+    "limit-exceeded": "It is past one of weightlint's limits.",
+    "unsupported-format": "weightlint does not read its format.",
+}
+
+#: Names that surely mean a model, in formats that have no reader. `.h5`, `.npz` and `.pkl` are as often data.
+_OTHER_FORMATS = {
+    "ONNX": r".*\.onnx",
+    "Keras": r".*\.keras|(.*[._-])?(model|weights)(-\d+-of-\d+)?\.(h5|hdf5)",
+    "TensorFlow": r"saved_model\.pb|.*\.tflite|.*\.ckpt(-\d+)?\.index",
+    "Flax": r".*flax_model.*\.msgpack",
+    "`torch.export`": r".*\.(pt2|pte)",
+    "`torch.distributed.checkpoint`": r".*\.distcp",
+    "GGML": r".*\.ggml|ggml-.*\.bin",
+    "NeMo": r".*\.nemo",
+    "Core ML": r".*\.mlmodel",
+    "Paddle": r".*\.pd(i?params)",
+}
+_OTHER_FORMAT = re.compile("|".join(_OTHER_FORMATS.values()), re.IGNORECASE)
 
 
 @dataclass
 class ModelSurvey:
     findings: list[Finding] = field(default_factory=list)
+    #: By absolute path.
+    skipped: dict[str, Skipped] = field(default_factory=dict)
+    tokenizer_count: int = 0
     #: Absolute paths of what has been looked at, so that each fault is reported once.
-    weights: set[str] = field(default_factory=set)
-    tokenizers: set[str] = field(default_factory=set)
+    _weights: set[str] = field(default_factory=set)
+    _tokenizers: set[str] = field(default_factory=set)
     _reported: set[tuple[str, str]] = field(default_factory=set)
+
+    @property
+    def weight_file_count(self) -> int:
+        return len(self._weights - self.skipped.keys())
 
     def add_folder(self, folder: Folder) -> None:
         if folder.error:
             message = f"{quoted(folder.path)} cannot be listed: {folder.error.strerror}."
-            self.findings.append(Finding("unreadable", "error", message, str(folder.path)))
+            self._report([Finding("unreadable", "error", message, str(folder.path))])
         # A folder speaks for its weights, and an index for its shards, so those come first.
         names = [name for name in folder.names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
         stored = [folder.path / name for name in (*filter(formats.is_shard_index, folder.names), *names)]
         if not all(map(is_other_data, stored)) and formats.is_model_folder(folder.path):
             self.add_weights(folder.path)
         for path in stored:
-            if os.path.abspath(path) not in self.weights and not is_other_data(path):
+            if os.path.abspath(path) not in self._weights and not is_other_data(path):
                 self.add_weights(path)
+        for name in filter(_OTHER_FORMAT.fullmatch, folder.names):
+            if os.path.abspath(folder.path / name) not in self._weights:
+                self._skip(folder.path / name, f"weightlint does not read {_other_format(name)} files.")
         if any(name.endswith((".json", ".txt", ".model")) for name in folder.names):
             self._add_tokenizer(folder.path)
 
     def add_weights(self, path: Path) -> None:
         checkpoint = formats.read(path)
-        self.weights.update(map(os.path.abspath, checkpoint.files))
+        self._weights.update(map(os.path.abspath, checkpoint.files))
         self._report(_faults(checkpoint))
 
     def add_description(self, path: Path) -> None:
@@ -60,15 +94,38 @@ class ModelSurvey:
             self._add_tokenizer(tokenizer.folder_of(path))
 
     def _add_tokenizer(self, folder: Path) -> None:
-        if os.path.abspath(folder) not in self.tokenizers and tokenizer.is_tokenizer_folder(folder):
-            self.tokenizers.add(os.path.abspath(folder))
-            self._report(tokenizer.findings(folder))
+        if os.path.abspath(folder) in self._tokenizers or not tokenizer.is_tokenizer_folder(folder):
+            return
+        self._tokenizers.add(os.path.abspath(folder))
+        from weightlint.tokenizer.checks import check  # Only a folder with a tokenizer pays for this import.
+
+        try:
+            findings = check(folder)
+        except WeightlintError as error:  # Such as a missing package, which is no fault of the folder's.
+            self._report(tokenizer.overview(folder).findings)
+            self._skip(folder, f"Its tokenizer was not loaded. {error}")
+            return
+        self._report(findings)
+        if not any(finding.code in (*_NOT_EXAMINED, "needs-remote-code") for finding in findings):
+            self.tokenizer_count += 1
+
+    def _skip(self, path: Path, reason: str) -> None:
+        whole = Path(os.path.abspath(path))
+        if not settings_for(whole.parent).excludes(whole):  # A model's folder may lead to a file that is excluded.
+            self.skipped.setdefault(str(whole), Skipped(str(path), reason))
 
     def _report(self, findings: Iterable[Finding]) -> None:
         """Less what another reader has said of the same file: a model and its tokenizer share `config.json`."""
         found = [replace(finding, path=str(Path(finding.path))) for finding in findings]
         self.findings += [each for each in found if (each.code, os.path.abspath(each.path)) not in self._reported]
         self._reported.update((each.code, os.path.abspath(each.path)) for each in found)
+        for finding in found:
+            if finding.severity == "error" and finding.code in _NOT_EXAMINED:
+                self._skip(Path(finding.path), _NOT_EXAMINED[finding.code])
+
+
+def _other_format(name: str) -> str:
+    return next(title for title, pattern in _OTHER_FORMATS.items() if re.fullmatch(pattern, name, re.IGNORECASE))
 
 
 def _faults(checkpoint: Checkpoint) -> Iterator[Finding]:

@@ -2,17 +2,21 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from weightlint.api.checking.sharing import problems_of
+from weightlint.api.checking.coverage import Skipped
+from weightlint.api.checking.sharing import Entry, problems_of
 from weightlint.code import notebook, workspace
+from weightlint.code.project import MAX_TEXT_BYTES
 from weightlint.code.results import Problem, Span
-from weightlint.records import Finding
+from weightlint.formats import limits
+from weightlint.formats.source import Fault, unreadable
+from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
-from weightlint.wording import quoted
+from weightlint.wording import file_size, quoted
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,11 @@ def notes_of(finding: Finding) -> tuple[Note, ...]:
 
 @dataclass
 class ScriptSurvey:
+    """Gathers scripts and configs. `analyze` then fills the first three fields."""
+
+    findings: list[Finding] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    script_count: int = 0
     #: The scripts that were asked about, each with the folders that it may be run from.
     named: dict[Path, tuple[Path, ...]] = field(default_factory=dict)
     #: Files that were named alone. Their faults may show only from a caller, so their projects are searched.
@@ -53,17 +62,57 @@ class ScriptSurvey:
         if workspace.is_script(path.name):
             self.named.setdefault(whole, _bases(path))
 
-    def findings(self) -> Iterator[Finding]:
+    def analyze(self) -> None:
+        problems: list[Problem] = []
+        for script, outcome in problems_of(self._entries()).items():
+            if script not in self.named:
+                if not isinstance(outcome, WeightlintError):
+                    problems += [problem for problem in outcome if Path(problem.span.path) in self._alone]
+            elif isinstance(outcome, WeightlintError):
+                self.skipped.append(Skipped(self._spelt(script), f"Its analysis failed. {outcome}"))
+            else:
+                problems += outcome
+                self.script_count += 1
+        self.findings += map(self._finding, workspace.merged(problems))
+
+    def _entries(self) -> list[Entry]:
+        """The named scripts that can be read, and the possible callers of the files that were named alone."""
         tops = {workspace.roots_for(path.parent, _bases(path))[0] for path in self._alone}
         callers = {script: (top, Path.cwd()) for top in tops for script in workspace.scripts_under(top)}
-        for script in self.named:
-            if refusal := _refusal(script):
-                yield replace(refusal, path=self._spelt(script))
         roots_for = cache(workspace.roots_for)
-        entries = [(script, roots_for(script.parent, bases)) for script, bases in (callers | self.named).items()]
-        found = ((script, problem) for script, problems in problems_of(entries).items() for problem in problems)
-        asked = (each for script, each in found if script in self.named or Path(each.span.path) in self._alone)
-        yield from map(self._finding, workspace.merged(asked))
+        entries = []
+        for script, bases in (callers | self.named).items():
+            if script not in self.named or self._admit(script):
+                entries.append((script, roots_for(script.parent, bases)))
+        return entries
+
+    def _admit(self, script: Path) -> bool:
+        """Whether it is Python that can be read. Where it cannot be read, that is recorded."""
+        path = self._spelt(script)
+        try:
+            with files.open_binary(script, buffering=0) as file:
+                size = file.seek(0, os.SEEK_END)
+            if notebook.is_notebook(script.name):
+                limits.NOTEBOOK_BYTES.check(size)
+                return notebook.holds_python(files.read_text(script))
+            if size <= MAX_TEXT_BYTES:
+                return True
+            reason = f"It has {file_size(size)}, and scripts are read up to {file_size(MAX_TEXT_BYTES)}."
+        except OSError as error:
+            reason = f"It {unreadable(error).predicate}"
+            if isinstance(error, PermissionError):
+                self.findings.append(unreadable(error).finding(path))
+        except Fault as fault:
+            reason = "It is past one of weightlint's limits."
+            self.findings.append(fault.finding(path))
+        except json.JSONDecodeError as error:
+            reason = "It is not valid JSON."
+            message = f"{quoted(script.name)} is not valid JSON ({error.msg}), so its code was not checked."
+            self.findings.append(Finding("corrupt", "info", message, path, error.lineno, error.colno))
+        except notebook.Malformed:
+            reason = "It has no cells as nbformat 4 lays them out. Save it again from Jupyter."
+        self.skipped.append(Skipped(path, reason))
+        return False
 
     def _finding(self, problem: Problem) -> Finding:
         at = self._note(problem.span, "")
@@ -103,22 +152,6 @@ def _bases(argument: Path) -> tuple[Path, ...]:
     inner = [top] if top and top.is_relative_to(here) else []
     named = [whole] if files.is_dir(whole) else []
     return (*inner, *named, here) if argument.is_absolute() else (*inner, here, *named)
-
-
-def _refusal(script: Path) -> Finding | None:
-    """Why a script's code cannot be seen. A dangling link, a pipe or an empty notebook holds none."""
-    try:
-        files.open_binary(script, buffering=0).close()
-        if notebook.is_notebook(script.name):
-            json.loads(files.read_text(script) or "{}")
-    except PermissionError as error:
-        return Finding("unreadable", "error", f"{quoted(script.name)} cannot be read: {error.strerror}.", str(script))
-    except json.JSONDecodeError as error:
-        message = f"{quoted(script.name)} is not valid JSON ({error.msg}), so its code was not checked."
-        return Finding("corrupt", "info", message, str(script), error.lineno, error.colno)
-    except (OSError, ValueError, RecursionError):
-        pass
-    return None
 
 
 def _line_and_column(text: str, offset: int) -> tuple[int, int]:

@@ -1,7 +1,6 @@
 """Analysing many scripts, shared among processes where there are enough to repay starting them."""
 
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, partial
 from pathlib import Path
@@ -12,10 +11,11 @@ from weightlint.code.results import Problem
 from weightlint.records import WeightlintError
 from weightlint.runtime import cores, progress
 from weightlint.runtime.worker import Worker
-from weightlint.wording import printable
 
 #: A script, and its roots.
 Entry = tuple[Path, tuple[Path, ...]]
+#: By script: its problems, or the error that stopped its analysis.
+Outcomes = dict[Path, list[Problem] | WeightlintError]
 
 SCRIPTS_FOR_A_PROCESS = 250
 _MAX_PROCESSES = 8
@@ -23,13 +23,13 @@ _SILENCE_SECONDS = 600.0
 _TITLE = "Checking code"
 
 
-def problems_of(entries: list[Entry]) -> dict[Path, list[Problem]]:
+def problems_of(entries: list[Entry]) -> Outcomes:
     count = min(len(entries) // SCRIPTS_FOR_A_PROCESS, cores.available(), _MAX_PROCESSES)
     if count < 2:
         return _in_turn(entries)
     workers, done = [Worker() for _ in range(count)], [0] * count
 
-    def run(share: int) -> dict[Path, list[Problem]]:
+    def run(share: int) -> Outcomes:
         job = partial(_in_turn, entries[share::count])
         return workers[share].call(job, _SILENCE_SECONDS, lambda _, number, __: done.__setitem__(share, number))
 
@@ -44,15 +44,15 @@ def problems_of(entries: list[Entry]) -> dict[Path, list[Problem]]:
     return {script: problems for share in shares for script, problems in share.result().items()}
 
 
-def _in_turn(entries: list[Entry]) -> dict[Path, list[Problem]]:
+def _in_turn(entries: list[Entry]) -> Outcomes:
     project_for = cache(Project)  # Analyses that share a project share its search of the imports.
-    found = {}
+    outcomes: Outcomes = {}
     for done, (script, roots) in enumerate(entries):
         progress.report(_TITLE, done, len(entries))
         try:
-            found[script] = analyze(script, project_for(roots), "problems").problems
+            outcomes[script] = analyze(script, project_for(roots), "problems").problems
         except Exception as error:  # One script must not silence the rest.
             if os.environ.get("WEIGHTLINT_DEBUG"):
                 raise
-            print(printable(f"weightlint: {WeightlintError.explaining(error)} Skipped {script}."), file=sys.stderr)
-    return found
+            outcomes[script] = WeightlintError.explaining(error)
+    return outcomes
