@@ -9,11 +9,19 @@ import * as vscode from "vscode";
 import type { Failure } from "../messages";
 
 const IN_ENVIRONMENT = process.platform === "win32" ? "Scripts/python.exe" : "bin/python";
-const PROBE = "import json, sys; assert sys.version_info >= (3, 10); print(json.dumps(sys.executable))";
+const PROBE = `import json, sys
+assert sys.version_info >= (3, 10)
+print(json.dumps({"path": sys.executable, "version": sys.version.split()[0]}))`;
 const CHOOSE = { title: "Choose Python…", command: "weightlint.choosePython" };
+
+export interface Interpreter {
+  path: string;
+  version: string;
+}
 
 interface PythonExtension {
   environments?: {
+    known?: readonly { path: string }[];
     getActiveEnvironmentPath(): { path: string };
     onDidChangeActiveEnvironmentPath: vscode.Event<unknown>;
   };
@@ -30,24 +38,24 @@ export function pythonSetting(): string {
   return vscode.workspace.getConfiguration("weightlint").get("python", "").trim();
 }
 
+/** None in Restricted Mode, where nothing of the workspace's may run. */
+export function trustedFolders(): string[] {
+  return vscode.workspace.isTrusted ? (vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri.fsPath) : [];
+}
+
+/** What is tried in turn when the setting is empty. */
+export async function automaticCandidates(): Promise<string[]> {
+  const active = (await pythonEnvironments())?.getActiveEnvironmentPath().path;
+  const inWorkspace = trustedFolders().flatMap((folder) => [join(folder, ".venv"), join(folder, "venv")]);
+  return [...(active ? [active] : []), ...inWorkspace, "python3", "python", "py"];
+}
+
 /** The interpreter of the setting, or else the first that works of the Python extension's, a `.venv`'s and PATH's. */
 export async function findPython(): Promise<string> {
-  const folders = vscode.workspace.isTrusted
-    ? (vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri.fsPath)
-    : [];
   const setting = pythonSetting();
-  const candidates = setting
-    ? [expanded(setting, folders[0] ?? homedir())]
-    : [
-        (await pythonEnvironments())?.getActiveEnvironmentPath().path,
-        ...folders.flatMap((folder) => [join(folder, ".venv"), join(folder, "venv")]),
-        "python3",
-        "python",
-        "py",
-      ];
-  for (const candidate of candidates) {
-    const found = candidate && (await probe(candidate));
-    if (found) return found;
+  for (const candidate of setting ? [expanded(setting)] : await automaticCandidates()) {
+    const interpreter = await probe(candidate);
+    if (interpreter) return interpreter.path;
   }
   const message = setting
     ? `The setting weightlint.python names \`${setting}\`, which is not a working Python 3.10 or later.`
@@ -55,13 +63,15 @@ export async function findPython(): Promise<string> {
   throw { message, remedy: CHOOSE } satisfies Failure;
 }
 
-function expanded(setting: string, folder: string): string {
+/** The command or the full path that a value of the setting stands for. */
+export function expanded(setting: string): string {
+  const folder = trustedFolders()[0] ?? homedir();
   const path = setting.replace(/^(~|\$\{userHome\})/, homedir).replace(/^\$\{workspaceFolder\}/, () => folder);
   return /[/\\]/.test(path) || existsSync(join(folder, path, IN_ENVIRONMENT)) ? resolve(folder, path) : path;
 }
 
 /** The real interpreter behind a command, a shim or an environment's folder, if it is new enough. */
-async function probe(candidate: string): Promise<string | undefined> {
+export async function probe(candidate: string): Promise<Interpreter | undefined> {
   const inside = resolve(homedir(), candidate, IN_ENVIRONMENT);
   const command = /[/\\]/.test(candidate) && existsSync(inside) ? inside : candidate;
   return promisify(execFile)(command, ["-I", "-c", PROBE], { cwd: homedir(), timeout: 20_000 })

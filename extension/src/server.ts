@@ -11,6 +11,7 @@ import {
 } from "vscode-languageclient/node";
 import type { Failure, Method, Params, Progress, Result } from "../messages";
 import { findPython, withOwnPackages } from "./python";
+import { ServerStatus } from "./status";
 
 const LANGUAGES = ["python", "yaml", "dockercompose", "json", "jsonc", "jsonl", "markdown", "shellscript"];
 const DOCUMENTS = [
@@ -18,7 +19,6 @@ const DOCUMENTS = [
   { scheme: "vscode-notebook-cell", language: "python" },
   { scheme: "file", pattern: "**/*.{toml,jinja}" },
 ];
-export const SHOW_LOG = { title: "Show Log", command: "weightlint.showLog" };
 const RESTART = { title: "Restart Server", command: "weightlint.restart" };
 
 export interface RequestOptions {
@@ -32,11 +32,10 @@ export class Server {
   readonly #started = new vscode.EventEmitter<void>();
   /** Also fires after each restart, when the server has forgotten all that it was told. */
   readonly onDidStart = this.#started.event;
-  readonly #status = vscode.languages.createLanguageStatusItem("weightlint", DOCUMENTS);
+  readonly #status = new ServerStatus(DOCUMENTS);
   #client: Promise<LanguageClient>;
 
   constructor(readonly context: vscode.ExtensionContext) {
-    this.#status.name = this.#status.text = "weightlint";
     context.subscriptions.push(this.log, this.#started, this.#status);
     this.#client = this.#reported(this.#start());
   }
@@ -77,15 +76,12 @@ export class Server {
     this.#client.then((client) => client.sendNotification(`weightlint/${name}`, params)).catch(() => {});
   }
 
-  /** A start that fails is shown quietly: in the language status, and to a user who asks for something. */
   #reported(starting: Promise<LanguageClient>) {
     void starting
       .then(() => undefined, explained)
       .then((failure) => {
         if (failure) this.log.error(failure.message);
-        this.#status.severity = vscode.LanguageStatusSeverity[failure ? "Error" : "Information"];
-        this.#status.detail = failure?.message;
-        this.#status.command = failure?.remedy ?? SHOW_LOG;
+        this.#status.show(failure);
       });
     return starting;
   }

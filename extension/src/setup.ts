@@ -7,15 +7,14 @@ import * as vscode from "vscode";
 import type { Failure } from "../messages";
 import type { App } from "./app";
 import { findPython, ownEnvironment, pythonEnvironments, pythonSetting } from "./python";
-import { SHOW_LOG } from "./server";
+import { choosePython } from "./pythonPicker";
+import { SHOW_LOG } from "./status";
 
 export function registerSetup(app: App) {
   const restart = () => app.server.restart();
   app.command("restart", restart);
   app.command("showLog", () => app.server.log.show());
-  app.command("choosePython", () =>
-    vscode.commands.executeCommand("workbench.action.openSettings", "weightlint.python"),
-  );
+  app.command("choosePython", () => choosePython(restart));
   app.command("installPackages", (module?: string) => install(app, module));
   app.command("removePackages", async () => {
     await app.server.stop();

@@ -1,7 +1,7 @@
 // The workspace's models, adapters and tokenizers, each unfolding into its keys.
 import * as vscode from "vscode";
 import type { Failure } from "../messages";
-import type { Entry, Row } from "../protocol";
+import type { Catalog, Entry, NextPage, Row } from "../protocol";
 import { actions } from "./actions";
 import type { App } from "./app";
 import { type Group, workspaceRoots } from "./targets";
@@ -27,15 +27,18 @@ export function registerSideBar(app: App) {
   const changed = new vscode.EventEmitter<void>();
   const refresh = () => changed.fire();
   let listedPaths: string[] = [];
+  /** How much of each crowded folder the user has asked to see. */
+  const shown: Record<string, number> = {};
 
   const groups = async (): Promise<Item[]> => {
-    const { models, truncated } = await app.server.request("workspace/models", { roots: workspaceRoots() });
+    const catalog = await app.server.request("workspace/models", { roots: workspaceRoots(), shown });
+    const { models, truncated } = catalog;
     listedPaths = models.map(({ uri }) => vscode.Uri.parse(uri).path);
     const value = models.filter(({ severity }) => severity === "error").length;
     view.badge = { value, tooltip: `${value} with errors` };
-    view.message = truncated ? "This workspace is too large to list in full." : undefined;
+    view.message = truncated ? "This workspace has too many folders to search them all." : undefined;
     return Object.entries(GROUPS).flatMap(([id, { title }]) => {
-      const items = models.filter(({ group }) => group === id).map((entry) => modelItem(app, entry));
+      const items = groupItems(app, catalog, id);
       return items.length ? [{ id, label: title, collapsibleState: Expanded, children: () => items }] : [];
     });
   };
@@ -60,9 +63,14 @@ export function registerSideBar(app: App) {
   watcher.watch("**", (uri) => !uri.path.includes("/.git/") && matters(uri));
 
   app.command("refreshModels", refresh);
-  // A row that has a command no longer unfolds on a click by itself.
+  app.command("showNextPage", ({ id, count }: NextPage) => {
+    shown[id] = count;
+    refresh();
+  });
   app.command("openRow", async (item: Item) => {
-    await view.reveal(item, { expand: true, select: false });
+    // A row that has a command no longer unfolds on a click by itself. Opening does not wait for that: a later click
+    // could overtake it, and it fails where the list has been drawn anew meanwhile.
+    view.reveal(item, { expand: true, select: false }).then(undefined, () => {});
     await vscode.commands.executeCommand(GROUPS[item.contextValue as Group].command, item.uri);
   });
   app.command("copyKey", ({ key = "" }: Item) => actions(app).copy(key));
@@ -80,6 +88,28 @@ export function registerSideBar(app: App) {
 
 function problemColour(severity: string) {
   return new vscode.ThemeColor(`list.${severity}Foreground`);
+}
+
+/** The group's models, with each crowded folder's next page after the last of its rows. */
+function groupItems(app: App, { models, next_pages }: Catalog, group: string): Item[] {
+  const pages = next_pages.filter((page) => page.group === group);
+  const pagesAt = (position: number) => pages.filter((page) => page.position === position).map(nextPageItem);
+  const items = pagesAt(0);
+  for (const [index, entry] of models.entries()) {
+    if (entry.group === group) items.push(modelItem(app, entry));
+    items.push(...pagesAt(index + 1));
+  }
+  return items;
+}
+
+function nextPageItem(page: NextPage): Item {
+  return {
+    id: `${page.group} ${page.id} ${page.count}`,
+    label: page.label,
+    description: page.description,
+    iconPath: new vscode.ThemeIcon("ellipsis"),
+    command: { title: "Show More", command: "weightlint.showNextPage", arguments: [page] },
+  };
 }
 
 function modelItem(app: App, { uri, label, description, tooltip, group, severity }: Entry): Item {

@@ -127,4 +127,5 @@ def test_a_folder_of_many_files_does_not_crowd_out_the_models(workspace, tmp_pat
     shutil.copytree(workspace / "adapter", tmp_path / "runs" / "first" / "adapter")
     with Client(tmp_path) as client:
         catalog = client.request("weightlint/workspace/models", {"roots": [tmp_path.as_uri()]})
-    assert catalog["truncated"] and "adapter" in [entry["label"] for entry in catalog["models"]]
+    assert "adapter" in [entry["label"] for entry in catalog["models"]]
+    assert [page["label"] for page in catalog["next_pages"]] == ["Show more of latents"]

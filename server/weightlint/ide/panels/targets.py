@@ -8,7 +8,7 @@ from weightlint import formats, tokenizer
 from weightlint.formats import hub
 from weightlint.formats.names import display_name
 from weightlint.ide.panels import request, workspace
-from weightlint.ide.panels.workspace import Group
+from weightlint.ide.views.entries import Group
 from weightlint.runtime import files
 from weightlint.wording import printable
 
@@ -23,7 +23,7 @@ class Choice:
 @request
 def choices(roots: list[Path], groups: list[Group]) -> list[Choice]:
     """The workspace's own, then what `from_pretrained` has downloaded."""
-    entries = workspace.models(roots).models
+    entries = workspace.all_entries(roots)
     own = [Choice(entry.uri, entry.label, entry.description) for entry in entries if entry.group in groups]
     holds = tokenizer.is_tokenizer_folder if "tokenizers" in groups else formats.is_model_folder
     return own + [choice for choice in _downloaded() if holds(choice.uri)]

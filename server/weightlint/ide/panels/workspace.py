@@ -1,114 +1,226 @@
-"""The side bar's list of the workspace's models, adapters and tokenizers."""
+"""The side bar's list of the workspace's models, adapters and tokenizers.
+
+Each look at a network disk takes milliseconds, so only the rows that are listed are read. Once a screenful has been,
+a crowded folder is cut short by a row that asks for its next page.
+"""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from weightlint import formats, tokenizer
-from weightlint.adapters.detection import spread
-from weightlint.api.checking.models import is_other_data
-from weightlint.api.inspection import facts, headline, summarize
-from weightlint.code.workspace import MAX_FOLDERS, included
+from weightlint.code.settings import settings_for
+from weightlint.code.workspace import MAX_FOLDERS
 from weightlint.formats.names import NUMBERED_SHARD, TRAINING_STEMS, display_name
 from weightlint.ide.panels import request
-from weightlint.records import Finding
-from weightlint.runtime import files, progress
-from weightlint.runtime.cache import cached
-from weightlint.runtime.walk import Folder
-from weightlint.wording import counted, file_size, parameters, printable
+from weightlint.ide.views.entries import Entry, Group, is_broken, read_tokenizer, read_weights
+from weightlint.runtime import progress
+from weightlint.runtime.walk import Listing, is_ignored, list_folder
+from weightlint.tokenizer.folder import has_tokenizer_name
+from weightlint.wording import counted, printable
 
-Group = Literal["models", "adapters", "tokenizers"]
-
-_MOST_ENTRIES = 2000
-#: A data set of cached latents is thousands of `.pt` files, which must not crowd out the models.
-_MOST_IN_A_FOLDER = 200
+#: How many weight files are read before any folder is cut short: for the side bar, and for a list to choose from.
+_SCREENFUL = 40
+_CHOICES = 2000
+#: A folder shows this many of its models in any case, and is not cut short for the sake of this few.
+_FIRST_FEW = 3
+_LAST_FEW = 10
+#: The least that a next page adds. It also adds as many as there were, so that any row is a few clicks away.
+_PAGE = 20
+#: A data set's subfolders hold no models, and must not use up the search.
+_MOST_SUBFOLDERS = 1000
 
 
 @dataclass(frozen=True)
-class Entry:
-    uri: Path
+class NextPage:
+    """The row that stands for the rest of a folder."""
+
+    #: Asking again with `shown[id] = count` gives the page.
+    id: str
+    count: int
     label: str
     description: str
-    tooltip: str
     group: Group
-    severity: Literal["error", "warning"] | None
+    #: How many of the catalog's models come before it.
+    position: int
 
 
 @dataclass(frozen=True)
 class Catalog:
     models: list[Entry]
-    #: Whether a limit cut the list short.
+    next_pages: list[NextPage]
+    #: Whether the workspace has too many folders to search.
     truncated: bool
 
 
 @request
-def models(roots: list[Path]) -> Catalog:
-    found: dict[tuple[Group, Path], Entry] = {}
+def models(roots: list[Path], shown: Mapping[str, int] | None = None) -> Catalog:
+    return _catalog(roots, shown or {}, _SCREENFUL)
+
+
+def all_entries(roots: list[Path]) -> list[Entry]:
+    """As many as a list to choose from can hold."""
+    return _catalog(roots, {}, _CHOICES).models
+
+
+def _catalog(roots: list[Path], shown: Mapping[str, int], budget: int) -> Catalog:
+    entries: list[Entry] = []
+    next_pages: list[NextPage] = []
+    seen: set[Path] = set()  # One root may lie inside another.
     truncated = False
     for root in roots:
-        folders = included(root)
-        for number, folder in enumerate(islice(folders, MAX_FOLDERS)):
-            progress.report("Listing models", number, 0)
-            entries = _entries(folder, root.parent if len(roots) > 1 else root)
-            room = min(_MOST_IN_A_FOLDER, _MOST_ENTRIES - len(found))
-            found |= {(entry.group, entry.uri): entry for entry in islice(entries, room)}
-            truncated |= next(entries, None) is not None
-        truncated |= next(folders, None) is not None
-    return Catalog(list(found.values()), truncated)
+        top = root.parent if len(roots) > 1 else root
+        search = _Search(root, top, shown, budget, entries, next_pages, seen)
+        search.add_folder(root, search.real_root)
+        truncated |= search.folders_listed > MAX_FOLDERS
+    return Catalog(entries, next_pages, truncated)
 
 
-def _entries(folder: Folder, top: Path) -> Iterator[Entry]:
-    """A model folder speaks for its weights, and an index for its shards."""
-    indexes = list(filter(formats.is_shard_index, folder.names))
-    names = [name for name in folder.names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
-    if tokenizer.is_tokenizer_folder(folder.path):
-        yield _tokenizer_entry(folder.path, top)
-    paths = [folder.path / name for name in indexes + names]
-    if formats.is_model_folder(folder.path):
-        paths = [folder.path, *(path for path in paths if not path.name.startswith(TRAINING_STEMS))]
-    spoken_for: set[str] = set()
-    for path in paths:
-        is_part = str(path) in spoken_for or (spoken_for and (path.name in indexes or NUMBERED_SHARD.search(path.name)))
-        if not is_part and (found := _weights_entry(path, top)):
-            spoken_for.update(found[1])
-            yield found[0]
+class _Search:
+    """A walk of one root, depth first, that adds to `entries` and `next_pages`."""
+
+    def __init__(
+        self,
+        root: Path,
+        top: Path,
+        shown: Mapping[str, int],
+        budget: int,
+        entries: list[Entry],
+        next_pages: list[NextPage],
+        seen: set[Path],
+    ) -> None:
+        self.root = root
+        self.real_root = Path(os.path.realpath(root))
+        self.top = top
+        self.settings = settings_for(Path(os.path.abspath(root)))
+        self.shown = shown
+        self.files_left = budget
+        self.folders_listed = 0
+        self.entries = entries
+        self.next_pages = next_pages
+        self.seen = seen
+
+    def add_folder(self, folder: Path, real: Path) -> None:
+        if real in self.seen:
+            return
+        self.seen.add(real)
+        self.folders_listed += 1
+        if self.folders_listed > MAX_FOLDERS:
+            return
+        progress.report("Listing models", self.folders_listed, 0)
+        try:
+            listing = list_folder(folder)
+        except OSError:
+            return
+        if folder == self.root or not listing.belongs_to_tool:
+            self._add_files(folder, self._included(folder, listing.names))
+            self._add_subfolders(folder, real, listing)
+
+    def _included(self, folder: Path, names: list[str]) -> list[str]:
+        if self.settings.exclude:
+            names = [name for name in names if not self.settings.excludes(folder / name)]
+        return names
+
+    def _add_files(self, folder: Path, names: list[str]) -> None:
+        """A model folder speaks for its weights, and an index for its shards."""
+        if has_tokenizer_name(names) and tokenizer.is_tokenizer_folder(folder):
+            self.entries.append(read_tokenizer(folder, self.top))
+        stored = _weight_names(names)
+        covered: set[str] = set()
+        is_model = bool(stored or "model_index.json" in names) and formats.is_model_folder(folder)
+        if is_model:
+            covered |= self._add_weights(folder)
+
+        first_entry = len(self.entries)
+        shard_sets: set[str] = set()
+        files_read = 0
+        for position, name in enumerate(stored):
+            path = folder / name
+            if str(path) in covered:
+                continue
+            if self._is_page_full(folder, "file", position, files_read):
+                left = sum(str(folder / later) not in covered for later in stored[position:])
+                if left > _LAST_FEW:
+                    self._add_next_page(folder, "file", position, left, first_entry)
+                    return
+            shard_set = NUMBERED_SHARD.sub("", name)
+            is_later_shard = shard_set != name and shard_set in shard_sets
+            is_trainer_state = is_model and name.lower().startswith(TRAINING_STEMS)
+            if shard_set != name:
+                shard_sets.add(shard_set)
+            # These are no models of their own, and get a row only when there is something to say.
+            if (is_later_shard or is_trainer_state) and not is_broken(path):
+                self.files_left -= 1
+                continue
+            covered |= self._add_weights(path)
+            files_read += 1
+
+    def _add_weights(self, path: Path) -> frozenset[str]:
+        weights = read_weights(path, self.top)
+        self.files_left -= weights.file_count
+        if weights.entry:
+            self.entries.append(weights.entry)
+        return weights.covered
+
+    def _add_subfolders(self, folder: Path, real: Path, listing: Listing) -> None:
+        names = sorted(self._included(folder, listing.folders), key=_natural_order)
+        first_entry = len(self.entries)
+        with_models = 0
+        for position, name in enumerate(names):
+            left = len(names) - position
+            if left > _LAST_FEW and self._is_page_full(folder, "folder", position, with_models):
+                self._add_next_page(folder, "folder", position, left, first_entry)
+                return
+            target = real / name
+            if name in listing.links:
+                target = Path(os.path.realpath(target))
+                if not self._leads_elsewhere(target):
+                    continue
+            before = len(self.entries)
+            self.add_folder(folder / name, target)
+            if len(self.entries) > before:
+                with_models += 1
+
+    def _leads_elsewhere(self, target: Path) -> bool:
+        """Whether a link is the only way to its folder. One that leads upwards would take in the whole disk."""
+        if self.real_root.is_relative_to(target):
+            return False
+        if not target.is_relative_to(self.real_root):
+            return True
+        inside = target.relative_to(self.real_root)
+        return any(map(is_ignored, inside.parts)) or self.settings.excludes(self.root / inside)
+
+    def _is_page_full(self, folder: Path, noun: Literal["file", "folder"], position: int, listed: int) -> bool:
+        is_enough = self.files_left <= 0 and listed >= _FIRST_FEW
+        is_data_set = noun == "folder" and position >= _MOST_SUBFOLDERS
+        return (is_enough or is_data_set) and position >= self.shown.get(_page_id(folder, noun), 0)
+
+    def _add_next_page(self, folder: Path, noun: str, position: int, left: int, first_entry: int) -> None:
+        """In each group to which the folder has added."""
+        label = f"Show more of {printable(display_name(folder))}"
+        description = f"{counted(left, noun)} left"
+        count = position + max(position, _PAGE)
+        groups: set[Group] = {entry.group for entry in self.entries[first_entry:]} or {"models"}
+        for group in sorted(groups):
+            self.next_pages.append(
+                NextPage(_page_id(folder, noun), count, label, description, group, len(self.entries))
+            )
 
 
-@cached(4 * _MOST_ENTRIES)
-def _weights_entry(path: Path, top: Path) -> tuple[Entry, tuple[str, ...]] | None:
-    """With the files that it covers."""
-    if not files.exists(path) or is_other_data(path):
-        return None
-    summary = summarize(path)
-    if summary.adapter:
-        ranks = f" rank {spread(summary.adapter.ranks)}" if summary.adapter.ranks else ""
-        trait = summary.kind.removesuffix(" adapter") + ranks
-    else:
-        trait = parameters(summary.parameter_count) if summary.tensor_count else ""
-    lines = [summary.kind, headline(summary), *(f"{label}: {text}" for label, text in facts(summary))]
-    traits = [trait, file_size(summary.size)]
-    entry = _entry(path, top, "adapters" if summary.adapter else "models", traits, lines, summary.findings)
-    return entry, summary.files
+def _page_id(folder: Path, noun: str) -> str:
+    return f"{noun} {folder.absolute().as_uri()}"
 
 
-@cached(_MOST_ENTRIES)
-def _tokenizer_entry(folder: Path, top: Path) -> Entry:
-    seen = tokenizer.overview(folder)
-    length = counted(seen.length, "token") if seen.length else ""
-    return _entry(folder, top, "tokenizers", [length], [seen.class_name or "", length], seen.findings)
+def _weight_names(names: list[str]) -> list[str]:
+    """The indexes first."""
+    indexes = [name for name in names if formats.is_shard_index(name)]
+    weights = [name for name in names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
+    return sorted(indexes, key=_natural_order) + sorted(weights, key=_natural_order)
 
 
-def _entry(
-    path: Path, top: Path, group: Group, traits: list[str], lines: list[str], findings: Sequence[Finding]
-) -> Entry:
-    errors, warnings = ([each for each in findings if each.severity == level] for level in ("error", "warning"))
-    inside = path.relative_to(top)
-    place = "" if len(inside.parts) < 2 or "snapshots" in inside.parts else os.fspath(inside.parent)
-    faults = (errors + warnings)[:3]
-    description = " · ".join(filter(None, [place, faults[0].code if errors else "", *traits]))
-    tooltip = "\n".join(printable(line) for line in [str(inside), *lines, *(each.message for each in faults)] if line)
-    severity: Literal["error", "warning"] | None = "error" if errors else "warning" if warnings else None
-    return Entry(path, printable(display_name(path)), printable(description), tooltip, group, severity)
+def _natural_order(name: str) -> str:
+    """A sort key that ignores letter case, and puts `checkpoint-20` before `checkpoint-100`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())
