@@ -141,7 +141,7 @@ def test_gguf_gives_plain_tensors_and_lists_quantised_ones(tmp_path, order):
     half, blocks = stats(tmp_path / "m.gguf").tensors
 
     assert_right(half, torch.from_numpy(values).half())
-    assert (blocks.unread, blocks.mean, blocks.nan) == ("quantised", None, None)
+    assert (blocks.unread, blocks.mean, blocks.nan) == ("quantized", None, None)
     assert diff(tmp_path / "m.gguf", tmp_path / "m.gguf").unchanged == 2
 
 

@@ -8,8 +8,11 @@ from typing import Any, Literal, NamedTuple
 from weightlint.records import Finding
 
 Format = Literal["safetensors", "torch-zip", "torch-legacy", "torchscript", "gguf", "sharded"]
-#: Only a dense tensor's elements are its values. "quantized" is torch's own or a GGUF block type.
-Layout = Literal["dense", "sparse", "quantized", "meta", "opaque"]
+#: Only a dense tensor's elements are its values; `coverage.why_unread` words the rest.
+#: - "quantized": a type of its own, torch's or a GGUF block type, with the weights' shape.
+#: - "packed": an ordinary tensor of a quantized layer's codes. It can be copied and compared, but is not the weights.
+#: - "sharded": a DTensor, which states the whole shape and holds one rank's piece.
+Layout = Literal["dense", "sparse", "quantized", "packed", "meta", "sharded", "opaque"]
 
 
 class Storage(NamedTuple):
@@ -20,8 +23,19 @@ class Storage(NamedTuple):
     start: int
     #: In bytes, once inflated.
     size: int
-    packing: Literal["raw", "zip-stored", "zip-deflated"] = "raw"
+    #: An old pickle protocol writes bytes as "text": Latin-1 characters in UTF-8.
+    packing: Literal["raw", "zip-stored", "zip-deflated", "text", "inline"] = "raw"
     big_endian: bool = False
+    #: The bytes themselves, for a small array that lay "inline" in a pickle.
+    inline: bytes = b""
+
+
+class Quantization(NamedTuple):
+    """What a tensor is to the quantized layer that it belongs to."""
+
+    scheme: str
+    #: How many weights it stands for: none for a scale or a zero point.
+    weights: int
 
 
 class Tensor(NamedTuple):
@@ -34,10 +48,16 @@ class Tensor(NamedTuple):
     offset: int = 0
     strides: tuple[int, ...] | None = None
     layout: Layout = "dense"
+    quantization: Quantization | None = None
 
     @property
     def elements(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def parameters(self) -> int:
+        """What it adds to the model's size."""
+        return self.quantization.weights if self.quantization else math.prod(self.shape)
 
 
 class Plain(NamedTuple):
@@ -48,6 +68,8 @@ class Plain(NamedTuple):
     text: str
     #: The value itself, if it is a bool, a number or a string.
     value: bool | int | float | str | None = None
+    #: The numbers in it, where it could hold weights: a numpy array, a long list or a run of bytes.
+    content: Tensor | None = None
 
 
 class Branch(NamedTuple):
@@ -71,6 +93,9 @@ class Checkpoint:
     root: Node | None = None
     #: Every tensor under its dotted name, in the file's order.
     tensors: Mapping[str, Tensor] = field(default_factory=dict)
+    #: Each run of numbers in the file, where a reader cannot promise that the tree shows them all. Whatever the tree
+    #: lacks of these is still in `coverage.contents`, so a reader's blind spot cannot pass for sameness.
+    stored: tuple[Tensor, ...] = ()
     metadata: Mapping[str, str] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     #: The weight files that were read, and their bytes in all.

@@ -4,6 +4,7 @@ A part of a tensor is itself a Tensor (see `view`), so large tensors are read as
 """
 
 import array
+import codecs
 import io
 import itertools
 import math
@@ -16,6 +17,7 @@ from typing import IO
 
 from weightlint.formats import archive
 from weightlint.formats.checkpoint import Storage, Tensor
+from weightlint.formats.coverage import why_unread
 from weightlint.formats.dtypes import ITEM_SIZES
 from weightlint.records import WeightlintError
 from weightlint.runtime import files
@@ -79,7 +81,7 @@ def view(tensor: Tensor, box: Box) -> Tensor:
     strides = strides_of(tensor)
     offset = tensor.offset + sum(taken.start * stride for taken, stride in zip(box, strides, strict=True))
     steps = tuple(taken.step * stride for taken, stride in zip(box, strides, strict=True))
-    return Tensor(tensor.dtype, tuple(map(len, box)), tensor.storage, offset, steps, tensor.layout)
+    return tensor._replace(shape=tuple(map(len, box)), offset=offset, strides=steps)
 
 
 def boxes(shape: Sequence[int], elements: int) -> Iterator[Box]:
@@ -122,6 +124,8 @@ class Reader:
     def scalar(self, tensor: Tensor) -> float:
         if tensor.elements != 1 or not (tensor.dtype in _STRUCT_CODES or tensor.dtype.startswith(("bfloat", "float8"))):
             raise NoData("it is not one real number")
+        if reason := why_unread(tensor):
+            raise NoData(reason)
         content = self.read(tensor)
         if tensor.dtype in _STRUCT_CODES:
             return float(struct.unpack(f"<{_STRUCT_CODES[tensor.dtype]}", content)[0])
@@ -138,7 +142,7 @@ class Reader:
         size = tensor.elements * width
         if not size:
             return memoryview(b"")
-        if tensor.storage is None or tensor.layout != "dense":
+        if tensor.storage is None or tensor.layout not in ("dense", "packed"):
             raise NoData("the file does not hold its values one by one")
         if not _fits(tensor, tensor.storage.size // width):
             raise NoData("it reaches past the end of its data")
@@ -177,8 +181,12 @@ class Reader:
             part[...] = source[tuple(map(slice, part.shape))]
 
     def _fill(self, content: memoryview, storage: Storage, position: int) -> None:
-        if storage.packing == "zip-deflated":
-            file = self._open.get(storage) or self._keep(storage, self._inflate(storage))
+        file: IO[bytes]
+        if storage.packing == "inline":
+            file = io.BytesIO(storage.inline)
+            file.seek(position)
+        elif is_encoded(storage):
+            file = self._open.get(storage) or self._keep(storage, self._decoded(storage))
             file.seek(position)
         else:
             file = self._at(storage, position)
@@ -197,26 +205,26 @@ class Reader:
         # A damaged header may name an offset that the system refuses to seek to.
         if (stamp := self._stamps[storage.file]) and storage.start + position >= stamp.size:
             raise NoData(_CUT)
-        start = storage.start if storage.packing == "raw" else archive.data_start(file, storage.start)
+        start = storage.start if storage.packing in ("raw", "text") else archive.data_start(file, storage.start)
         if start is None:
             raise NoData("its zip entry is damaged")
         file.seek(start + position)
         return file
 
-    def _inflate(self, storage: Storage) -> IO[bytes]:
+    def _decoded(self, storage: Storage) -> IO[bytes]:
         """A copy that can be read at any offset: in memory if it is small, else in a temporary file."""
         import tempfile
 
-        source, inflater = self._at(storage, 0), zlib.decompressobj(-zlib.MAX_WBITS)
+        source = self._at(storage, 0)
         copy = io.BytesIO() if storage.size <= CHUNK_BYTES else tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            while copy.tell() < storage.size and not inflater.eof:
-                packed = inflater.unconsumed_tail or source.read(min(storage.size, 2**18))
-                if not copy.write(inflater.decompress(packed, CHUNK_BYTES)) and not packed:
-                    break
-        except zlib.error:
+            if storage.packing == "text":
+                _copy_latin1(source, copy, storage.size)
+            else:
+                _copy_inflated(source, copy, storage.size)
+        except (zlib.error, UnicodeError):
             copy.close()
-            raise NoData("its compressed data is damaged") from None
+            raise NoData(f"its {'encoded' if storage.packing == 'text' else 'compressed'} data is damaged") from None
         return copy
 
     def _keep(self, key: str | Storage, file: IO[bytes]) -> IO[bytes]:
@@ -224,6 +232,25 @@ class Reader:
             self._open.pop(next(iter(self._open))).close()
         self._open[key] = file
         return file
+
+
+def is_encoded(storage: Storage) -> bool:
+    """Whether it can only be read from its start, so that each Reader decodes all of it."""
+    return storage.packing in ("zip-deflated", "text")
+
+
+def _copy_inflated(source: IO[bytes], copy: IO[bytes], size: int) -> None:
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    while copy.tell() < size and not inflater.eof:
+        packed = inflater.unconsumed_tail or source.read(min(size, 2**18))
+        if not copy.write(inflater.decompress(packed, CHUNK_BYTES)) and not packed:
+            break
+
+
+def _copy_latin1(source: IO[bytes], copy: IO[bytes], size: int) -> None:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    while encoded := source.read(min(size - copy.tell(), CHUNK_BYTES)):
+        copy.write(decoder.decode(encoded).encode("latin1"))
 
 
 def _fits(tensor: Tensor, elements: int) -> bool:

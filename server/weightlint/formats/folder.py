@@ -9,9 +9,10 @@ from weightlint.formats import names
 from weightlint.formats.architecture import quoted_figures
 from weightlint.formats.checkpoint import Checkpoint, Node
 from weightlint.formats.json_file import read_json
-from weightlint.formats.shards import combined, read_index, read_numbered
-from weightlint.formats.source import Disk, Fault, unreadable
-from weightlint.formats.weight_file import read_file, refused
+from weightlint.formats.quantization import with_quantization
+from weightlint.formats.shards import combined, read_index, read_numbered, read_whole
+from weightlint.formats.source import Disk, Fault, distributed, unreadable
+from weightlint.formats.weight_file import refused
 from weightlint.runtime import files
 from weightlint.wording import listed, quoted
 
@@ -33,7 +34,7 @@ def is_model_folder(path: files.AnyPath) -> bool:
 
 def read_model(path: str, disk: Disk) -> Checkpoint:
     if not disk.is_dir(path):
-        return _with_configs(read_index(path, disk) if names.is_shard_index(path) else read_file(path, disk), disk)
+        return _with_configs(read_index(path, disk) if names.is_shard_index(path) else read_whole(path, disk), disk)
     entries = disk.entries(path)
     return _read_pipeline(path, disk) if _PIPELINE_INDEX in entries else _read_folder(path, entries, disk)
 
@@ -82,7 +83,7 @@ def _read_folder(path: str, entries: list[str], disk: Disk) -> Checkpoint:
     if names.stem(main) == _ADAPTER_STEM:
         base = _main_weights([name for name in entries if _is_standard(name) and names.stem(name) != _ADAPTER_STEM])
         beside += [base] if base else []
-    companions = {name: _read_weights(os.path.join(path, name), disk) for name in beside}
+    companions = {name: with_quantization(_read_weights(os.path.join(path, name), disk)) for name in beside}
     findings = checkpoint.findings + tuple(finding for other in companions.values() for finding in other.findings)
     return replace(checkpoint, path=path, companions=companions, findings=findings)
 
@@ -91,7 +92,7 @@ def _read_weights(path: str, disk: Disk) -> Checkpoint:
     if names.is_shard_index(path):
         return read_index(path, disk)
     if not names.NUMBERED_SHARD.search(os.path.basename(path)):
-        return read_file(path, disk)
+        return read_whole(path, disk)
     whole = read_numbered(path, disk)
     if not _is_standard(path):
         return whole
@@ -102,6 +103,8 @@ def _read_weights(path: str, disk: Disk) -> Checkpoint:
 def _no_model(path: str, entries: list[str]) -> Fault:
     if not entries and os.path.isdir(path) and not os.access(path, os.R_OK):
         return unreadable(PermissionError(errno.EACCES, os.strerror(errno.EACCES)))
+    if any(name.lower().endswith(names.DCP_SUFFIX) for name in entries):
+        return distributed("is a")
     if weights := _weight_files(entries):
         return Fault("not-a-model", f"is not one model: it holds {listed(map(quoted, weights))}. Name one of them.")
     remedy = "Download the weights too." if _CONFIG in entries else "Name a weight file, or the folder that holds it."
@@ -154,4 +157,4 @@ def _with_configs(checkpoint: Checkpoint, disk: Disk, folder: str | None = None)
     if not own_name and (keys := quoted_figures(model or {})):
         fact = f"has text for a number in {listed(map(quoted, keys))}, which transformers refuses. Remove the quotes."
         findings.append(Fault("corrupt", fact).finding(os.path.join(home, _CONFIG)))
-    return replace(checkpoint, config=model, adapter_config=adapter, findings=tuple(findings))
+    return with_quantization(replace(checkpoint, config=model, adapter_config=adapter, findings=tuple(findings)))

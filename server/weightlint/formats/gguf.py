@@ -174,11 +174,13 @@ class _Header:
         return name, tuple(reversed(innermost_first)), kind, offset
 
     def tensor(self, shape: tuple[int, ...], kind: int, start: int) -> Tensor:
-        """A type that is newer than this table is listed all the same, without a size."""
+        """A type that is newer than this table is listed all the same, without a size or values."""
         if dtype := PLAIN_TYPES.get(kind):
             size = math.prod(shape) * ITEM_SIZES[dtype]
-        else:
-            dtype, block_elements, block_bytes = BLOCK_TYPES.get(kind, (f"GGML_TYPE_{kind}", 1, 0))
+        elif kind in BLOCK_TYPES:
+            dtype, block_elements, block_bytes = BLOCK_TYPES[kind]
             size = math.prod(shape) // block_elements * block_bytes
+        else:
+            return Tensor(f"GGML_TYPE_{kind}", shape, layout="opaque")
         storage = Storage(self._source.location, start, size, big_endian=self._big_endian)
         return Tensor(dtype, shape, storage, layout="dense" if kind in PLAIN_TYPES else "quantized")

@@ -7,6 +7,8 @@ HUB_SCHEME = "hf://"
 SAFETENSORS_SUFFIXES = (".safetensors", ".sft")
 TORCH_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt", ".pth.tar", ".pt.tar")
 GGUF_SUFFIXES = (".gguf",)
+#: One rank's data in a `torch.distributed.checkpoint` folder.
+DCP_SUFFIX = ".distcp"
 #: In lower case, for `name.lower().endswith(...)`.
 WEIGHT_SUFFIXES = (*SAFETENSORS_SUFFIXES, *TORCH_SUFFIXES, *GGUF_SUFFIXES)
 

@@ -12,7 +12,7 @@ from weightlint.formats.tree import flatten
 from weightlint.formats.weight_file import read_file, refused
 from weightlint.records import has_error
 from weightlint.runtime import progress
-from weightlint.wording import listed, quoted
+from weightlint.wording import listed, quoted, shortened
 
 
 def read_index(path: str, disk: Disk) -> Checkpoint:
@@ -33,6 +33,19 @@ def read_index(path: str, disk: Disk) -> Checkpoint:
     stated = index.get("metadata")
     totals = {key: str(value) for key, value in stated.items()} if isinstance(stated, dict) else {}
     return replace(whole, metadata={**whole.metadata, **totals})
+
+
+def read_whole(path: str, disk: Disk) -> Checkpoint:
+    """A file, or all the parts of the split GGUF that it is one of: no part is a model alone."""
+    checkpoint = read_file(path, disk)
+    count = checkpoint.metadata.get("split.count", "") if checkpoint.format == "gguf" else ""
+    if not count.isdecimal() or count in ("0", "1"):
+        return checkpoint
+    if NUMBERED_SHARD.search(os.path.basename(path)):
+        return read_numbered(path, disk)
+    fact = f"is one of the {shortened(count, 10)} parts of a split GGUF, and its name does not lead to the others."
+    renamed = Fault("missing-shard", f"{fact} Give the parts their names back, as in `model-00001-of-00002.gguf`.")
+    return replace(checkpoint, findings=(renamed.finding(path), *checkpoint.findings))
 
 
 def read_numbered(path: str, disk: Disk) -> Checkpoint:
@@ -68,6 +81,7 @@ def combined(path: str, kind: Format, children: Mapping[str | int, Node], pieces
         kind,
         root,
         flatten(root),
+        stored=tuple(tensor for piece in pieces for tensor in piece.stored or piece.tensors.values()),
         findings=tuple(finding for piece in pieces for finding in piece.findings),
         files=tuple(file for piece in pieces for file in piece.files),
         size=sum(piece.size for piece in pieces),

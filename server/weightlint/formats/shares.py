@@ -35,7 +35,7 @@ class Tally:
             if tensor.storage and elements and (first := first_names.setdefault(tensor, name)) is not name:
                 self.tied[name] = first
             else:
-                self._parameters[name], self._sizes[name] = elements, byte_size(tensor)
+                self._parameters[name], self._sizes[name] = tensor.parameters, byte_size(tensor)
 
     def share(self, label: str, names: Iterable[str]) -> Share:
         every = list(names)

@@ -46,6 +46,13 @@ def lacking(size: int, needed: int, exact: bool = True) -> Fault:
     return truncated(f"it lacks at least {file_size(needed - size)} after its first {file_size(size)}")
 
 
+def distributed(relation: str) -> Fault:
+    """`relation` is how the path stands to the checkpoint: `is a`, `is one part of a`."""
+    fact = f"{relation} `torch.distributed.checkpoint`, which weightlint does not read."
+    remedy = "Join its folder into one file with `python -m torch.distributed.checkpoint.format_utils dcp_to_torch`."
+    return Fault("unsupported-format", f"{fact} {remedy}")
+
+
 def unreadable(error: OSError | ValueError) -> Fault:
     if isinstance(error, FileNotFoundError | NotADirectoryError | ValueError):
         return Fault("missing-file", "does not exist, or is a link to something that does not.")

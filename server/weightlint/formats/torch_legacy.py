@@ -5,7 +5,6 @@ from typing import Any
 from weightlint.formats import names
 from weightlint.formats.checkpoint import Checkpoint, Storage
 from weightlint.formats.pickles.machine import Ended
-from weightlint.formats.pickles.nodes import TreeBuilder
 from weightlint.formats.pickles.reading import Reading
 from weightlint.formats.source import Fault, Source, corrupt, lacking, truncated
 from weightlint.formats.tree import flatten
@@ -26,7 +25,7 @@ def read(source: Source) -> Checkpoint:
     except Fault as fault:
         source.report(fault)
         keys = list(reading.storages)
-    return reading.checkpoint("torch-legacy", TreeBuilder(_locate(keys, reading)).build(saved))
+    return reading.checkpoint("torch-legacy", reading.tree(saved, _locate(keys, reading)))
 
 
 def read_unmarked(source: Source) -> Checkpoint | None:
@@ -66,11 +65,11 @@ def _locate(keys: Any, reading: Reading) -> dict[str | None, Storage]:
 
 
 def _bare_pickle(saved: Any, reading: Reading) -> Checkpoint:
-    source, root = reading.source, TreeBuilder({}).build(saved)
+    source, root = reading.source, reading.tree(saved, {})
     fact = "was written by `pickle.dump`, not `torch.save`, so `torch.load` refuses it."
     remedy = "Open it with `pickle.load` if you trust it."
     if not flatten(root):
         source.report(Fault("not-a-model", f"holds no tensors and {fact} {remedy}"))
     elif source.path.lower().endswith(names.WEIGHT_SUFFIXES):
         source.report(Fault("wrong-extension", f"{fact} Rename it to `.pkl`. {remedy}"))
-    return Checkpoint(source.path, "torch-legacy", root, loads_once_allowed=False)
+    return Checkpoint(source.path, "torch-legacy", root, stored=tuple(reading.stored), loads_once_allowed=False)

@@ -7,7 +7,6 @@ from typing import Any
 from weightlint.formats.checkpoint import Checkpoint, Storage
 from weightlint.formats.dtypes import MAX_RANK
 from weightlint.formats.pickles import tensors
-from weightlint.formats.pickles.nodes import TreeBuilder
 from weightlint.formats.pickles.objects import as_key
 from weightlint.formats.pickles.reading import Reading
 from weightlint.formats.source import Fault, Source, corrupt, truncated
@@ -31,7 +30,7 @@ def read(source: Source) -> Checkpoint:
     except (TypeError, ValueError, LookupError, AttributeError, OverflowError, struct.error):
         source.report(corrupt("its lists of storages and tensors do not fit together"))
     source.file.seek(starts["pickle"])
-    return reading.checkpoint("torch-legacy", TreeBuilder(storages).build(next_pickle(reading)))
+    return reading.checkpoint("torch-legacy", reading.tree(next_pickle(reading), storages))
 
 
 def _starts(source: Source) -> dict[str, int]:

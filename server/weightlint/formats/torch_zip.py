@@ -9,7 +9,6 @@ from weightlint.formats import archive, limits
 from weightlint.formats.archive import Entry
 from weightlint.formats.checkpoint import Branch, Checkpoint, Storage
 from weightlint.formats.pickles.machine import Ended
-from weightlint.formats.pickles.nodes import TreeBuilder
 from weightlint.formats.pickles.reading import Reading
 from weightlint.formats.source import Fault, Source, corrupt, lacking, truncated
 from weightlint.wording import file_size, listed, quoted
@@ -21,7 +20,7 @@ _NO_DIRECTORY = "the directory at the end of its zip is missing"
 
 
 def read(source: Source) -> Checkpoint:
-    reading = Reading(source)
+    reading, constants_reading = Reading(source), Reading(source)
 
     def size_of(name: str) -> int:
         stored = reading.storages.get(name.partition("/data/")[2])
@@ -32,19 +31,23 @@ def read(source: Source) -> Checkpoint:
     values: dict[str, Any] = {}
     for name, entry in _in_top_folder(archive.salvage(source, size_of) if whole is None else iter(whole)):
         if name in (_PICKLE, _CONSTANTS):
-            values[name] = _load(entry, reading if name == _PICKLE else Reading(source), cut=whole is None)
+            values[name] = _load(entry, reading if name == _PICKLE else constants_reading, cut=whole is None)
             if name in entries:
                 raise corrupt(f"it has two entries called `{name}`, and readers differ on which they take")
         entries[name] = entry
     if _PICKLE not in values:
         raise truncated("it ends before its list of tensors") if whole is None else _other_zip(whole)
 
-    storages = _locate(reading, entries, source, cut=whole is None)
+    storages = _locate(reading, "data", entries, cut=whole is None)
     scripted = _CONSTANTS in entries or any(name.startswith("code/") for name in entries)
     classes = cache(partial(_classes, source, entries))
-    root = TreeBuilder(storages, lambda kind: classes(kind.module).get(kind.name)).build(values[_PICKLE])
-    if isinstance(root, Branch) and not root.children and values.get(_CONSTANTS):
-        root = root._replace(children={"CONSTANTS": TreeBuilder({}).build(values[_CONSTANTS])})  # A frozen module.
+    root = reading.tree(values[_PICKLE], storages, lambda kind: classes(kind.module).get(kind.name))
+    if values.get(_CONSTANTS):
+        storages = _locate(constants_reading, "constants", entries, cut=whole is None)
+        constants = constants_reading.tree(values[_CONSTANTS], storages)
+        reading.stored += constants_reading.stored
+        if isinstance(root, Branch) and not root.children:  # A frozen module.
+            root = root._replace(children={"CONSTANTS": constants})
     return reading.checkpoint("torchscript" if scripted else "torch-zip", root)
 
 
@@ -74,13 +77,14 @@ def _other_zip(entries: list[Entry]) -> Fault:
     return Fault("not-a-model", f"{fact} Unpack it, or open it with the library that wrote it.")
 
 
-def _locate(reading: Reading, entries: dict[str, Entry], source: Source, cut: bool) -> dict[str | None, Storage]:
+def _locate(reading: Reading, folder: str, entries: dict[str, Entry], cut: bool) -> dict[str | None, Storage]:
+    source = reading.source
     order = entries.get("byteorder")
     big_endian = order is not None and _content(source, order, 3) == b"big"
     storages: dict[str | None, Storage] = {}
     reached, absent = source.size, 0
     for key, stored in reading.storages.items():
-        if entry := entries.get(f"data/{key}".lower()):
+        if entry := entries.get(f"{folder}/{key}".lower()):
             if entry.size is not None and entry.size < stored.size:
                 source.report(corrupt(f"storage {quoted(key)} has {entry.size:,} of its {stored.size:,} bytes"))
             storages[key] = Storage(source.location, entry.start, stored.size, _PACKINGS[entry.deflated], big_endian)

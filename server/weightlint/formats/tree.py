@@ -47,6 +47,7 @@ def bundled(checkpoint: Checkpoint) -> Checkpoint:
         checkpoint,
         root=root,
         tensors=flatten(root),
+        stored=checkpoint.stored + tuple(tensor for other in readable.values() for tensor in other.stored),
         files=checkpoint.files + tuple(file for other in readable.values() for file in other.files),
         size=checkpoint.size + sum(other.size for other in readable.values()),
     )

@@ -118,7 +118,7 @@ def _size(tensor: Tensor | Computed) -> int:
 def _obstacle(name: str, tensor: Tensor | Computed) -> str:
     if name == _METADATA_KEY or name.encode(errors="replace").decode() != name:
         return "its name"
-    if isinstance(tensor, Tensor) and tensor.layout != "dense":
+    if isinstance(tensor, Tensor) and tensor.layout not in ("dense", "packed"):
         return tensor.layout
     return "" if tensor.dtype in _CODES else tensor.dtype
 

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
+from weightlint.formats.coverage import why_unread
 
 Array = NDArray[Any]
 
@@ -19,18 +20,12 @@ BLOCK = 2**19
 PACKED = "float4_e2m1fn_x2"
 
 _REAL = re.compile(r"bool|u?int(8|16|32|64)|b?float.*")
-_NOT_DENSE = {
-    "sparse": "sparse",
-    "quantized": "quantised",
-    "meta": "saved from the meta device, without values",
-    "opaque": "not stored as plain numbers",
-}
 
 
 def require_numbers(tensor: Tensor) -> None:
     """Raises NoData, with the reason, for a tensor whose elements are not real numbers."""
-    if tensor.layout != "dense":
-        raise data.NoData(_NOT_DENSE[tensor.layout])
+    if reason := why_unread(tensor):
+        raise data.NoData(reason)
     if not _REAL.fullmatch(tensor.dtype):
         raise data.NoData("complex" if "complex" in tensor.dtype else f"stored as {tensor.dtype}")
 

@@ -81,7 +81,7 @@ def _worked(
     pool = ThreadPoolExecutor(threads)
     try:
         for subject, piece in pieces:
-            if piece[0].elements < SMALL or any(map(_is_deflated, piece)):
+            if piece[0].elements < SMALL or any(map(_is_encoded, piece)):
                 yield attempt(shared, subject, piece)
             else:
                 running.append(pool.submit(in_thread, subject, piece))
@@ -92,6 +92,6 @@ def _worked(
         pool.shutdown(cancel_futures=True)
 
 
-def _is_deflated(tensor: Tensor) -> bool:
-    """Each reader would inflate it anew."""
-    return tensor.storage is not None and tensor.storage.packing == "zip-deflated"
+def _is_encoded(tensor: Tensor) -> bool:
+    """Each reader would decode it anew."""
+    return tensor.storage is not None and data.is_encoded(tensor.storage)

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from weightlint.formats import data
+from weightlint.formats.coverage import why_unread
 from weightlint.runtime import progress
 from weightlint.values import numbers
 from weightlint.values.numbers import Array
@@ -22,6 +23,8 @@ def stacked(title: str, subjects: Iterable[Subject]) -> Iterator[tuple[list[Subj
     """Batches of tiny subjects, with a float64 array for each side. All that is not plain and finite is left out."""
     groups = defaultdict(list)
     for subject in subjects:
+        if any(map(why_unread, subject)):
+            continue
         if 0 < (elements := subject[0].elements) <= TINY and _DTYPES.issuperset(dtypes := [t.dtype for t in subject]):
             groups[elements, tuple(dtypes)].append(subject)
     total, done = sum(map(len, groups.values())), 0

@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import Any, BinaryIO, Protocol
 
 from weightlint.formats import limits
-from weightlint.formats.pickles.objects import Global, Instance, as_key
+from weightlint.formats.pickles.objects import Global, Instance, Span, as_key
 from weightlint.formats.source import corrupt
 from weightlint.runtime import progress
 
@@ -25,6 +25,8 @@ class Meaning(Protocol):
     #: The opcodes that were met, and how many.
     opcodes: set[bytes]
     steps: int
+    #: The strings that were cut short, by `id`.
+    spans: dict[int, Span]
 
     def find(self, module: str, name: str) -> Global: ...
     def call(self, function: Any, arguments: Any) -> Any: ...
@@ -83,8 +85,19 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
         return text[:-1]
 
     def sized(width: int) -> bytes:
+        size = integer(read(width), "little")
+        return read(size) if size <= _KEPT_BYTES else first_bytes(size)
+
+    def push_string(width: int, is_text: bool) -> None:
         if (size := integer(read(width), "little")) <= _KEPT_BYTES:
-            return read(size)
+            push(read(size).decode(errors="replace") if is_text else read(size))
+            return
+        position = file.tell()
+        kept = first_bytes(size).decode(errors="replace") if is_text else first_bytes(size)
+        meaning.spans[id(kept)] = Span(position, size, kept)
+        push(kept)
+
+    def first_bytes(size: int) -> bytes:
         if (after := file.tell() + size) > end:
             raise Ended
         limits.PICKLE_BYTES.check(after - start)
@@ -156,12 +169,12 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
         b"U": lambda: push(sized(1).decode(errors="replace")),  # SHORT_BINSTRING
         b"T": lambda: push(sized(4).decode(errors="replace")),  # BINSTRING
         b"\x8c": lambda: push(sized(1).decode(errors="replace")),  # SHORT_BINUNICODE
-        b"X": lambda: push(sized(4).decode(errors="replace")),  # BINUNICODE
-        b"\x8d": lambda: push(sized(8).decode(errors="replace")),  # BINUNICODE8
+        b"X": lambda: push_string(4, True),  # BINUNICODE
+        b"\x8d": lambda: push_string(8, True),  # BINUNICODE8
         b"C": lambda: push(sized(1)),  # SHORT_BINBYTES
-        b"B": lambda: push(sized(4)),  # BINBYTES
-        b"\x8e": lambda: push(sized(8)),  # BINBYTES8
-        b"\x96": lambda: push(sized(8)),  # BYTEARRAY8
+        b"B": lambda: push_string(4, False),  # BINBYTES
+        b"\x8e": lambda: push_string(8, False),  # BINBYTES8
+        b"\x96": lambda: push_string(8, False),  # BYTEARRAY8
         b")": lambda: push(()),  # EMPTY_TUPLE
         b"t": lambda: push(tuple(marked())),  # TUPLE
         b"\x85": lambda: push((pop(),)),  # TUPLE1

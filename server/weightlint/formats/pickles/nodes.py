@@ -36,8 +36,8 @@ class _Measured(NamedTuple):
 
 
 class TreeBuilder:
-    def __init__(self, storages: Mapping[str | None, Storage], declared: Declared = lambda _: None) -> None:
-        self._storages, self._declared = storages, declared
+    def __init__(self, storages: Mapping[str | None, Storage], inline: arrays.InlineData, declared: Declared) -> None:
+        self._storages, self._inline, self._declared = storages, inline, declared
         #: By `id`; the pickle's value keeps every container alive.
         self._done: dict[int, _Measured] = {}
         self._visited = 0
@@ -89,14 +89,19 @@ class TreeBuilder:
         if isinstance(value, View):
             return self._tensor(value)
         if isinstance(value, Stored):
-            return Plain("Storage", f"{counted(value.size // ITEM_SIZES[value.dtype], 'element')} of {value.dtype}")
+            count = value.size // ITEM_SIZES[value.dtype]
+            content = self._tensor(View(value.dtype, (count,), value))
+            return Plain("Storage", f"{counted(count, 'element')} of {value.dtype}", content=content)
+        if isinstance(value, bytes):
+            return Plain("bytes", describe(value), content=self._inline.of_bytes(value))
         if isinstance(value, Global):
             return Plain("dtype" if value.name in ITEM_SIZES else "global", str(value))
         if isinstance(value, dict):
             return _Container("dict", type(value).__name__, value.items())
         if isinstance(value, list | tuple):
             if len(value) > _LONG_LIST and _SCALARS.issuperset(map(type, value)):
-                leaf = Plain(type(value).__name__, f"{counted(len(value), 'value')}: {describe(value)}")
+                text = f"{counted(len(value), 'value')}: {describe(value)}"
+                leaf = Plain(type(value).__name__, text, content=self._inline.of_list(value))
                 self._done[id(value)] = _Measured(leaf)
                 return leaf
             return _Container("list", type(value).__name__, enumerate(value))
@@ -108,6 +113,10 @@ class TreeBuilder:
             return _Container("module", value.type_name, _scripted_items(value.state, self._declared(value.maker)))
         if package == "torch" and (view := tensors.from_state(value)):
             return self._tensor(view)
+        if package == "_codecs":
+            return Plain("bytes", describe(value), content=self._inline.of_bytes(value))
+        if package == "numpy" and (leaf := arrays.leaf(value, self._inline)):
+            return leaf
         known = _KNOWN_PACKAGES.get(package)
         return _module(value) or (known and known(value)) or _any_object(value)
 
@@ -135,8 +144,6 @@ def _path(value: Instance) -> Plain:
 
 
 _KNOWN_PACKAGES: dict[str, Callable[[Instance], _Container | Node | None]] = {
-    "_codecs": lambda value: Plain("bytes", describe(value)),
-    "numpy": arrays.leaf,
     "omegaconf": _omegaconf,
     "pathlib": _path,
 }

@@ -56,6 +56,15 @@ class Stored(NamedTuple):
     offset: int = 0
 
 
+class Span(NamedTuple):
+    """Where in the file a string lies of which only the start was kept."""
+
+    start: int
+    size: int
+    #: Held so that no other object takes its `id`.
+    kept: str | bytes
+
+
 class View(NamedTuple):
     """A tensor whose storage is yet to be found."""
 
@@ -105,6 +114,8 @@ def _describe_all(values: tuple[Any, ...] | list[Any], depth: int) -> str:
 
 def as_bytes(value: object) -> bytes:
     """Before protocol 3, bytes are written as a call of `encode`. Raises ValueError for anything else."""
+    if isinstance(value, Instance) and value.maker == ("builtins", "bytes") and not value.arguments:
+        return b""
     if isinstance(value, Instance) and value.maker == ("_codecs", "encode"):
         text, encoding = value.arguments
         if isinstance(text, str) and encoding == "latin1":

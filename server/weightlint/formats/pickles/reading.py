@@ -2,13 +2,25 @@
 
 import io
 from _compat_pickle import IMPORT_MAPPING, NAME_MAPPING
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO
 
 from weightlint.formats import limits
-from weightlint.formats.checkpoint import Checkpoint, Format, Node
+from weightlint.formats.checkpoint import Checkpoint, Format, Layout, Node, Storage, Tensor
+from weightlint.formats.dtypes import ITEM_SIZES
 from weightlint.formats.pickles import arrays, machine, safety, tensors, weights_only
-from weightlint.formats.pickles.objects import Global, Instance, OrderedDict, Stored, as_bytes, as_key, describe
+from weightlint.formats.pickles.nodes import Declared, TreeBuilder
+from weightlint.formats.pickles.objects import (
+    Global,
+    Instance,
+    OrderedDict,
+    Span,
+    Stored,
+    View,
+    as_bytes,
+    as_key,
+    describe,
+)
 from weightlint.formats.source import Fault, Source, corrupt
 from weightlint.wording import listed, quoted
 
@@ -26,6 +38,13 @@ class Reading:
         self.source = source
         self.opcodes: set[bytes] = set()
         self.steps = 0
+        self.spans: dict[int, Span] = {}
+        #: Each run of numbers in the pickles, known once their tree is built.
+        self.stored: list[Tensor] = []
+        self._arrays: list[Instance] = []
+        #: The storages inside tensors that are not dense, which the tree shows as unread.
+        self._inner: set[str | None] = set()
+        self._is_in_place = True
         #: By key.
         self.storages: dict[str | None, Stored] = {}
         #: The tensors and storages that a tar file lists apart from its pickle, by key.
@@ -54,6 +73,7 @@ class Reading:
         }
 
     def load(self, file: BinaryIO, end: int) -> Any:
+        self._is_in_place = self._is_in_place and file is self.source.file
         try:
             return machine.load(file, end, self)
         finally:
@@ -62,6 +82,19 @@ class Reading:
                 remedy = "Do not load it with `weights_only=False` or `pickle`. Get a `.safetensors` of it instead."
                 danger = Fault("unsafe-pickle", f"would run code when loaded: its pickle {deeds}. {remedy}")
                 self.source.faults[danger.code] = danger
+
+    def tree(self, value: Any, storages: Mapping[str | None, Storage], declared: Declared = lambda _: None) -> Node:
+        """A pickle's value as a tree. Every storage and array is noted in `stored`, whether the tree has it or not."""
+        inline = arrays.InlineData(self.source.location, self.spans, self._is_in_place)
+        for key, stored in self.storages.items():
+            if key not in self._inner:
+                shape = (stored.size // ITEM_SIZES[stored.dtype],)
+                layout: Layout = "quantized" if stored.dtype.startswith("q") else "dense"
+                self.stored.append(Tensor(stored.dtype, shape, storages.get(key), layout=layout))
+        for array in self._arrays:
+            if (leaf := arrays.leaf(array, inline)) and leaf.content:
+                self.stored.append(leaf.content)
+        return TreeBuilder(storages, inline, declared).build(value)
 
     def checkpoint(self, kind: Format, root: Node | None) -> Checkpoint:
         refused = [named for named in self._needed if str(named) not in weights_only.ALLOWED]
@@ -75,6 +108,7 @@ class Reading:
             self.source.path,
             kind,
             root,
+            stored=tuple(self.stored),
             refused_globals=tuple(map(str, refused)),
             loads_once_allowed=obstacle is None,
             devices=frozenset(self._devices),
@@ -99,10 +133,16 @@ class Reading:
             stand_in = self._judge(function, arguments)
         if stand_in is not None:
             try:
-                return stand_in(*arguments[:_MOST_ARGUMENTS])
+                result = stand_in(*arguments[:_MOST_ARGUMENTS])
+                if type(result) is View and result.layout != "dense":
+                    self._note_inner_storages(arguments)
+                return result
             except (TypeError, ValueError, LookupError, AttributeError):
                 self.source.report(corrupt(f"its pickle gives {quoted(function)} arguments that do not fit together"))
-        return Instance(function, arguments)
+        instance = Instance(function, arguments)
+        if arrays.is_array(instance):
+            self._arrays.append(instance)
+        return instance
 
     def create(self, kind: Any, arguments: Any) -> Any:
         if type(kind) is not Global:  # Whatever computed the class has been judged.
@@ -140,6 +180,11 @@ class Reading:
         except (TypeError, ValueError, LookupError):
             self.source.report(corrupt(f"its pickle refers to {quoted(describe(identity))}, which is no storage"))
             return None
+
+    def _note_inner_storages(self, arguments: tuple[Any, ...]) -> None:
+        inner = list(tensors.storages_in(arguments))
+        self._spend(len(inner))
+        self._inner.update(stored.key for stored in inner if stored)
 
     def _blame(self, verb: str, what: Global | str, arguments: tuple[Any, ...] = ()) -> None:
         if len(self._deeds) < _MOST_DEEDS:

@@ -1,8 +1,9 @@
 """What torch's rebuild functions and persistent ids stand for. Arguments that make no sense raise ValueError."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from operator import mul
 from typing import Any
 
@@ -86,6 +87,12 @@ def _sparse(_layout: Any, pieces: Any) -> View:
     return _without_values(values.dtype, shape, "sparse", values.stored)
 
 
+def _wrapper(kind: Any, dtype: Any, shape: Any, *_: Any) -> View:
+    """A subclass whose values are in tensors of its own."""
+    is_dtensor = type(kind) is Global and kind.name == "DTensor"
+    return _without_values(_dtype(dtype), shape, "sharded" if is_dtensor else "opaque")
+
+
 def _from_device(data: Any, dtype: Any, *_: Any) -> Any:
     """From XLA and the like: a CPU tensor, or a numpy array with its shape second in its state."""
     if isinstance(data, Instance):
@@ -103,6 +110,14 @@ def from_state(value: Instance) -> View | None:
     return None
 
 
+def storages_in(value: Any, depth: int = 3) -> Iterator[Stored | None]:
+    """The storages among a rebuild function's arguments, with None for each other item that was looked at."""
+    yield value.stored if type(value) is View else None
+    if depth and isinstance(value, tuple | dict) and type(value) is not View:
+        for item in islice(value.values() if isinstance(value, dict) else value, 16):
+            yield from storages_in(item, depth - 1)
+
+
 def _first(value: Any, *_: Any) -> Any:
     return value
 
@@ -116,7 +131,7 @@ REBUILDERS: dict[tuple[str, str], Callable[..., Any]] = {
     ("torch._utils", "_rebuild_qtensor"): _quantized,
     ("torch._utils", "_rebuild_sparse_tensor"): _sparse,
     ("torch._utils", "_rebuild_meta_tensor_no_storage"): lambda d, shape, *_: _without_values(_dtype(d), shape, "meta"),
-    ("torch._utils", "_rebuild_wrapper_subclass"): lambda _, d, shape, *__: _without_values(_dtype(d), shape, "opaque"),
+    ("torch._utils", "_rebuild_wrapper_subclass"): _wrapper,
     ("torch._utils", "_rebuild_device_tensor_from_cpu_tensor"): _from_device,
     ("torch._utils", "_rebuild_device_tensor_from_numpy"): _from_device,
     _PARAMETER: lambda data=None, *_: Instance(_PARAMETER) if data is None else data,
