@@ -1,5 +1,7 @@
 """Knowing a model, and what `load_state_dict` makes of a file."""
 
+import runpy
+
 import pytest
 import torch
 from torch import nn
@@ -361,3 +363,23 @@ def test_a_base_is_resized_for_an_adapter_with_added_tokens(project, monkeypatch
     project.check(mended)
     monkeypatch.chdir(project.root)
     exec(mended, {})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "model.head = None",
+        "model.body[0] = None",
+        "del model.head",
+        "model.head = None; del model.head",
+        "del model.head; model.head = None",
+        "del model.head; model.add_module('head', None)",
+        "model.head.bias = None",
+    ],
+)
+def test_a_child_that_is_none_takes_keys_as_in_torch(project, change):
+    model = runpy.run_path(project.root / "net.py")["Net"]()
+    exec(change, {"model": model})
+    unexpected = model.load_state_dict(project.state, strict=False).unexpected_keys
+    found = project.analyze(f'model = Net()\n{change}\nmodel.load_state_dict(torch.load("net.pt"))')
+    assert [problem.code for problem in found.problems] == ["key-mismatch"] * bool(unexpected)

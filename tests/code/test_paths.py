@@ -236,3 +236,44 @@ def test_a_load_is_reached_through_files_whatever_the_names(project):
         obtain("last.pt")["loss"]
         #                 ^^^^^^ unknown-key
     """)
+
+
+@pytest.mark.parametrize(
+    ("path", "severity", "offered"),
+    [
+        ("traindata.pt", "info", None),
+        ("outputs/model.pt", "info", None),
+        ("runs/a/final.pt", "warning", None),
+        ("runs/a/modle.pt", "warning", "runs/a/model.pt"),
+        ("runs/a/model.bin", "warning", "runs/a/model.pt"),
+        ("run/a/model.pt", "warning", "runs/a/model.pt"),
+        ("runs/model.pt", "warning", "runs/a/model.pt"),
+    ],
+)
+def test_only_related_weights_make_an_absent_path_a_warning(project, path, severity, offered):
+    project.write(".gitignore", "*.pt")
+    project.save("runs/a/model.pt", {})
+    (problem,) = project.analyze(f'torch.load("{path}")').problems
+    assert problem.severity == severity
+    assert problem.message.split("`")[1::2] == [path, *filter(None, [offered])]
+
+
+def test_an_absent_path_is_the_fault_of_the_file_that_names_it(project):
+    project.write("library.py", 'import torch\ndef restore(folder):\n    return torch.load(folder + "/last.pt")')
+    project.check("""
+        from library import restore
+        def test_restore():
+            restore("fixtures/absent")
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^ missing-file warning
+    """)
+
+
+@pytest.mark.parametrize(("sizes", "faults"), [((3, 5), 0), ((5, 3), 0), ((4, 5), 2)])
+def test_a_comment_in_a_shared_builder_needs_to_suit_one_uncalled_caller(project, sizes, faults):
+    found = project.analyze(f"""
+        def build(classes, path):
+            Net(classes).load_state_dict(torch.load(path))  # weightlint: path=net.pt
+        def small(path): build({sizes[0]}, path)
+        def large(path): build({sizes[1]}, path)
+    """)
+    assert [problem.code for problem in found.problems] == ["shape-mismatch"] * faults

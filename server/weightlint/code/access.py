@@ -13,7 +13,7 @@ from weightlint.code.escaping import escape
 from weightlint.code.folding import fold
 from weightlint.code.imports import member
 from weightlint.code.knowledge import as_guess, derived, known, part_of
-from weightlint.code.networks import WRAPPER_SLOTS, Network
+from weightlint.code.networks import WRAPPER_SLOTS, Network, Part, child_slot
 from weightlint.code.rules.models import check_method
 from weightlint.code.run import Frame
 from weightlint.code.table import Call, is_listed
@@ -184,6 +184,8 @@ def set_attribute(frame: Frame, owner: Value, name: str, value: Value | None) ->
         owner = owner.slots[owner.wraps]  # A compiled model hands assignments on.
     if isinstance(owner, Instance) and owner.cls and _is_setter(find_member(frame.run, owner.cls, name)):
         escape(owner)
+    if isinstance(owner, Network):
+        _note_emptied_child(frame, owner, name, value)
     if isinstance(owner, Network) and value is None:
         value = NONE  # It must hide what a pretrained model has under this name.
     if isinstance(owner, Network) and isinstance(old := owner.slots.get(name), Weight) and isinstance(value, Weight):
@@ -200,6 +202,16 @@ def set_attribute(frame: Frame, owner: Value, name: str, value: Value | None) ->
         owner.shape = owner.shape if isinstance(value, Weight) and value.shape == owner.shape else None
     elif isinstance(value, Dict | List):
         escape(value)
+
+
+def _note_emptied_child(frame: Frame, owner: Network, name: str, value: Value | None) -> None:
+    if value is None:
+        frame.run.heap.write(owner, child_slot(name), None)
+    elif isinstance(value, Const) and value.value is None:
+        old = owner.slots.get(name)
+        may_have_others = isinstance(owner, Part) or owner.partial
+        if isinstance(old, Network | Inside) or old is UNKNOWN or (old is None and may_have_others):
+            frame.run.heap.write(owner, child_slot(name), NONE)
 
 
 def item(frame: Frame, node: ast.expr, owner: Value, key: Value, key_node: ast.expr | None = None) -> Value:
@@ -234,6 +246,8 @@ def set_item(frame: Frame, owner: Value, key: Value, value: Value | None) -> Non
         escape(owner, value or UNKNOWN)
         return
     owner.guessed |= key.guessed
+    if isinstance(owner, Network):
+        _note_emptied_child(frame, owner, slot, value)
     if value and isinstance(owner, Dict) and not owner.load:
         owner.load = value.load if isinstance(value, Weight) else None
     frame.run.heap.write(owner, slot, value)

@@ -17,6 +17,7 @@ from weightlint.code.heap import Junction
 from weightlint.code.imports import forget
 from weightlint.code.knowledge import as_guess, part_of
 from weightlint.code.networks import Network, Part, keeps_structure
+from weightlint.code.recovery import SKIPPED
 from weightlint.code.run import Frame, GiveUp, Raised, Stop
 from weightlint.code.table import Call
 from weightlint.code.values import (
@@ -171,6 +172,9 @@ def _decorated(function: Function, call: Call) -> Value:
 def _parameters(frame: Frame, function: Function, call: Call) -> dict[str, Value]:
     signature = function.node.args
     args = [function.receiver, *call.args] if function.receiver else call.args
+    if signature.vararg and signature.vararg.arg == SKIPPED:  # Which argument goes where is not known.
+        escape(*args, *call.kwargs.values())
+        return {parameter.arg: UNKNOWN for parameter in signature.kwonlyargs}
     positional = [one.arg for one in (*signature.posonlyargs, *signature.args)]
     keywords = [one.arg for one in signature.kwonlyargs]
     defaults = dict(zip(reversed(positional), reversed(signature.defaults), strict=False))

@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,8 +15,8 @@ from weightlint.code.knowledge import as_guess
 from weightlint.code.library.arguments import launches
 from weightlint.code.networks import Network
 from weightlint.code.project import Project
-from weightlint.code.results import Analysis, Goal
-from weightlint.code.run import Frame, GiveUp, Run, Stop
+from weightlint.code.results import Analysis, Goal, Problem
+from weightlint.code.run import Binding, Frame, GiveUp, Run, Stop
 from weightlint.code.table import Call
 from weightlint.code.values import Class, Function, Value
 
@@ -44,24 +46,59 @@ def interpret(script: str, project: Project, leading: frozenset[str], goal: Goal
 def _run_uncalled(run: Run) -> None:
     run.is_exploring = True
     called = reach.called_in(run.project.text(run.script) or "")
+    problems = run.found.problems
+    first_explored = len(problems)
+    satisfied = _satisfied_bindings(run.bindings, problems)
+    #: For each comment, the problems that the uncalled functions have with its file.
+    complaints: defaultdict[Binding, list[Problem]] = defaultdict(list)
+    for definition in _uncalled(run, called):
+        run.bindings, first_problem = [], len(problems)
+        _explore(run, definition, called)
+        satisfied |= _satisfied_bindings(run.bindings, problems[first_problem:])
+        for binding in set(run.bindings):
+            complaints[binding] += _problems_with(binding, problems[first_problem:])
+    # A comment in shared code names the file of one caller, and says nothing of the others.
+    excused = {problem[:4] for binding in satisfied for problem in complaints[binding]}
+    problems[first_explored:] = [problem for problem in problems[first_explored:] if problem[:4] not in excused]
+
+
+def _uncalled(run: Run, called: set[str]) -> Iterator[Function | Class]:
+    """Following one may define more, such as a class's methods."""
     done: set[ast.AST] = set()
     while run.steps < TOTAL_STEPS and (waiting := [one for node, one in run.defined.items() if node not in done]):
         # Callers first, so that helpers get their real arguments.
         for definition in sorted(waiting, key=lambda one: getattr(one.node, "name", "") in called):
             done.add(node := definition.node)
-            code = definition.block.source(node)
-            if (
-                node in run.entered
-                or not run.leads_to_load(code)
-                or not (run.is_thorough or _may_know_a_file(definition))
-            ):
+            if node in run.entered or not run.leads_to_load(definition.block.source(node)):
                 continue
-            run.step_limit = run.steps + UNCALLED_STEPS
-            with suppress(Stop, GiveUp, RecursionError), run.branch():
-                if isinstance(definition, Class):
-                    prepared(run, definition)
-                else:
-                    _run_alone(run, definition, is_dead=getattr(node, "name", "") in called and not definition.owner)
+            if run.is_thorough or _may_know_a_file(definition):
+                yield definition
+
+
+def _explore(run: Run, definition: Function | Class, called: set[str]) -> None:
+    run.step_limit = run.steps + UNCALLED_STEPS
+    with suppress(Stop, GiveUp, RecursionError), run.branch():
+        if isinstance(definition, Class):
+            prepared(run, definition)
+        else:
+            is_dead = getattr(definition.node, "name", "") in called and not definition.owner
+            _run_alone(run, definition, is_dead)
+
+
+def _satisfied_bindings(bindings: list[Binding], problems: list[Problem]) -> set[Binding]:
+    return {binding for binding in set(bindings) if not _problems_with(binding, problems)}
+
+
+def _problems_with(binding: Binding, problems: list[Problem]) -> list[Problem]:
+    """Those that lie at its load, or that come from what was loaded there."""
+    load = binding.load
+    matching = []
+    for problem in problems:
+        path, start, end = problem.span
+        is_at_load = path == load.path and start < load.end and load.start < end
+        if is_at_load or any(span == load for span, _ in problem.related):
+            matching.append(problem)
+    return matching
 
 
 def _may_know_a_file(definition: Function | Class) -> bool:

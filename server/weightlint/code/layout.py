@@ -11,6 +11,7 @@ from weightlint.code.networks import (
     Blueprint,
     Network,
     Part,
+    child_slot,
     dotted,
 )
 from weightlint.code.run import Run
@@ -27,6 +28,8 @@ class Layout:
     modules: dict[str, Module] = field(default_factory=dict)
     #: Under these names there may be any key. The empty name is the whole model.
     open: set[str] = field(default_factory=set)
+    #: The children that are now None. A load passes over the keys under them.
+    emptied: set[str] = field(default_factory=set)
     places: dict[Value, str] = field(default_factory=dict)
     output_head: str = ""
     guessed: bool = False
@@ -35,6 +38,10 @@ class Layout:
         """Whether the key lies in a part that is not known."""
         parts = key.split(".")
         return bool(self.open) and any(".".join(parts[:end]) in self.open for end in range(len(parts) + 1))
+
+    def without_emptied(self, keys: Keys) -> Keys:
+        prefixes = tuple(f"{name}." for name in self.emptied)
+        return {key: shape for key, shape in keys.items() if not key.startswith(prefixes)}
 
     @property
     def layers(self) -> dict[str, str]:
@@ -64,7 +71,9 @@ class Layout:
 
     def within_wrapper(self, prefix: str) -> "Layout":
         weights = {prefix + name: weight for name, weight in self.weights.items()}
-        return Layout(weights, open={(prefix + name).rstrip(".") for name in self.open}, guessed=self.guessed)
+        opened = {(prefix + name).rstrip(".") for name in self.open}
+        emptied = {prefix + name for name in self.emptied}
+        return Layout(weights, open=opened, emptied=emptied, guessed=self.guessed)
 
 
 def layout_of(run: Run, network: Network, exact: bool = True) -> Layout:
@@ -84,7 +93,9 @@ def _holds(outer: Network, inner: Network, seen: set[Value]) -> bool:
 
 def _under(layout: Layout, name: str) -> Layout:
     opened = {""} if layout.accepts(name) else set(_within(dict.fromkeys(layout.open), name))
-    return Layout(_within(layout.weights, name), _within(layout.modules, name), opened, guessed=layout.guessed)
+    emptied = set(_within(dict.fromkeys(layout.emptied), name))
+    weights, modules = _within(layout.weights, name), _within(layout.modules, name)
+    return Layout(weights, modules, opened, emptied, guessed=layout.guessed)
 
 
 def _within(named: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -124,9 +135,12 @@ class _Survey:
         # As in torch, a module's own tensors come before its children's.
         children, prefix = [], f"{name}." if name else ""
         for key, value in network.slots.items():
-            if isinstance(value, Const) or not isinstance(key, str):
+            if not isinstance(key, str):
                 continue
-            if isinstance(value, Network):
+            if isinstance(value, Const):
+                if child_slot(key) in network.slots:
+                    layout.emptied.add(prefix + key)
+            elif isinstance(value, Network):
                 children.append((value, prefix + key))
             elif isinstance(value, Weight) and value.registered:
                 layout.weights[prefix + key] = value

@@ -19,6 +19,11 @@ ADAPTER = ("adapter",)
 WRAPPER_SLOTS = ("module", "_orig_mod")
 
 
+def child_slot(name: str) -> tuple[str, str]:
+    """The slot that is filled once a child is set to None. torch then passes over that child's keys."""
+    return "was a child", name
+
+
 def keeps_structure(method: str) -> bool:
     return _KEEPS_STRUCTURE.fullmatch(method) is not None
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from weightlint.code.lexing import without_long_strings
 from weightlint.code.project import MAX_STAR_IMPORTS, Project, find_module
 from weightlint.runtime import files
 
@@ -53,13 +54,8 @@ class _Import(NamedTuple):
     member: str
 
 
-def without_docstrings(code: str) -> str:
-    """Their examples are full of loads."""
-    return "".join(code.split('"""')[::2])
-
-
 def has_clue(code: str) -> bool:
-    code = without_docstrings(code)
+    code = without_long_strings(code)
     return any(clue.search(code) for clue in _CLUES)
 
 
@@ -76,7 +72,7 @@ class _Outline:
     """A file's imports and definitions, by regular expression."""
 
     def __init__(self, text: str) -> None:
-        self.code = "\n" + without_docstrings(text)
+        self.code = "\n" + without_long_strings(text)
 
     @cached_property
     def imports(self) -> dict[str, _Import]:

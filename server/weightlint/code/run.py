@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from weightlint.code.disk import Disk
 from weightlint.code.guards import Guard, settings_in
@@ -46,6 +46,13 @@ class GiveUp(Exception):
     """The running call is past a bound, or cannot be followed. Its result is unknown."""
 
 
+class Binding(NamedTuple):
+    """A `path=` comment, and a load that took its file from it."""
+
+    comment: Span
+    load: Span
+
+
 class Run:
     def __init__(self, script: str, project: Project, leading: frozenset[str], goal: Goal) -> None:
         #: The names that the script calls which may end in a load.
@@ -71,6 +78,7 @@ class Run:
         #: The script's functions and classes, in the order of their definition.
         self.defined: dict[ast.AST, Function | Class] = {}
         self.guards: list[Guard] = []
+        self.bindings: list[Binding] = []
         #: The settings whose defaults have picked a value.
         self.assumed: set[object] = set()
         #: The exceptions that enclosing `try` and `suppress` blocks catch, by name.

@@ -8,6 +8,7 @@ from typing import Any
 
 from weightlint.code.folding import MAX_SIZE, fold, modest
 from weightlint.code.knowledge import as_guess, items_of, known, truth
+from weightlint.code.recovery import SKIPPED
 from weightlint.code.run import Raised
 from weightlint.code.table import Call, harmless, knows
 from weightlint.code.values import NONE, UNKNOWN, Const, Instance, Partial, Pattern, Value
@@ -86,6 +87,13 @@ def _dynamic(call: Call) -> Value:
             if isinstance(value, Const) and not name.startswith("__"):
                 run.heap.write(scope, name, as_guess(value))
     return UNKNOWN
+
+
+@knows(SKIPPED)
+def _skipped_statement(call: Call) -> None:
+    """It did not parse, so it is treated as a call that is not understood."""
+    if known(call.get(None, "may_write")) is not False:
+        call.run.disk.created.add("*")
 
 
 @knows("functools.partial")

@@ -8,7 +8,7 @@ from weightlint.code.calls import invoke
 from weightlint.code.classes import prepared
 from weightlint.code.escaping import escape
 from weightlint.code.knowledge import as_guess, known, part_of
-from weightlint.code.networks import WRAPPER_SLOTS, Network, Part
+from weightlint.code.networks import WRAPPER_SLOTS, Network, Part, child_slot
 from weightlint.code.run import Run
 from weightlint.code.table import Call, knows
 from weightlint.code.values import (
@@ -96,6 +96,8 @@ def _setattr(call: Call) -> Value:
     if isinstance(known(name), str) and isinstance(owner, Container | Class):
         owner.guessed |= name.guessed
         set_attribute(call.frame, owner, known(name), None if call.name == "delattr" else call.get(2, "module"))
+        if call.name.endswith("_module") and isinstance(owner, Network):
+            call.run.heap.write(owner, child_slot(known(name)), NONE)
     else:
         escape(owner, call.get(2))
     return NONE

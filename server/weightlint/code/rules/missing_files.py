@@ -1,5 +1,6 @@
 """`missing-file`: a known path that leads nowhere, and the file that may have been meant."""
 
+import ast
 import os
 import re
 from fnmatch import fnmatch
@@ -11,6 +12,7 @@ from weightlint.code.census import MAX_WEIGHTS, census
 from weightlint.code.disk import Disk
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix, Span
+from weightlint.code.syntax import Block
 from weightlint.code.table import Call
 from weightlint.code.values import Const, Load
 from weightlint.records import Severity
@@ -29,9 +31,9 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
     could_be_hub_id = is_folder and isinstance(path.value, str) and not path.anchored and HUB_ID.fullmatch(text)
     if could_be_hub_id and not ("/" in text and disk.locate(text.partition("/")[0])):
         return
-    choices = _choices(disk, text, is_folder)
-    near = fixes.nearest(text.replace("\\", "/"), choices, 0)
-    is_slip = near is not None and fixes.nearest(os.path.basename(text), [os.path.basename(near)], 0.75) is not None
+    siblings = _siblings(disk, text, is_folder)
+    near = _meant_instead(text, [*siblings, *_all_weights(disk, text, is_folder)])
+    is_slip = near is not None
     is_asked_about = disk.has(disk.examined, text) and (run.guards or not disk.locate(text))
     if is_asked_about or (could_be_hub_id and not is_slip) or not (is_slip or all(one.likely for one in run.guards)):
         return
@@ -43,20 +45,36 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
     fix = None
     if near:
         shown = disk.name(near) if os.path.isabs(near) else near
-        message += f" Did you mean {quoted(shown)}?" if is_slip else f" The nearest that does is {quoted(shown)}."
+        message += f" Did you mean {quoted(shown)}?"
         edit = fixes.respelt(path, text, near) or _replaced(call, load, shown)
         fix = edit and Fix(f"Use {quoted(shown)}", (edit,))
     # A file at a fixed place is part of the repository, unless Git is told to leave it out.
-    is_fresh_clone = _has_no_weights_yet(Path(disk.root)) and (not path.anchored or _is_ignored(disk, text))
-    if is_fresh_clone:
-        message += " The project has no weights yet: download or train them first."
-    severity: Severity = "info" if is_fresh_clone else "error" if path.anchored else "warning"
-    fault = Fault("missing-file", message, load.site.argument, severity, "FileNotFoundError", [fix], written_at(path))
+    may_be_output = _is_repository(Path(disk.root)) and (not path.anchored or _is_ignored(disk, text))
+    is_among_weights = bool(siblings) and not _is_at_a_root(disk, text)
+    severity: Severity = "error" if path.anchored else "warning"
+    if may_be_output and not (is_slip or is_among_weights or load.path):
+        severity = "info"
+        message += " Download or create it first."
+    span = _call_that_names(call, path) or load.site.argument
+    fault = Fault("missing-file", message, span, severity, "FileNotFoundError", [fix], written_at(path))
     report(call.frame, fault, load)
 
 
-def _has_no_weights_yet(root: Path) -> bool:
-    return any(files.exists(root / name) for name in (".gitignore", ".git/HEAD")) and not census(root).weights
+def _call_that_names(call: Call, path: Const) -> Span | None:
+    """Where another file hands its own path to the code that loads, such as a test to a library, it is at fault."""
+    authors = {origin.source.path for origin in path.origins if isinstance(origin.source, Block)}
+    for block, node in reversed(call.run.calls):
+        if block.path in authors and block.path != call.frame.block.path and isinstance(node, ast.Call):
+            return block.span(node)
+    return None
+
+
+def _is_repository(root: Path) -> bool:
+    return any(files.exists(root / name) for name in (".gitignore", ".git/HEAD"))
+
+
+def _is_at_a_root(disk: Disk, text: str) -> bool:
+    return any(os.path.dirname(path) in disk.bases for path in disk.candidates(text))
 
 
 def _is_ignored(disk: Disk, text: str) -> bool:
@@ -78,27 +96,48 @@ def _replaced(call: Call, load: Load, path: str) -> Edit | None:
     return Edit(load.site.argument, string_literal(path)) if is_argument else None
 
 
-def _choices(disk: Disk, text: str, is_folder: bool) -> list[str]:
-    """Existing weights, spelt as the missing path is: those beside it if there are any, else the workspace's."""
-    parent = os.path.dirname(text)
-    if found := disk.locate(parent or "."):
-        suffixes = (*formats.WEIGHT_SUFFIXES, os.path.splitext(text)[1].lower() or ".pt")
-        names = [
-            name
-            for name in files.entries(found.path)[:MAX_WEIGHTS]
-            if (
-                formats.is_model_folder(os.path.join(found.path, name))
-                if is_folder
-                else name.lower().endswith(suffixes)
-            )
-        ]
-        beside = [text[: len(text) - len(os.path.basename(text))] + name for name in names]
+def _siblings(disk: Disk, text: str, is_folder: bool) -> list[str]:
+    """The weights in the missing path's folder, spelled as that path is."""
+    folder = disk.locate(os.path.dirname(text) or ".")
+    if not folder:
+        return []
+    names = files.entries(folder.path)[:MAX_WEIGHTS]
+    if is_folder:
+        names = [name for name in names if formats.is_model_folder(os.path.join(folder.path, name))]
     else:
-        beside = []
-    paths = {os.path.dirname(path) if is_folder else path for path in census(Path(disk.root)).weights}
-    others = sorted(path if os.path.isabs(text) else disk.name(path) for path in paths)
-    same_name = [path for path in others if PurePath(path).name == PurePath(text).name]
-    return (beside + same_name) or others
+        suffixes = (*formats.WEIGHT_SUFFIXES, os.path.splitext(text)[1].lower() or ".pt")
+        names = [name for name in names if name.lower().endswith(suffixes)]
+    return [text.removesuffix(os.path.basename(text)) + name for name in names]
+
+
+def _all_weights(disk: Disk, text: str, is_folder: bool) -> list[str]:
+    paths = set(census(Path(disk.root)).weights)
+    if is_folder:
+        paths = set(map(os.path.dirname, paths))
+    return sorted(paths if os.path.isabs(text) else map(disk.name, paths))
+
+
+def _meant_instead(text: str, existing: list[str]) -> str | None:
+    """The nearest path that differs by a slip, an extension, or folders that were left out or added."""
+    text = text.replace("\\", "/")
+    wanted = PurePath(text)
+    related = [path for path in existing if _is_related(wanted, PurePath(path))]
+    return fixes.nearest(text, related, 0)
+
+
+def _is_related(wanted: PurePath, other: PurePath) -> bool:
+    if wanted.parent == other.parent:
+        return _is_slip(wanted.stem, other.stem) or _is_slip(wanted.name, other.stem)
+    if wanted.name.casefold() != other.name.casefold():
+        return False
+    shorter, longer = sorted((wanted.parent.parts, other.parent.parts), key=len)
+    if len(shorter) < len(longer):
+        return set(shorter) <= set(longer)
+    return all(map(_is_slip, shorter, longer))
+
+
+def _is_slip(wanted: str, other: str) -> bool:
+    return wanted == other or fixes.nearest(wanted, [other], 0.75) is not None
 
 
 def written_at(path: Const) -> list[tuple[Span, str]]:

@@ -36,6 +36,7 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
     layout = layout_of(call.run, network)
     if network.may_be_wrapped:  # Then it is taken to be as the file needs it.
         layout = layout.within_wrapper(wrapper_prefix(keys).removesuffix(wrapper_prefix(list(layout.weights))))
+    keys = layout.without_emptied(keys)
     known_keys = {key: shape for key, shape in keys.items() if key in layout.weights or not layout.accepts(key)}
     misfit = Misfit(quoted(load.name), known_keys, layout.target_for(keys))
     if not layout.open:

@@ -9,6 +9,7 @@ from weightlint.code.knowledge import known
 from weightlint.code.report import Fault, comments, report
 from weightlint.code.results import LoadSite, Span
 from weightlint.code.rules.missing_files import HUB_ID, report_missing, written_at
+from weightlint.code.run import Binding
 from weightlint.code.showing import show_file
 from weightlint.code.table import Call
 from weightlint.code.values import NONE, Const, Instance, Load, Origin, Value
@@ -26,7 +27,10 @@ def read(call: Call, position: int, keyword: str, folder: bool = False) -> tuple
     node, path = call.node_of(position, keyword) or call.node, call.get(position, keyword)
     if isinstance(path, Instance) and path.kind == "file":
         path = path.slots["name"]
-    path = _binding(call) or path
+    if bound := _binding(call):
+        path = bound
+        if not call.run.muted:
+            call.run.bindings.append(Binding(bound.origins[0].span, call.span))
     text = path_text(path)
     site = LoadSite(
         call.span, frame.span(frame.statement or call.node), frame.span(node), call.name, folder, wanted=text
