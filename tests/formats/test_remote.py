@@ -1,9 +1,15 @@
 """`hf://`, against a stand-in for the Hub on this machine, and against one published model."""
 
 import json
+import os
 import re
+import struct
 import threading
+import time
+import tracemalloc
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,7 +17,7 @@ from huggingface_hub import constants, save_torch_state_dict
 
 from support.command import weightlint
 from support.inputs import published
-from weightlint.formats import remote
+from weightlint.formats import hub_requests, remote
 
 WEIGHTS = {name: torch.ones(1_000_000) for name in "ab"}
 
@@ -21,19 +27,33 @@ class Hub(BaseHTTPRequestHandler):
 
     def do_GET(self):
         folder = self.server.folder
-        listing = re.fullmatch(r"/api/models/acme/(open|gated)\??", self.path)
+        listing = re.fullmatch(r"/api/models/acme/(open|gated)(/revision/refs%2F(pr%2F1|convert%2Fx))?\??", self.path)
         file = re.fullmatch(r"/acme/(open|gated)/resolve/\w+/(.*)", self.path)
-        if listing:
+        self.server.asked.append(self.path)
+        if self.server.busy and self.server.asked.count(self.path) <= self.server.busy[1]:
+            self.answer(self.server.busy[0], b"", {"Retry-After": 7})
+        elif listing:
             names = [{"rfilename": path.relative_to(folder).as_posix()} for path in folder.rglob("*.*")]
             self.answer(200, json.dumps({"id": "acme/open", "sha": "a" * 40, "siblings": names}).encode())
         elif not file:
             self.answer(401, b"", {"X-Error-Code": "RepoNotFound"})
         elif file[1] == "gated":
             self.answer(401, b"", {"X-Error-Code": "GatedRepo"})
+        elif not self.server.has_ranges:
+            self.send_whole(folder / file[2])
         else:
             content = (folder / file[2]).read_bytes()
             first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
             self.answer(206, content[first : last + 1], {"Content-Range": f"bytes {first}-{last}/{len(content)}"})
+
+    def send_whole(self, path):
+        self.send_response(200)
+        self.send_header("Content-Length", path.stat().st_size)
+        self.end_headers()
+        with open(path, "rb") as file, suppress(ConnectionError):
+            while block := file.read(2**16):
+                self.wfile.write(block)
+                self.server.sent += len(block)
 
     def answer(self, status, body, headers=None):
         self.server.sent += len(body)
@@ -55,6 +75,8 @@ def hub(tmp_path, monkeypatch):
     torch.save(WEIGHTS, tmp_path / "old" / "last.pt")
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.folder, server.sent = tmp_path, 0
+        #: `busy` is a status, and how often each address gets it.
+        server.asked, server.busy, server.has_ranges = [], None, True
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         endpoint = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(constants, "ENDPOINT", endpoint)
@@ -87,6 +109,51 @@ def test_each_refusal_has_its_own_message(hub, address, status, words):
     outcome = weightlint("inspect", address)
     assert outcome.status == status
     assert words in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize("revision", ["refs/pr/1", "refs%2Fpr%2F1", "refs/convert/x"])
+@pytest.mark.parametrize("file", ["", "/old/last.pt"])
+def test_a_revision_with_slashes(hub, revision, file):
+    report = weightlint("inspect", f"hf://acme/open@{revision}{file}", "--json").json
+    assert (report["parameter_count"], report["findings"]) == (2_000_000, [])
+    assert "/revision/refs%2F" in hub.asked[0]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_hub_is_asked_again_but_not_for_ever(hub, monkeypatch, status):
+    waits = []
+    monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(**vars(time) | {"sleep": waits.append}))
+    hub.busy = status, 2
+    assert weightlint("inspect", "hf://acme/open", "--json").json["parameter_count"] == 2_000_000
+    assert min(waits) >= 7
+    hub.busy = status, 1000
+    assert f"status {status}" in weightlint("inspect", "hf://acme/open/old/last.pt").out
+
+
+def test_a_server_without_ranges_is_hung_up_on_after_the_header(hub):
+    size = 500_000_000
+    tensor = {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}
+    header = json.dumps({"__metadata__": {"note": "a" * 1_000_000}, "w": tensor}).encode()
+    (path := hub.folder / "old/big.safetensors").write_bytes(struct.pack("<Q", len(header)) + header)
+    os.truncate(path, 8 + len(header) + size)
+    hub.has_ranges = False
+    tracemalloc.start()
+    try:
+        checkpoint = remote.read_remote("hf://acme/open/old/big.safetensors")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (checkpoint.tensors["w"].shape, checkpoint.findings) == ((size,), ())
+    assert peak < size / 20 and hub.sent < size / 10
+
+
+def test_without_ranges_an_index_at_the_end_is_reached_only_in_a_small_file(hub, monkeypatch):
+    hub.has_ranges = False
+    assert weightlint("inspect", "hf://acme/open/old/last.pt", "--json").json["parameter_count"] == 2_000_000
+    remote._read.cache_clear()
+    monkeypatch.setattr(hub_requests, "MAX_SKIPPED_BYTES", 1_000_000)
+    outcome = weightlint("inspect", "hf://acme/open/old/last.pt")
+    assert outcome.status == 1 and "ignores range requests" in outcome.out
 
 
 def test_offline_by_choice_is_not_remembered(hub, monkeypatch):

@@ -1,6 +1,7 @@
 """`weightlint tokenize`, and data sets."""
 
 import json
+import os
 import random
 
 import numpy
@@ -9,7 +10,8 @@ import pytest
 from support.command import weightlint
 from support.inputs import published, shared
 from weightlint import tokenize
-from weightlint.records import UsageError
+from weightlint.records import UsageError, WeightlintError
+from weightlint.runtime import progress
 from weightlint.tokenizer.engine import MAX_CHARACTERS
 
 CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes"}]
@@ -132,3 +134,46 @@ def test_a_data_set_that_is_one_json_list_is_refused(make, tmp_path):
     (tmp_path / "d.json").write_text(json.dumps([{"text": "a"}], indent=1))
     done = weightlint("tokenize", make(), "--dataset", tmp_path / "d.json")
     assert done.status == 2 and "is one JSON list" in done.err
+
+
+def test_a_data_set_that_is_cut_during_the_read_gives_no_figures(make, tmp_path):
+    row = json.dumps({"text": "a" * 1000}).encode() + b"\n"
+    (path := tmp_path / "d.jsonl").write_bytes(row * 1000)
+    with (
+        progress.listening(lambda *_: os.truncate(path, len(row) * 500)),
+        pytest.raises(WeightlintError, match="changed while it was being read"),
+    ):
+        tokenize(make(), dataset=path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code"),
+    [
+        ("Model.GGUF", "GGUF", "unsupported-format"),
+        ("sha256-6a0746a1", "GGUF", "unsupported-format"),
+        ("new_tokenizer.json", "{}", "no-tokenizer"),
+        ("draft.jinja", "", "no-tokenizer"),
+    ],
+)
+def test_a_file_with_its_own_tokenizer_is_not_answered_for_by_its_folder(make, name, content, code):
+    done = weightlint("tokenize", make(files={name: content}) / name, "--json")
+    assert (done.status, done.json["text"], done.json["findings"][0]["code"]) == (1, None, code)
+
+
+def test_a_revision_in_the_local_cache(make, tmp_path, monkeypatch):
+    model = tmp_path / "models--acme--open"
+    (model / "snapshots").mkdir(parents=True)
+    make().rename(model / "snapshots/abc1")
+    (model / "refs/refs/pr").mkdir(parents=True)
+    (model / "refs/refs/pr/1").write_text("abc1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    assert len(tokenize("hf://acme/open@refs/pr/1", "abc").text.ids) == 3
+
+
+@pytest.mark.parametrize("name", ["AutoProcessor", "AutoConfig", "AutoModel", "AutoTokenizer", "CLIPProcessor"])
+def test_a_class_that_is_no_tokenizer_is_not_loaded(make, capfd, name):
+    auto_map = {"auto_map": {"AutoProcessor": "own.Processor", "AutoConfig": "own.Config"}}
+    folder = make(tokenizer_class=name, files={"config.json": auto_map, "own.py": ""}, **auto_map)
+    [finding] = tokenize(folder).findings
+    assert f"`tokenizer_class` is `{name}`" in finding.message
+    assert "custom code" not in "".join(capfd.readouterr())

@@ -3,10 +3,13 @@
 import json
 import re
 
+import numpy
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import AutoTokenizer
+from tokenizers import Tokenizer
+from transformers import AutoTokenizer, BatchEncoding
 
 from support.inputs import published, shared
 from support.server import Client, ServerError
@@ -108,8 +111,41 @@ def test_ids_as_they_are_printed(make, pasted):
     assert panel.decode(make(), pasted).text == "<|bos|><|turn|><|end|>"
 
 
+def encoded(ids):
+    return {"attention_mask": ids * 0 + 1, "token_type_ids": ids * 0, "input_ids": ids, "labels": ids * 0 - 100}
+
+
+PRINTERS = {
+    "numpy": lambda rows: str(numpy.array(rows)),
+    "numpy's repr": lambda rows: repr(numpy.array(rows, numpy.int32)),
+    "numpy's numbers": lambda rows: str([list(row) for row in numpy.array(rows)]),
+    "tensor": lambda rows: str(torch.tensor(rows, dtype=torch.int32)),
+    "size and tensor": lambda rows: f"[INFO] {torch.tensor(rows).shape} {torch.tensor(rows)}",
+    "list of tensors": lambda rows: str(list(torch.tensor(rows, dtype=torch.int32))),
+    "a list to a line": lambda rows: "\r\n".join(map(str, rows)),
+    "dict of tensors": lambda rows: str(BatchEncoding(encoded(torch.tensor(rows)))),
+    "dict of arrays": lambda rows: str(encoded(numpy.array(rows))),
+    "JSON rows": lambda rows: json.dumps([{"attention_mask": [1], "input_ids": row} for row in rows], indent=1),
+}
+
+
+@pytest.mark.parametrize("printer", PRINTERS)
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (3, 1), (3, 40)])
+def test_each_row_of_a_printed_batch_is_decoded(make, printer, shape):
+    rows = numpy.random.default_rng(0).integers(0, 90, shape).tolist()
+    folder = make()
+    real = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    assert panel.decode(folder, PRINTERS[printer](rows)).rows == real.decode_batch(rows, skip_special_tokens=False)
+
+
 @pytest.mark.parametrize(
-    ("pasted", "cause"), [("1 two", "`two` is not"), ("[1, ..., 3]", "`...` is not"), ("262", "no id 262")]
+    ("pasted", "cause"),
+    [
+        ("1 two", "`two` is not"),
+        ("[1, ..., 3]", "`...` is not"),
+        ("262", "no id 262"),
+        ("{'attention_mask': [1, 1]}", "only `attention_mask`"),
+    ],
 )
 def test_ids_that_cannot_be_decoded(make, pasted, cause):
     with pytest.raises(UsageError, match=re.escape(cause)):
@@ -130,6 +166,12 @@ def test_a_comparison_marks_the_first_difference(make):
     assert panel.compare(one, other, "abc").marked is None
     found = panel.compare(one, other, "a" * 2500 + "<new>")
     assert (found.marked, found.strips[0].start) == (2500, PAGE_TOKENS) and "`<` against `<new>`" in found.verdict
+
+
+def test_a_comparison_names_tokens_by_their_text(make):
+    one, other = make(), shared("tokenizers/minimind")
+    assert "part of `是` (bytes `\\xe6`) against `是什么`" in panel.compare(one, other, "是什么").verdict
+    assert "` ` against ` the`" in panel.compare(one, other, " the").verdict
 
 
 def test_a_data_set_in_the_panel(make, tmp_path):

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from weightlint.formats.names import HUB_SCHEME
 from weightlint.records import Finding, UsageError
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 from weightlint.tokenizer import chat, checks, lengths
 from weightlint.tokenizer.dataset import scan
 from weightlint.tokenizer.engine import Engine, SpecialToken
-from weightlint.tokenizer.folder import Unloadable, folder_of
+from weightlint.tokenizer.folder import Unloadable, named_folder
 from weightlint.tokenizer.lengths import DatasetReport
 from weightlint.tokenizer.loading import load
 from weightlint.tokenizer.probes import MARKER
@@ -74,13 +73,13 @@ def tokenize(
     `folder` may also be one of its files, or a Hub id that is in the local cache. `variables` go to the chat
     template. With a `.jsonl` `dataset`, its rows are measured against `max_length`, or the tokenizer's own limit.
     """
-    home = resolve(folder)
     text = SAMPLE if text is None else text
     messages = [{"role": "user", "content": text}] if messages is None else chat.checked_messages(messages)
     if max_length is not None and (dataset is None or max_length < 1):
         raise UsageError("A maximum length is a positive number of tokens, and needs a data set.")
     rows = None if dataset is None else files.existing(dataset)
     try:
+        home = resolve(folder)
         result = _tokenize(home, text, messages, variables or {})
     except Unloadable as error:
         return Tokenization(None, None, None, {}, None, None, [], (error.finding,))
@@ -93,11 +92,12 @@ def tokenize(
 
 
 def resolve(folder: files.AnyPath) -> Path:
+    """The tokenizer folder that a user means. Raises Unloadable for a file that is a tokenizer of its own."""
     if not files.exists(folder):
-        from weightlint.formats.hub import cached_snapshot
+        from weightlint.formats.hub import cached_copy
 
-        folder = cached_snapshot(os.fspath(folder).removeprefix(HUB_SCHEME)) or folder
-    return folder_of(files.existing(folder))
+        folder = cached_copy(os.fspath(folder)) or folder
+    return named_folder(files.existing(folder))
 
 
 def _tokenize(folder: Path, text: str, messages: object, variables: Mapping[str, Any]) -> Tokenization:

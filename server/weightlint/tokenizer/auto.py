@@ -1,15 +1,17 @@
 """transformers' own answers. Only a worker of its own runs this: the import takes seconds, and torch is hidden."""
 
 import os
+import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from weightlint.records import WeightlintError
 from weightlint.tokenizer.engine import (
     AddedToken,
     BackendEngine,
@@ -38,6 +40,7 @@ _HOOKS = (
 )
 #: In 4.x these wrap encoding only to refuse input that is already split into words.
 _HARMLESS_CLASSES = ("BartTokenizerFast", "BloomTokenizerFast", "GPT2TokenizerFast", "RobertaTokenizerFast")
+_TOKENIZER_CLASS = re.compile(r"(?!Auto)\w*(Tokenizer(Legacy)?|Backend)(Fast)?")
 _SAMPLES = (
     "a  1",
     "In 2024, 12345",
@@ -46,6 +49,10 @@ _SAMPLES = (
     "Ａ ﬁne cafe\u0301",
     "你好 👩‍💻",
 )
+
+
+class NotATokenizer(WeightlintError):
+    """Its one argument is the class that a config names as the tokenizer's."""
 
 
 class TransformersEngine(Engine):
@@ -150,7 +157,19 @@ def _load(folder: str, digest: str) -> TransformersEngine:
         HF_HUB_OFFLINE="1", TRANSFORMERS_VERBOSITY="critical", TRANSFORMERS_NO_ADVISORY_WARNINGS="1", USE_TORCH="1"
     )
     warnings.simplefilter("ignore")
-    from transformers import AutoTokenizer
+    from transformers import AutoTokenizer, dynamic_module_utils
+    from transformers.models.auto import tokenization_auto
 
-    with library_errors():
+    # Some classes load their parts without `trust_remote_code`. With no time to answer, the prompt is a refusal.
+    dynamic_module_utils.TIME_OUT_REMOTE_CODE = 0
+    lookup = partial(_tokenizer_class, tokenization_auto.tokenizer_class_from_name)
+    with library_errors(), patch.object(tokenization_auto, "tokenizer_class_from_name", lookup):
         return TransformersEngine(AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True))
+
+
+def _tokenizer_class(lookup: Callable[[str], Any], name: str) -> Any:
+    """transformers would take any of its names for `tokenizer_class`, and load a processor or a whole model."""
+    named = lookup(name)
+    if named is not None and not _TOKENIZER_CLASS.fullmatch(name):
+        raise NotATokenizer(name)
+    return named

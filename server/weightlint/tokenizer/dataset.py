@@ -1,12 +1,14 @@
 """The token lengths of a `.jsonl` data set's rows, read as a stream."""
 
 import json
+import os
 from array import array
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from weightlint.formats.data import FileChanged
 from weightlint.records import Finding, UsageError
 from weightlint.runtime import files, progress
 from weightlint.runtime.cache import cached
@@ -97,7 +99,7 @@ def _scan(folder: Path, dataset: Path, variables: str) -> Scan:
     if not files.is_file(dataset):
         raise UsageError(f"{quoted(dataset)} is not a file. A data set is a `.jsonl` file with one row on each line.")
     with files.open_binary(dataset) as file:
-        for batch in _batches(file, dataset.name, dataset.stat().st_size):
+        for batch in _batches(file, dataset.name):
             texts, jobs = _sort_rows(batch, engine, templates, json.loads(variables), found)
             if jobs and probe(folder).ran_away:
                 found.stopped.extend(probe(folder).findings)
@@ -117,8 +119,9 @@ def _scan(folder: Path, dataset: Path, variables: str) -> Scan:
     return found
 
 
-def _batches(file: BinaryIO, name: str, size: int) -> Iterator[dict[int, bytes]]:
-    """The rows that are not blank, by line."""
+def _batches(file: BinaryIO, name: str) -> Iterator[dict[int, bytes]]:
+    """The rows that are not blank, by line. Raises FileChanged where the file is written to meanwhile."""
+    opened = os.fstat(file.fileno())
     batch: dict[int, bytes] = {}
     start = 0
     for number, line in enumerate(iter(lambda: file.readline(_MAX_ROW_BYTES), b""), 1):
@@ -129,9 +132,12 @@ def _batches(file: BinaryIO, name: str, size: int) -> Iterator[dict[int, bytes]]
         if line.strip():
             batch[number] = line
         if (done := file.tell()) - start >= _BATCH_BYTES:
-            progress.report(f"Tokenizing {name}", done, size)
+            progress.report(f"Tokenizing {name}", done, opened.st_size)
             yield batch
             batch, start = {}, done
+    now = os.fstat(file.fileno())
+    if (now.st_size, now.st_mtime_ns) != (opened.st_size, opened.st_mtime_ns):
+        raise FileChanged(name)
     yield batch
 
 

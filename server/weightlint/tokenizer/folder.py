@@ -24,6 +24,7 @@ _SURE_SIGNS = (CONFIG, BACKEND, "tokenizer.model", "spiece.model", "sentencepiec
 #: Any project may have these, so they count only beside a model's config.
 _WEAK_SIGNS = ("vocab.txt", "vocab.json")
 _PARTS = {*_SURE_SIGNS, *_WEAK_SIGNS, "merges.txt", TOKEN_MAP, ADDED_TOKENS, TEMPLATE, PROCESSOR_TEMPLATE}
+_LOOKS_LIKE_A_PART = re.compile(r".*tokenizer.*\.json|.*\.jinja2?", re.IGNORECASE)
 #: Covers the `vocab_files_names` of transformers' classes.
 _VOCABULARY = re.compile(
     r"(.*vocab.*|merges|dict|tekken|tokenizer(\.[\d.]+)?|normalizer|emoji|byte_maps|word_\w+)\.(json|txt)"
@@ -71,6 +72,31 @@ def folder_of(path: files.AnyPath) -> Path:
     if files.is_dir(path):
         return path
     return path.parent.parent if path.parent.name == TEMPLATE_FOLDER else path.parent
+
+
+def named_folder(path: Path) -> Path:
+    """Like `folder_of`, but a file with a vocabulary or template that the folder does not use is refused."""
+    if files.is_file(path) and _is_gguf(path):
+        message = (
+            f"{quoted(path.name)} has a tokenizer and chat template of its own, which weightlint does not read. "
+            "Name the folder that it was converted from, though that may tokenize otherwise."
+        )
+        raise unloadable("unsupported-format", message, path)
+    is_used = path.name in _PARTS or path.parent.name == TEMPLATE_FOLDER
+    if files.is_file(path) and _LOOKS_LIKE_A_PART.fullmatch(path.name) and not is_used:
+        message = (
+            f"AutoTokenizer reads no file named {quoted(path.name)}. "
+            f"Put it in a tokenizer folder of its own, as `{BACKEND}`, `{CONFIG}` or `{TEMPLATE}`."
+        )
+        raise unloadable("no-tokenizer", message, path)
+    return folder_of(path)
+
+
+def _is_gguf(path: Path) -> bool:
+    if path.suffix.lower() == ".gguf":
+        return True
+    with files.open_binary(path) as file:
+        return file.read(4) == b"GGUF"
 
 
 def vocabulary_files(folder: Path) -> list[Path]:

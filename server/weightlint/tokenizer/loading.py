@@ -125,6 +125,8 @@ def _take_snapshot(folder: Path, digest: str) -> tuple[Facts, bytes]:
         facts, saved, reads_files = _in_worker(partial(auto.snapshot, os.path.abspath(folder), digest))
     except LibraryError as refusal:
         raise _explain(folder, refusal.args[0]) from None
+    except auto.NotATokenizer as refusal:
+        raise _wrong_class(folder, refusal.args[0]) from None
     if reads_files and not vocabulary_files(folder):
         raise _no_vocabulary(folder)
     return facts, (saved or "").encode()
@@ -190,6 +192,15 @@ def _explain(folder: Path, reason: str) -> Unloadable:
     message = f"transformers {release} cannot load this tokenizer: {quoted(reason, 420)}"
     # With no config, this may well be some other library's tokenizer, and sound.
     return unloadable("corrupt", message, vocabulary[0]) if config else unloadable("no-tokenizer", message, folder)
+
+
+def _wrong_class(folder: Path, name: str) -> Unloadable:
+    config = CONFIG if read_config(folder / CONFIG).get("tokenizer_class") else MODEL_CONFIG
+    message = (
+        f"`tokenizer_class` is {quoted(name)}, which is not a tokenizer's class. AutoTokenizer would hand the folder "
+        "to it, and it may offer to run the folder's code. Name the model's tokenizer, or `PreTrainedTokenizerFast`."
+    )
+    return unloadable("corrupt", message, *at_key(folder / config, "tokenizer_class"))
 
 
 def _no_vocabulary(folder: Path) -> Unloadable:

@@ -1,8 +1,8 @@
 """The tokenizer panel, and the status bar's count."""
 
 import json
-import re
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from weightlint.ide.views.token_strip import Strip, Tokenized
 from weightlint.ide.views.vocabulary import Scope, vocabulary_page
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.tokenizer import chat as chats
+from weightlint.tokenizer import printed_ids
 from weightlint.tokenizer.checks import faults
 from weightlint.tokenizer.engine import ROLES, Engine, Span
 from weightlint.tokenizer.folder import Unloadable
@@ -76,6 +77,8 @@ class NamedTokenizer:
 @dataclass(frozen=True)
 class Decoding:
     text: str
+    #: The text of each row of a batch.
+    rows: list[str]
     strip: Strip
 
 
@@ -104,8 +107,9 @@ def identify(uri: Path) -> NamedTokenizer:
 
 @request
 def header(uri: Path) -> TokenizerHeader:
-    folder = tokenization.resolve(uri)
+    folder = uri
     try:
+        folder = tokenization.resolve(uri)
         facts, findings = load(folder).facts, faults(folder)
     except Unloadable as error:
         return TokenizerHeader(display_name(folder), [_remark(error.finding)])
@@ -156,19 +160,24 @@ def export(uri: Path, text: str = "", chat: Chat | None = None, ids: bool = Fals
 
 @request
 def decode(uri: Path, ids: str, start: int = 0) -> Decoding:
-    """Takes ids as they are printed: a list, a tensor, or numbers alone. Labels of -100 are left out."""
+    """Takes ids as they are printed. Labels of -100 are left out."""
     engine = _engine(uri)
-    bracketed = re.search(r"\[([^\]]*\d[^\]]*)(\]|$)", re.sub(r"\]\s*,\s*\[", ",", ids))
-    words = re.findall(r"[^\s,\[\]()]+", bracketed[1] if bracketed else ids)
-    if stray := next((word for word in words if not re.fullmatch(r"\d{1,9}|-100", word)), None):
-        raise UsageError(f"{quoted(stray)} is not a token id. Paste whole numbers, such as `[1, 832, 311]`.")
-    numbers = [int(word) for word in words if word != "-100"]
-    if unknown := [number for number, raw in zip(numbers, engine.tokens(numbers), strict=True) if not raw]:
-        raise UsageError(f"This tokenizer has {counted(engine.facts.length, 'token')}, and no id {unknown[0]}.")
-    masked = len(words) - len(numbers)
-    notes = (f"Left out: {counted(masked, 'label')} of -100.",) if masked else ()
-    text = engine.decode(numbers)
-    return Decoding(text, token_strip.strip(Tokenized(engine, text, numbers, None, notes), start))
+    printed = printed_ids.parse(ids)
+    rows = [[number for number in row if number != printed_ids.IGNORED_LABEL] for row in printed.rows]
+    numbers = list(chain.from_iterable(rows))
+    for number, raw in zip(numbers, engine.tokens(numbers), strict=True):
+        if not raw:
+            raise UsageError(f"This tokenizer has {counted(engine.facts.length, 'token')}, and no id {number}.")
+    notes = []
+    if printed.field:
+        notes.append(f"These are the {quoted(printed.field)}.")
+    if len(rows) > 1:
+        notes.append(f"The {len(rows):,} rows follow one another.")
+    if masked := sum(map(len, printed.rows)) - len(numbers):
+        notes.append(f"Left out: {counted(masked, 'label')} of -100.")
+    texts = [engine.decode(row) for row in rows]
+    source = Tokenized(engine, "".join(texts), numbers, None, tuple(notes))
+    return Decoding(source.text, texts, token_strip.strip(source, start))
 
 
 @request

@@ -146,14 +146,24 @@ def first_difference(one: Tokenized, other: Tokenized) -> tuple[int | None, str]
     pieces, other_pieces = _pieces(one), _pieces(other)
     if pieces != other_pieces:
         at = _parting(pieces, other_pieces)
-        left, right = (
-            quoted(each.engine.tokens([each.ids[at]])[0]) if each.ids[at:] else "the end" for each in (one, other)
-        )
-        return at, f"The first difference is at token {at:,}: {left} against {right}."
+        return at, f"The first difference is at token {at:,}: {_describe(one, at)} against {_describe(other, at)}."
     if one.ids != other.ids:
         at = _parting(one.ids, other.ids)
         return at, f"They split alike, but the ids differ from token {at:,}: {one.ids[at]} against {other.ids[at]}."
     return None, "Both give the same tokens and the same ids."
+
+
+def _describe(source: Tokenized, index: int) -> str:
+    """A token by the text that it stands for. One that splits a character is told by that character and its bytes."""
+    if index >= len(source.ids):
+        return "the end"
+    number = source.ids[index]
+    piece = speller(source.engine)(source.engine.tokens([number])[0])
+    text = piece.removeprefix("##").removesuffix("</w>") or piece
+    if source.spans and "\ufffd" in source.engine.decode([number]) and "\ufffd" not in text:
+        begin, end = source.spans[index]
+        return f"part of {quoted(source.text[begin:end])} (bytes {quoted(text)})"
+    return quoted(text)
 
 
 def _parting(one: Sequence[object], other: Sequence[object]) -> int:
