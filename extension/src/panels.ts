@@ -86,8 +86,9 @@ function connect(app: App, panel: vscode.WebviewPanel) {
   const { webview } = panel;
   const post = (message: ToPanel) => void webview.postMessage(message);
   const running = new Map<number, vscode.CancellationTokenSource>();
-  const watcher = new Watcher(() => post({ type: "changed" }));
-  const restarts = app.server.onDidStart(() => post({ type: "changed" }));
+  const watcher = new Watcher(app.server, () => post({ type: "changed" }));
+  watcher.setEager(panel.visible);
+  panel.onDidChangeViewState(() => watcher.setEager(panel.visible));
 
   const answer = (message: Exclude<ToHost, { type: "cancel" }>) => {
     const { id } = message;
@@ -97,8 +98,7 @@ function connect(app: App, panel: vscode.WebviewPanel) {
     }
     const source = new vscode.CancellationTokenSource();
     running.set(id, source);
-    watcher.add(Object.values(message.params));
-    return app.server.request(message.method, message.params, {
+    return watcher.request(message.method, message.params, {
       token: source.token,
       onProgress: (progress) => post({ type: "progress", id, progress }),
     });
@@ -118,6 +118,5 @@ function connect(app: App, panel: vscode.WebviewPanel) {
   panel.onDidDispose(() => {
     for (const source of running.values()) source.cancel();
     watcher.dispose();
-    restarts.dispose();
   });
 }

@@ -3,6 +3,8 @@ import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import * as vscode from "vscode";
 import {
+  DidChangeWatchedFilesNotification,
+  type FileEvent,
   LanguageClient,
   ResponseError,
   RevealOutputChannelOn,
@@ -10,6 +12,7 @@ import {
   WorkDoneProgress,
 } from "vscode-languageclient/node";
 import type { Failure, Method, Params, Progress, Result } from "../messages";
+import { batchFileEvents } from "./fileEvents";
 import { findPython, withOwnPackages } from "./python";
 import { ServerStatus } from "./status";
 
@@ -24,6 +27,8 @@ const RESTART = { title: "Restart Server", command: "weightlint.restart" };
 export interface RequestOptions {
   token?: vscode.CancellationToken;
   onProgress?(progress: Progress): void;
+  /** Set by a Watcher. */
+  watch?: { id: string; eager: boolean };
 }
 
 /** The language server. It is started again after a crash, and requests wait for that. */
@@ -32,11 +37,14 @@ export class Server {
   readonly #started = new vscode.EventEmitter<void>();
   /** Also fires after each restart, when the server has forgotten all that it was told. */
   readonly onDidStart = this.#started.event;
+  readonly #changed = new vscode.EventEmitter<string>();
+  /** Gives the id of a watch, one of whose files has changed. */
+  readonly onDidChangeFiles = this.#changed.event;
   readonly #status = new ServerStatus(DOCUMENTS);
   #client: Promise<LanguageClient>;
 
   constructor(readonly context: vscode.ExtensionContext) {
-    context.subscriptions.push(this.log, this.#started, this.#status);
+    context.subscriptions.push(this.log, this.#started, this.#changed, this.#status);
     this.#client = this.#reported(this.#start());
   }
 
@@ -50,7 +58,7 @@ export class Server {
 
   /** Rejects with a Failure. */
   async request<M extends Method>(method: M, params: Params<M>, options: RequestOptions = {}): Promise<Result<M>> {
-    const { token, onProgress } = options;
+    const { token, onProgress, watch } = options;
     const workDoneToken = onProgress && randomUUID();
     let listening: vscode.Disposable | undefined;
     try {
@@ -60,7 +68,7 @@ export class Server {
           if (step.kind !== "end") onProgress(step);
         });
       }
-      const sent = { ...params, workDoneToken };
+      const sent = { ...params, workDoneToken, watch };
       return await (token
         ? client.sendRequest(`weightlint/${method}`, sent, token)
         : client.sendRequest(`weightlint/${method}`, sent));
@@ -89,7 +97,10 @@ export class Server {
   async #start(): Promise<LanguageClient> {
     const command = withOwnPackages(this.context, await findPython());
     this.log.info(`Starting the server on ${command}`);
-    const client = new LanguageClient(
+    const sendFileEvents = (changes: FileEvent[]) => {
+      client.sendNotification(DidChangeWatchedFilesNotification.type, { changes }).catch(() => {});
+    };
+    const client: LanguageClient = new LanguageClient(
       "weightlint",
       // By its full path and away from the workspace, where a `tokenize.py` would shadow the standard one.
       { command, args: [this.context.asAbsolutePath("server/launch.py"), "serve"], options: { cwd: homedir() } },
@@ -102,9 +113,11 @@ export class Server {
           settings: vscode.workspace.getConfiguration("weightlint"),
         }),
         synchronize: { configurationSection: "weightlint" },
+        middleware: { workspace: { didChangeWatchedFile: batchFileEvents(sendFileEvents) } },
         markdown: { isTrusted: { enabledCommands: ["weightlint.inspect", "weightlint.openTokenizer"] } },
       },
     );
+    client.onNotification("weightlint/changed", ({ id }: { id: string }) => this.#changed.fire(id));
     client.onDidChangeState(({ newState }) => newState === State.Running && this.#started.fire());
     await client.start();
     // With this set, as in many containers, Python would compile the server anew at every start.

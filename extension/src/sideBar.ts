@@ -26,14 +26,13 @@ interface Item extends vscode.TreeItem {
 export function registerSideBar(app: App) {
   const changed = new vscode.EventEmitter<void>();
   const refresh = () => changed.fire();
-  let listedPaths: string[] = [];
+  const watcher = new Watcher(app.server, refresh);
   /** How much of each crowded folder the user has asked to see. */
   const shown: Record<string, number> = {};
 
   const groups = async (): Promise<Item[]> => {
-    const catalog = await app.server.request("workspace/models", { roots: workspaceRoots(), shown });
+    const catalog = await watcher.request("workspace/models", { roots: workspaceRoots(), shown });
     const { models, truncated } = catalog;
-    listedPaths = models.map(({ uri }) => vscode.Uri.parse(uri).path);
     const value = models.filter(({ severity }) => severity === "error").length;
     view.badge = { value, tooltip: `${value} with errors` };
     view.message = truncated ? "This workspace has too many folders to search them all." : undefined;
@@ -55,13 +54,6 @@ export function registerSideBar(app: App) {
     },
   });
 
-  const watcher = new Watcher(refresh);
-  // Training writes logs all day, so only these count: weights, their configs, folders, and what is listed already.
-  const matters = (uri: vscode.Uri) =>
-    /\.(safetensors|sft|pth?(\.tar)?|bin|ckpt|gguf|json|jinja)$|\/[^/.]+$/i.test(uri.path) ||
-    listedPaths.some((path) => path.startsWith(uri.path));
-  watcher.watch("**", (uri) => !uri.path.includes("/.git/") && matters(uri));
-
   app.command("refreshModels", refresh);
   app.command("showNextPage", ({ id, count }: NextPage) => {
     shown[id] = count;
@@ -77,7 +69,6 @@ export function registerSideBar(app: App) {
   app.own(
     view,
     watcher,
-    app.server.onDidStart(refresh),
     vscode.workspace.onDidChangeWorkspaceFolders(refresh),
     vscode.window.registerFileDecorationProvider({
       provideFileDecoration: ({ scheme, path }) =>

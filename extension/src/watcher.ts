@@ -1,44 +1,36 @@
-import { posix } from "node:path";
-import * as vscode from "vscode";
+import { randomUUID } from "node:crypto";
+import type * as vscode from "vscode";
+import type { Method, Params } from "../messages";
+import type { RequestOptions, Server } from "./server";
 
-/** A file that is being written changes many times. */
-const SETTLE_MS = 400;
-
-/** Calls back once files have changed and then been still for a moment. */
+/** Asks the server, and calls back when its answers no longer hold. The server knows which files they came from. */
 export class Watcher {
-  readonly #watched = new Set<string>();
-  readonly #disposables: vscode.Disposable[] = [];
-  #timer?: NodeJS.Timeout;
+  readonly #watch = { id: randomUUID(), eager: false };
+  readonly #subscriptions: vscode.Disposable[];
 
-  constructor(readonly changed: () => void) {}
-
-  /** Watches those values that are `file:` URIs: each file or folder itself, and a folder's entries. */
-  add(values: unknown[]) {
-    for (const value of values) {
-      if (typeof value !== "string" || !/^file:\/\/\S+$/.test(value) || this.#watched.has(value)) continue;
-      this.#watched.add(value);
-      const uri = vscode.Uri.parse(value);
-      // From its parent, which still works after it has been deleted or replaced.
-      const parent = new vscode.RelativePattern(vscode.Uri.joinPath(uri, ".."), "*");
-      this.watch(parent, ({ path }) => posix.basename(path) === posix.basename(uri.path));
-      this.watch(new vscode.RelativePattern(uri, "*"));
-    }
+  /** After `outdated`, only what is asked again is watched. */
+  constructor(
+    readonly server: Server,
+    outdated: () => void,
+  ) {
+    this.#subscriptions = [
+      server.onDidChangeFiles((id) => id === this.#watch.id && outdated()),
+      server.onDidStart(outdated),
+    ];
   }
 
-  watch(pattern: vscode.GlobPattern, matters: (uri: vscode.Uri) => boolean = () => true) {
-    const watcher = vscode.workspace.createFileSystemWatcher(pattern);
-    this.#disposables.push(watcher);
-    for (const event of [watcher.onDidChange, watcher.onDidCreate, watcher.onDidDelete]) {
-      event((uri) => {
-        if (!matters(uri)) return;
-        clearTimeout(this.#timer);
-        this.#timer = setTimeout(this.changed, SETTLE_MS);
-      });
-    }
+  request<M extends Method>(method: M, params: Params<M>, options: RequestOptions = {}) {
+    return this.server.request(method, params, { ...options, watch: this.#watch });
+  }
+
+  /** An eager watcher's files are all looked at every second, and others' a few at a time. */
+  setEager(eager: boolean) {
+    this.#watch.eager = eager;
+    this.server.notify("watch", this.#watch);
   }
 
   dispose() {
-    clearTimeout(this.#timer);
-    for (const disposable of this.#disposables) disposable.dispose();
+    this.server.notify("unwatch", { id: this.#watch.id });
+    for (const subscription of this.#subscriptions) subscription.dispose();
   }
 }

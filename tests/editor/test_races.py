@@ -3,12 +3,14 @@
 import asyncio
 from types import SimpleNamespace
 
+import pytest
 from lsprotocol import types
 from pygls.workspace import Workspace
 
 from support.editing import write
 from weightlint.lsp.code.diagnostics import Diagnostics
 from weightlint.lsp.server import Server
+from weightlint.runtime.worker import WorkerDied
 
 CALLER = 'from store import read\n\nread("runs/ddp.pt")\n'
 STORE = 'import torch\n\n\ndef read(path):\n    return torch.load(path)["model"]\n'
@@ -44,3 +46,33 @@ def test_a_caller_that_was_being_reviewed_as_its_helper_opened_is_reviewed_again
     diagnostics = Diagnostics(server)
     diagnostics._surveyed.set()
     assert asyncio.run(asyncio.wait_for(first_finding(), 20)) == "unknown-key"
+
+
+@pytest.mark.parametrize("deaths", [1, 2])
+def test_diagnostics_come_without_an_edit_after_workers_die_under_a_review(project, monkeypatch, deaths):
+    monkeypatch.setattr("weightlint.lsp.code.diagnostics._FIRST_RETRY_SECONDS", 0.1)
+    published = asyncio.Queue()
+    deaths_left = [WorkerDied("The worker ended.")] * deaths
+
+    async def run(job, *lane):
+        if deaths_left:
+            raise deaths_left.pop()
+        return job()
+
+    async def counts_up_to_a_finding():
+        text = STORE + 'read("runs/ddp.pt")\n'
+        server.workspace.put_text_document(types.TextDocumentItem((project / "run.py").as_uri(), "python", 1, text))
+        diagnostics._wake()
+        counts = []
+        while not any(counts):
+            counts.append(len((await published.get()).diagnostics))
+        return counts
+
+    server = Server(SimpleNamespace(run=run))
+    server.protocol._workspace = Workspace(project.as_uri())
+    server.protocol.adopt_workspace()
+    server.text_document_publish_diagnostics = published.put_nowait
+    diagnostics = Diagnostics(server)
+    counts = asyncio.run(asyncio.wait_for(counts_up_to_a_finding(), 20))
+    # One death goes unnoticed. After two, the other scripts' diagnostics do not wait for this one's.
+    assert counts == [1] or (deaths, counts) == (2, [0, 1])

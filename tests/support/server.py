@@ -23,7 +23,7 @@ class ServerError(Exception):
 class Client:
     """`with Client(folder) as client:`. The server runs elsewhere than in its workspace, as editors run it."""
 
-    def __init__(self, *roots, options=None, capabilities=None, command=None, env=None):
+    def __init__(self, *roots, options=None, capabilities=None, command=None, env=None, initialize=True):
         self.roots = [Path(root) for root in roots]
         self.process = subprocess.Popen(
             command or [sys.executable, "-m", "weightlint", "serve"],
@@ -37,6 +37,10 @@ class Client:
         self._pending, self._ids, self._versions = {}, itertools.count(1), {}
         self._writing = threading.Lock()
         threading.Thread(target=self._read, daemon=True).start()
+        if initialize:
+            self.initialize(options, capabilities)
+
+    def initialize(self, options=None, capabilities=None):
         folders = [{"uri": root.as_uri(), "name": root.name} for root in self.roots]
         start = {"processId": None, "rootUri": None, "workspaceFolders": folders, "capabilities": capabilities or {}}
         self.capabilities = self.request("initialize", {**start, "initializationOptions": options})["capabilities"]

@@ -62,7 +62,7 @@ export function host<Name extends keyof Actions>(name: Name, ...args: Parameters
   return exchange<Awaited<ReturnType<Actions[Name]>> | null>({ type: "action", id: ++lastId, name, args });
 }
 
-/** Counts up when a file named in one of this panel's requests changes, or the server starts anew. */
+/** Counts up when a file behind one of this panel's answers changes, or the server starts anew. */
 export function useRevision(): number {
   const [revision, setRevision] = useState(0);
   useEffect(() => listen(({ type }) => type === "changed" && setRevision((last) => last + 1)), []);

@@ -53,5 +53,10 @@ export function useJob<T>(job: Job<T> | undefined, inputs: unknown): Answer<T> {
 
 /** The server's answer to the latest `params`, if there are any. It is asked again when a file changes. */
 export function useRequest<M extends Method>(method: M, params?: Params<M>): Answer<Result<M>> {
-  return useJob(params && ((options) => request(method, params, options)), [method, params, useRevision()]);
+  const revision = useRevision();
+  const job = params && (async (options: Options) => ({ revision, result: await request(method, params, options) }));
+  const answer = useJob(job, [method, params, revision]);
+  // A quick answer replaces the last without a flicker. Figures from before a change must not wait for a slow one.
+  const isStale = answer.value?.revision !== revision && answer.progress !== undefined;
+  return { ...answer, value: isStale ? undefined : answer.value?.result };
 }

@@ -20,7 +20,6 @@ def run(options: argparse.Namespace) -> int:
         pool.warm_up(partial(import_module, "weightlint.ide.mentions.cards"))
         from weightlint.lsp.main import serve
 
-        serve(pool, incoming, outgoing)
+        return serve(pool, incoming, outgoing)
     finally:
         pool.close()
-    return 0

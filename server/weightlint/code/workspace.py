@@ -7,6 +7,7 @@ from pathlib import Path
 
 from weightlint.code.results import Problem
 from weightlint.code.settings import settings_for
+from weightlint.runtime import files
 from weightlint.runtime.walk import Folder, walk
 
 #: How far we look around a file for its callers, or for weights to offer. A folder that `check` is given has no limit.
@@ -62,6 +63,8 @@ def merged(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def project_top(folder: Path) -> Path | None:
-    # Not through `files`: the stamp of `.git` changes with every commit, and nothing here depends on that.
-    around = (folder, *folder.parents)
-    return next((top for top in around if any(os.path.exists(top / mark) for mark in _PROJECT_MARKS)), None)
+    for top in (folder, *folder.parents):
+        # Only a peek: the stamp of `.git` changes with every commit, and nothing here depends on that.
+        if any(files.peek(top / mark) for mark in _PROJECT_MARKS):
+            return top
+    return None

@@ -10,6 +10,19 @@ from weightlint.wording import printable, quoted
 code = quoted
 
 _CODE_SPAN_OR_MARKUP = re.compile(r"((?<!`)(`+)(?!`).+?(?<!`)\2(?!`))|[\\`*_\[\]<>&~|#$@]|:(?=//)|(?<=www)\.")
+#: A code span, an escaped character, a link, and the marks of bold text.
+_MARKUP = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|\\(?P<escaped>\W|_)|\[(?P<label>[^]\n]*)\]\([^)\s]*\)|\*\*")
+
+
+def plain_text(text: str) -> str:
+    """Our Markdown for a client that shows none. Code spans stay, as they do in messages."""
+
+    def replacement(markup: re.Match[str]) -> str:
+        if markup[1]:
+            return markup[0]
+        return markup["escaped"] or markup["label"] or ""
+
+    return _MARKUP.sub(replacement, text)
 
 
 def sentence(message: str) -> str:

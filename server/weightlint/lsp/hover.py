@@ -52,5 +52,4 @@ def register(server: Server) -> None:
 def shown(server: Server, document: TextDocument, start: int, end: int, text: str | None) -> types.Hover | None:
     if not text:
         return None
-    content = types.MarkupContent(types.MarkupKind.Markdown, text)
-    return types.Hover(content, server.positions(document.source).range(start, end))
+    return types.Hover(server.hover_content(text), server.positions(document.source).range(start, end))

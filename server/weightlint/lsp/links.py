@@ -15,6 +15,10 @@ def register(server: Server) -> None:
             return []
         text = document.source
         job = partial(cards.links, text, language_of(document), server.place_of(document), server.command_links)
-        links = await server.pool.run(job, document.uri, "links")
+        links = await server.run_for_keystroke(job, document.uri, "links")
         positions = server.positions(text)
-        return [types.DocumentLink(positions.range(link.start, link.end), link.target, link.label) for link in links]
+        shown = []
+        for link in links:
+            tooltip = link.label if server.client_support.link_tooltips else None
+            shown.append(types.DocumentLink(positions.range(link.start, link.end), link.target, tooltip))
+        return shown

@@ -3,14 +3,15 @@
 import logging
 from typing import BinaryIO
 
-from weightlint.lsp import code, hover, links, panels, tokens
+from weightlint.lsp import code, file_events, hover, links, panels, tokens
 from weightlint.lsp.server import Server
 from weightlint.runtime.pool import Pool
 
-FEATURES = (panels, hover, links, tokens, code)
+FEATURES = (panels, hover, links, tokens, code, file_events)
 
 
-def serve(pool: Pool, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+def serve(pool: Pool, incoming: BinaryIO, outgoing: BinaryIO) -> int:
+    """Returns the exit status."""
     logging.basicConfig(format="%(levelname)s %(message)s")
     # pygls logs a traceback for each error that it also reports to us.
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
@@ -18,3 +19,4 @@ def serve(pool: Pool, incoming: BinaryIO, outgoing: BinaryIO) -> None:
     for feature in FEATURES:
         feature.register(server)
     server.start_io(incoming, outgoing)
+    return server.protocol.exit_status

@@ -9,7 +9,8 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcMethodNotFound
 
 from weightlint.ide import dispatch
-from weightlint.lsp.server import Server
+from weightlint.lsp.server import Server, as_mapping
+from weightlint.lsp.watches import Watches
 from weightlint.runtime.progress import Listener
 from weightlint.serialize import SCHEMA
 
@@ -18,9 +19,12 @@ PUBLIC = {"inspect": "weights/inspect", "tokenize": "tokenizer/tokenize"}
 
 
 def register(server: Server) -> None:
+    watches = Watches(server)
+
     def route(name: str) -> Callable[[Any], Awaitable[Any]]:
         async def handle(params: Any) -> Any:
-            result = await _answer(server, PUBLIC.get(name, name), params)
+            with watches.recording(as_mapping(params).get("watch")):
+                result = await _answer(server, PUBLIC.get(name, name), params)
             return {"schema": SCHEMA, **result} if name in PUBLIC else result
 
         return handle
@@ -29,7 +33,7 @@ def register(server: Server) -> None:
 
 
 async def _answer(server: Server, name: str, params: Any) -> Any:
-    fields = params if isinstance(params, dict) else {}
+    fields = as_mapping(params)
     subject = str(fields.get("uri", name.partition("/")[0]))
     with _progress(server, fields.get("workDoneToken")) as listener:
         try:

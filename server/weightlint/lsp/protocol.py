@@ -1,11 +1,11 @@
-"""Where pygls needs mending: every request gets a reply, and our own params stay plain JSON."""
+"""Fixes to pygls: every request gets the reply that LSP specifies, and our own params stay plain JSON."""
 
 from collections.abc import Callable
 from typing import Any
 
 import attrs
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams
+from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams, JsonRpcInvalidRequest
 from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage, LanguageServerProtocol
 
 from weightlint.lsp.documents import Documents
@@ -19,6 +19,7 @@ class Protocol(LanguageServerProtocol):
     #: Gives the handler of a `weightlint/` request that is no registered feature.
     route: Callable[[str], Callable[[Any], Any]]
     documents: Documents
+    exit_status = 0
 
     def adopt_workspace(self) -> None:
         """Replaces the workspace that pygls has just made, as it has no way to name another class."""
@@ -33,6 +34,12 @@ class Protocol(LanguageServerProtocol):
 
     def handle_message(self, message: Any) -> None:
         method = str(message.get("method"))
+        if method == types.EXIT:
+            self.exit_status = 0 if self._shutdown else 1
+        elif "method" in message and (error := self._untimely(method)):
+            if "id" in message:
+                self._send_response(message["id"], error=error.to_response_error())
+            return
         if method.startswith(NAMESPACE):
             # pygls would make the params named tuples, and rename keys such as `class`.
             envelope = method, self.VERSION, message.get("params")
@@ -47,6 +54,17 @@ class Protocol(LanguageServerProtocol):
                 self._send_response(message["id"], error=error.to_response_error())
         else:
             super().handle_message(structured)
+
+    def _untimely(self, method: str) -> JsonRpcException | None:
+        """Why the method may not be used at this point of the server's life."""
+        is_initialized = self._workspace is not None
+        if self._shutdown:
+            return JsonRpcInvalidRequest("The server has been shut down, and takes only `exit`.")
+        if method == types.INITIALIZE and is_initialized:
+            return JsonRpcInvalidRequest("The server is initialized already.")
+        if method != types.INITIALIZE and not is_initialized:
+            return JsonRpcException("Send `initialize` first.", types.ErrorCodes.ServerNotInitialized)
+        return None
 
     def _get_handler(self, feature_name: str) -> Callable[[Any], Any]:
         if feature_name.startswith(NAMESPACE) and feature_name not in self.fm.features:

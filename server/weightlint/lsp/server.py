@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from lsprotocol import types
@@ -12,11 +12,19 @@ from pygls.lsp.server import LanguageServer
 from pygls.workspace import TextDocument
 
 from weightlint import __version__
+from weightlint.formats.names import WEIGHT_SUFFIXES
+from weightlint.ide import markdown
 from weightlint.ide.mentions.paths import Place
 from weightlint.ide.uris import local_path
+from weightlint.lsp.capabilities import ClientSupport, client_support
 from weightlint.lsp.positions import Positions
 from weightlint.lsp.protocol import Protocol
+from weightlint.runtime import stat_cache
+from weightlint.runtime.poller import Poller
 from weightlint.runtime.pool import Pool
+from weightlint.runtime.worker import WorkerDied
+
+T = TypeVar("T")
 
 log = logging.getLogger("weightlint")
 
@@ -35,6 +43,8 @@ class Server(LanguageServer):
     def __init__(self, pool: Pool) -> None:
         super().__init__("weightlint", __version__, types.TextDocumentSyncKind.Full, _NOTEBOOKS, protocol_cls=Protocol)
         self.pool = pool
+        self.poller = Poller()
+        self.client_support = ClientSupport()
         #: Whether the client has our commands, so that hovers and links may name them.
         self.command_links = False
         #: The client's `weightlint.*` settings, nested.
@@ -57,6 +67,14 @@ class Server(LanguageServer):
 
         self._listeners[method].append(listener)
 
+    async def run_for_keystroke(self, job: Callable[[], T], subject: str, kind: str) -> T:
+        """For a job that only reads, and that typing repeats. It spares the disk, and outlives one killed worker."""
+        sparing = partial(stat_cache.run, job, self.poller.generation, WEIGHT_SUFFIXES)
+        try:
+            return await self.pool.run(sparing, subject, kind)
+        except WorkerDied:
+            return await self.pool.run(sparing, subject, kind)
+
     @property
     def roots(self) -> tuple[Path, ...]:
         uris = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri or ""]
@@ -77,18 +95,25 @@ class Server(LanguageServer):
     def positions(self, text: str) -> Positions:
         return _positions(text, self.protocol.documents.encoding)
 
+    def hover_content(self, text: str) -> types.MarkupContent:
+        """Our Markdown, in a form that the client can show."""
+        if self.client_support.markdown_hovers:
+            return types.MarkupContent(types.MarkupKind.Markdown, text)
+        return types.MarkupContent(types.MarkupKind.PlainText, markdown.plain_text(text))
+
     def report_server_error(self, error: Exception, source: object) -> None:
         """Only to the log: telling a client that has just left fails in turn, for ever."""
         log.error("%s", error)
 
     def _take_options(self, params: types.InitializeParams) -> None:
         self.protocol.adopt_workspace()
-        options = _mapping(params.initialization_options)
+        self.client_support = client_support(params.capabilities)
+        options = as_mapping(params.initialization_options)
         self.command_links = options.get("commandLinks") is True
-        self.settings = _mapping(options.get("settings"))
+        self.settings = as_mapping(options.get("settings"))
 
     def _take_settings(self, params: types.DidChangeConfigurationParams) -> None:
-        self.settings = _mapping(_mapping(params.settings).get("weightlint")) or self.settings
+        self.settings = as_mapping(as_mapping(params.settings).get("weightlint")) or self.settings
 
 
 def language_of(document: TextDocument) -> str:
@@ -96,5 +121,5 @@ def language_of(document: TextDocument) -> str:
     return "shellscript" if document.language_id in ("sh", "bash", "zsh") else document.language_id or ""
 
 
-def _mapping(value: object) -> Mapping[str, Any]:
+def as_mapping(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {}

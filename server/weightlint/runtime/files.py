@@ -7,7 +7,7 @@ document or a long read can then ask whether anything that it saw has changed, w
 import errno
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -36,7 +36,7 @@ Stamps = dict[str, Stamp | None]
 _recorder: ContextVar[Stamps | None] = ContextVar("recorder", default=None)
 
 
-def _look(path: AnyPath) -> Stamp | None:
+def stat_now(path: AnyPath) -> Stamp | None:
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -44,9 +44,27 @@ def _look(path: AnyPath) -> Stamp | None:
     return Stamp(status.st_mode, status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
 
 
+_looker: ContextVar[Callable[[AnyPath], Stamp | None]] = ContextVar("looker", default=stat_now)
+
+
+@contextmanager
+def looking_through(looker: Callable[[AnyPath], Stamp | None]) -> Iterator[None]:
+    """Within the block, stamps come from a function that may remember them."""
+    token = _looker.set(looker)
+    try:
+        yield
+    finally:
+        _looker.reset(token)
+
+
+def peek(path: AnyPath) -> Stamp | None:
+    """The path's identity, on which nothing comes to depend."""
+    return _looker.get()(path)
+
+
 def stamp(path: AnyPath) -> Stamp | None:
     """The path's identity now, on which the running computation depends from here on."""
-    found = _look(path)
+    found = peek(path)
     if (seen := _recorder.get()) is not None:
         # Not abspath, which would collapse `link/..`.
         seen.setdefault(os.fspath(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path), found)
@@ -72,7 +90,12 @@ def recording() -> Iterator[Stamps]:
 
 
 def unchanged(stamps: Mapping[str, Stamp | None]) -> bool:
-    return all(_look(path) == found for path, found in stamps.items())
+    return all(peek(path) == found for path, found in stamps.items())
+
+
+def differences(before: Stamps, after: Stamps) -> set[str]:
+    """The paths that both have, with different stamps."""
+    return {path for path in before.keys() & after.keys() if before[path] != after[path]}
 
 
 def exists(path: AnyPath) -> bool:
@@ -117,7 +140,7 @@ def entries(folder: AnyPath) -> list[str]:
 
 def open_binary(path: AnyPath, buffering: int = -1) -> BinaryIO:
     """Raises OSError as `open` does, and for a pipe or device, which would block for ever."""
-    if exists(path) and not is_file(path):
+    if (identity := stamp(path)) and not stat.S_ISREG(identity.mode):
         raise OSError(errno.EINVAL, "Not a regular file", os.fspath(path))
     return open(path, "rb", buffering=buffering)
 

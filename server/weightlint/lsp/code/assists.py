@@ -10,8 +10,8 @@ from pygls.workspace import TextDocument
 
 from weightlint.code.results import Span
 from weightlint.ide.code import actions, completion, hints, hover
-from weightlint.lsp.code.desk import Desk
 from weightlint.lsp.code.diagnostics import FOREGROUND, Diagnostics
+from weightlint.lsp.code.snapshot import Snapshot
 from weightlint.lsp.server import Server, log
 from weightlint.records import WeightlintError
 
@@ -26,42 +26,47 @@ _ITEM_KINDS = {
 
 
 def register(server: Server, diagnostics: Diagnostics) -> None:
-    async def ask(desk: Desk, at: Span, job: Callable[..., T], *arguments: object) -> T | None:
+    async def ask(snapshot: Snapshot, at: Span, job: Callable[..., T], *arguments: object) -> T | None:
         """These requests come with every keystroke, so a failure goes to the log. Diagnostics tell the user once."""
-        scene = await diagnostics.scene(desk, at.path)
+        scene = await diagnostics.scene(snapshot, at.path)
         try:
-            return await server.pool.run(partial(job, scene, *arguments), *FOREGROUND) if scene.entries else None
+            return (
+                await server.run_for_keystroke(partial(job, scene, *arguments), *FOREGROUND) if scene.entries else None
+            )
         except WeightlintError as error:
             log.error("%s", error)
             return None
 
     async def on_hover(document: TextDocument, offset: int) -> types.Hover | None:
-        desk, position = Desk(server), server.positions(document.source).position(offset)
-        if not (at := desk.span(document.uri, position, position)):
+        snapshot, position = Snapshot(server), server.positions(document.source).position(offset)
+        if not (at := snapshot.span(document.uri, position, position)):
             return None
-        if not (found := await ask(desk, at, hover.hover, at.start, server.command_links)):
+        if not (found := await ask(snapshot, at, hover.hover, at.start, server.command_links)):
             return None
-        content = types.MarkupContent(types.MarkupKind.Markdown, found.markdown)
-        return types.Hover(content, desk.location(Span(at.path, found.start, found.end)).range)
+        content = server.hover_content(found.markdown)
+        return types.Hover(content, snapshot.location(Span(at.path, found.start, found.end)).range)
 
     server.hover_sources.append(on_hover)
     server.listen(types.WORKSPACE_DID_CHANGE_CONFIGURATION, diagnostics.refresh_hints)
 
     @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=['"', "'", "/"]))
     async def on_completion(params: types.CompletionParams) -> dict[str, object] | None:
-        desk = Desk(server)
-        at = desk.span(params.text_document.uri, params.position, params.position)
+        snapshot = Snapshot(server)
+        at = snapshot.span(params.text_document.uri, params.position, params.position)
         with diagnostics.held():
-            found = await ask(desk, at, completion.complete, at.start) if at else None
+            found = await ask(snapshot, at, completion.complete, at.start) if at else None
         if not at or not found:
             return None
         # Plain JSON: to convert hundreds of typed items would take a third of the answer's time.
-        place = desk.location(Span(at.path, found.start, found.end)).range
+        place = snapshot.location(Span(at.path, found.start, found.end)).range
         replaced = {"start": _plain(place.start), "end": _plain(place.end)}
+        kinds = dict(_ITEM_KINDS)
+        if not server.client_support.folder_completions:
+            kinds["folder"] = kinds["file"]
         items = [
             {
                 "label": item.label,
-                "kind": _ITEM_KINDS[item.kind].value,
+                "kind": kinds[item.kind].value,
                 "detail": item.detail,
                 "sortText": f"{rank:04}",
                 "filterText": text,
@@ -73,45 +78,51 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
 
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
     async def on_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
-        desk, switches = Desk(server), server.settings.get("inlayHints")
+        snapshot, switches = Snapshot(server), server.settings.get("inlayHints")
         wanted = (
             not isinstance(switches, Mapping) or switches.get(sort) is not False for sort in ("loads", "stateDicts")
         )
-        if not (at := desk.span(params.text_document.uri, params.range.start, params.range.end)):
+        if not (at := snapshot.span(params.text_document.uri, params.range.start, params.range.end)):
             return []
         return [
             types.InlayHint(
-                desk.location(Span(at.path, hint.offset, hint.offset)).range.start,
+                snapshot.location(Span(at.path, hint.offset, hint.offset)).range.start,
                 hint.label,
                 tooltip=hint.tooltip,
                 padding_left=True,
             )
-            for hint in await ask(desk, at, hints.hints, at.start, at.end, *wanted) or ()
+            for hint in await ask(snapshot, at, hints.hints, at.start, at.end, *wanted) or ()
         ]
 
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([types.CodeActionKind.QuickFix]))
     async def on_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
-        desk = Desk(server)
-        at = desk.span(params.text_document.uri, params.range.start, params.range.end)
+        if not server.client_support.code_action_literals:
+            return []
+        snapshot = Snapshot(server)
+        at = snapshot.span(params.text_document.uri, params.range.start, params.range.end)
         if not at or types.CodeActionKind.QuickFix not in (params.context.only or [types.CodeActionKind.QuickFix]):
             return []
-        found, closed = await ask(desk, at, actions.actions, at.start, at.end) or ([], {})
-        return [_code_action(desk, action, closed) for action in found]
+        found, closed = await ask(snapshot, at, actions.actions, at.start, at.end) or ([], {})
+        offered = [_code_action(snapshot, action, closed) for action in found]
+        if not server.client_support.preferred_actions:
+            for action in offered:
+                action.is_preferred = None
+        return offered
 
 
 def _plain(position: types.Position) -> dict[str, int]:
     return {"line": position.line, "character": position.character}
 
 
-def _code_action(desk: Desk, action: actions.Action, closed: Mapping[str, str]) -> types.CodeAction:
+def _code_action(snapshot: Snapshot, action: actions.Action, closed: Mapping[str, str]) -> types.CodeAction:
     changes: defaultdict[str, list[types.TextEdit]] = defaultdict(list)
     for edit in action.fix.edits:
-        place = desk.location(edit.span, closed)
+        place = snapshot.location(edit.span, closed)
         changes[place.uri].append(types.TextEdit(place.range, edit.text))
     return types.CodeAction(
         action.fix.title,
         types.CodeActionKind.QuickFix,
-        diagnostics=[desk.diagnostic(action.problem, closed)] if action.problem else None,
+        diagnostics=[snapshot.diagnostic(action.problem, closed)] if action.problem else None,
         is_preferred=action.is_preferred or None,
         edit=types.WorkspaceEdit(dict(changes)),
     )

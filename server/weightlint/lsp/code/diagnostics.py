@@ -5,50 +5,54 @@ in short batches between the user's own requests.
 """
 
 import asyncio
-import time
-from collections import ChainMap
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from lsprotocol import types
 
-from weightlint.code import workspace
 from weightlint.ide.code import review
-from weightlint.ide.code.ledger import Ledger, expire
+from weightlint.ide.code.review_cache import ReviewCache
 from weightlint.ide.code.scene import Scene
-from weightlint.lsp.code.desk import Desk
+from weightlint.lsp.code.publisher import Publisher
+from weightlint.lsp.code.snapshot import Snapshot
 from weightlint.lsp.server import Server, log
 from weightlint.records import WeightlintError
+from weightlint.runtime import files
+from weightlint.runtime.rotation import Rotation
 
 #: The pool's subject and kind. All jobs on open files take turns, as each would repeat the analysis of the one before.
 FOREGROUND = "code", "open files"
 _BACKGROUND = "code", "workspace"
 _DESCRIPTIONS = "descriptions", "open files"
 
-_CHANGES = (
+_KEYSTROKES = (types.TEXT_DOCUMENT_DID_CHANGE, types.NOTEBOOK_DOCUMENT_DID_CHANGE)
+#: These are rare enough to repay a look at every file behind the open documents.
+_OTHER_CHANGES = (
     types.TEXT_DOCUMENT_DID_OPEN,
-    types.TEXT_DOCUMENT_DID_CHANGE,
     types.TEXT_DOCUMENT_DID_SAVE,
     types.TEXT_DOCUMENT_DID_CLOSE,
     types.NOTEBOOK_DOCUMENT_DID_OPEN,
-    types.NOTEBOOK_DOCUMENT_DID_CHANGE,
     types.NOTEBOOK_DOCUMENT_DID_CLOSE,
     types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS,
 )
 _DEBOUNCE_SECONDS = 0.02
-#: Polling needs no file watcher, which some editors lack and which misses ignored and linked folders.
-_POLL_SECONDS = 1.0
-_POLL_SHARE = 0.02
+#: Paths in a tick of the poller: for the open documents, and for the rest of the workspace.
+_OPEN_BUDGET = 11
+_REST_BUDGET = 4
+#: The open documents' budget grows with their files, so that each has its turn within about this many ticks.
+_TICKS_FOR_OPEN_FILES = 8
 #: How long the first answers wait for the search for callers, so that a small project gets one whole answer.
 _SURVEY_SECONDS = 2.0
 _MAX_CALLERS = 8
+_FIRST_RETRY_SECONDS = 2.0
 
 
 class Diagnostics:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._folders, self._scripts, self._descriptions = Ledger(), Ledger(), Ledger()
+        self._publisher = Publisher(server)
+        self._folders, self._scripts, self._descriptions = ReviewCache(), ReviewCache(), ReviewCache()
         #: Each sort of review has its own loop and wake-up, so that a slow one holds up no other.
         self._wakes = {
             step: asyncio.Event() for step in (self._review_near, self._review_rest, self._review_descriptions)
@@ -56,17 +60,27 @@ class Diagnostics:
         self._surveyed = asyncio.Event()
         self._holds = 0
         self._tasks: list[asyncio.Task[None]] = []
-        self._published: dict[str, tuple[object, list[types.Diagnostic]]] = {}
-        self._failures: set[str] = set()
-        for method in _CHANGES:
+        self._open_paths, self._other_paths = Rotation(), Rotation()
+        self._other_paths_outdated = False
+        self._wants_full_check = False
+        self._checking = asyncio.Lock()
+        #: For entries whose worker keeps dying, how long to wait after the next death.
+        self._retry_seconds: dict[str, float] = {}
+        for method in _KEYSTROKES:
             server.listen(method, self._wake)
+        for method in _OTHER_CHANGES:
+            server.listen(method, self._wake_and_check)
+        server.poller.subscribe(self)
 
-    async def scene(self, desk: Desk, path: str) -> Scene:
+    async def scene(self, snapshot: Snapshot, path: str) -> Scene:
         await self._surveyed.wait()
         # An open script that has not been reviewed since it changed may have become a caller.
-        callers = [*self._scripts.due(desk.scripts, desk.editor), *self._scripts.reaching([path])[:_MAX_CALLERS]]
-        entries = dict.fromkeys([path] * (path in desk.scripts) + callers)
-        return Scene(desk.editor, path, tuple(entries))
+        callers = [
+            *self._scripts.due(snapshot.scripts, snapshot.editor),
+            *self._scripts.reaching([path])[:_MAX_CALLERS],
+        ]
+        entries = dict.fromkeys([path] * (path in snapshot.scripts) + callers)
+        return Scene(snapshot.editor, path, tuple(entries))
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -80,23 +94,51 @@ class Diagnostics:
 
     def refresh_hints(self, _: object = None) -> None:
         """For a change that the client cannot know to bear on a document."""
-        abilities = self._server.client_capabilities.workspace
-        if abilities and abilities.inlay_hint and abilities.inlay_hint.refresh_support:
+        if self._server.client_support.hint_refresh:
             self._server.workspace_inlay_hint_refresh(None)
+
+    def rotations(self) -> list[tuple[Rotation, int]]:
+        """For the poller. With no document open there is nothing to keep fresh."""
+        snapshot = Snapshot(self._server)
+        if not snapshot.buffers:
+            return []
+        self._open_paths.follow(self._open_stamps(snapshot))
+        if self._other_paths_outdated:
+            self._other_paths_outdated = False
+            self._other_paths.follow(self._folders.stamps(self._folders) | self._scripts.stamps(self._scripts))
+        open_budget = _OPEN_BUDGET + self._open_paths.file_count // _TICKS_FOR_OPEN_FILES
+        return [(self._open_paths, open_budget), (self._other_paths, _REST_BUDGET)]
+
+    def notice(self, current: files.Stamps) -> set[str]:
+        """For the poller."""
+        changed = self._folders.expire(current) | self._scripts.expire(current) | self._descriptions.expire(current)
+        if changed:
+            self._wake()
+            self.refresh_hints()
+        return changed
+
+    def _open_stamps(self, snapshot: Snapshot) -> files.Stamps:
+        entries = [*snapshot.scripts, *self._scripts.reaching(snapshot.buffers)[:_MAX_CALLERS]]
+        return self._scripts.stamps(entries) | self._descriptions.stamps(self._descriptions)
 
     def _wake(self, _: object = None) -> None:
         if not self._tasks:
-            loops = [self._follow(wake, step) for step, wake in self._wakes.items()]
-            self._tasks = list(map(asyncio.create_task, [*loops, self._poll()]))
+            self._tasks = [asyncio.create_task(self._follow(wake, step)) for step, wake in self._wakes.items()]
+            self._server.poller.start()
         for wake in self._wakes.values():
             wake.set()
+
+    def _wake_and_check(self, _: object) -> None:
+        self._server.poller.generation += 1
+        self._wants_full_check = self._other_paths_outdated = True
+        self._wake()
 
     def _end_survey(self) -> None:
         if not self._surveyed.is_set():
             self._surveyed.set()
             self._wake()
 
-    async def _follow(self, wake: asyncio.Event, step: Callable[[Desk], Awaitable[bool]]) -> None:
+    async def _follow(self, wake: asyncio.Event, step: Callable[[Snapshot], Awaitable[bool]]) -> None:
         """After each change, takes steps until none is left or the next change comes."""
         while await wake.wait():
             wake.clear()
@@ -104,49 +146,46 @@ class Diagnostics:
             if wake.is_set() or (self._holds and self._surveyed.is_set()):
                 continue
             try:
-                desk = Desk(self._server)
-                nearby = [self._scripts[entry] for entry in self._near(desk) if entry in self._scripts]
-                await asyncio.to_thread(expire, [*nearby, *self._descriptions.values()])
+                snapshot = Snapshot(self._server)
+                await self._check_if_wanted(snapshot)
                 while not wake.is_set():
-                    self._publish(desk)
-                    if not await step(desk):
+                    self._publish(snapshot)
+                    if not await step(snapshot):
                         break
             except Exception:  # Or there would be no diagnostics until a restart.
                 log.exception("Diagnostics failed")
 
-    async def _poll(self) -> None:
-        while True:
-            start = time.monotonic()
-            reviews = [*self._folders.values(), *self._scripts.values(), *self._descriptions.values()]
-            changed = await asyncio.to_thread(expire, reviews if self._published else ())
-            if changed:
-                self._wake()
-                self.refresh_hints()
-            await asyncio.sleep(max(_POLL_SECONDS, (time.monotonic() - start) / _POLL_SHARE))
+    async def _check_if_wanted(self, snapshot: Snapshot) -> None:
+        async with self._checking:  # The other loops wait, or they would publish what is about to expire.
+            if self._wants_full_check:
+                self._wants_full_check = False
+                await self._server.poller.check(self._open_stamps(snapshot))
 
-    def _near(self, desk: Desk) -> list[str]:
-        return list(dict.fromkeys([*desk.scripts, *self._scripts.reaching(desk.buffers)]))
+    def _near(self, snapshot: Snapshot) -> list[str]:
+        return list(dict.fromkeys([*snapshot.scripts, *self._scripts.reaching(snapshot.buffers)]))
 
-    async def _review_near(self, desk: Desk) -> bool:
+    async def _review_near(self, snapshot: Snapshot) -> bool:
         """The open scripts, and those that are known to reach an open file."""
-        self._folders.keep(map(str, desk.editor.folders))
-        self._scripts.keep([*desk.scripts, *self._listed()])
-        if desk.buffers and not self._surveyed.is_set():
+        self._folders.keep(map(str, snapshot.editor.folders))
+        self._scripts.keep([*snapshot.scripts, *self._listed()])
+        if snapshot.buffers and not self._surveyed.is_set():
             asyncio.get_running_loop().call_later(_SURVEY_SECONDS, self._end_survey)
-        if await self._review(self._scripts, review.script, self._near(desk), desk, FOREGROUND):
+        if await self._review(self._scripts, review.script, self._near(snapshot), snapshot, FOREGROUND):
             return True
         self._wakes[self._review_rest].set()
         return False
 
-    async def _review_rest(self, desk: Desk) -> bool:
-        if not desk.buffers or self._scripts.due(self._near(desk), desk.editor):
+    async def _review_rest(self, snapshot: Snapshot) -> bool:
+        if not snapshot.buffers or self._scripts.due(self._near(snapshot), snapshot.editor):
             return False
-        if await self._review(self._folders, review.folder, list(map(str, desk.editor.folders)), desk, _BACKGROUND):
+        if await self._review(
+            self._folders, review.folder, list(map(str, snapshot.editor.folders)), snapshot, _BACKGROUND
+        ):
             self._wake()  # Scripts may have gone, and their findings with them.
             return True
-        if await self._review(self._scripts, review.script, self._listed(), desk, _BACKGROUND):
+        if await self._review(self._scripts, review.script, self._listed(), snapshot, _BACKGROUND):
             # A file that was opened or changed meanwhile may have made these stale, after the near ones were done.
-            if self._scripts.due(self._near(now := Desk(self._server)), now.editor):
+            if self._scripts.due(self._near(now := Snapshot(self._server)), now.editor):
                 self._wake()
             return True
         self._end_survey()
@@ -155,47 +194,56 @@ class Diagnostics:
     def _listed(self) -> list[str]:
         return [script for folder in self._folders.values() for script in folder.scripts]
 
-    async def _review_descriptions(self, desk: Desk) -> bool:
-        self._descriptions.keep(desk.descriptions)
-        return await self._review(self._descriptions, review.description, desk.descriptions, desk, _DESCRIPTIONS)
+    async def _review_descriptions(self, snapshot: Snapshot) -> bool:
+        self._descriptions.keep(snapshot.descriptions)
+        return await self._review(
+            self._descriptions, review.description, snapshot.descriptions, snapshot, _DESCRIPTIONS
+        )
 
     async def _review(
-        self, ledger: Ledger, reviewer: review.Reviewer, entries: list[str], desk: Desk, lane: tuple[str, str]
+        self,
+        cache: ReviewCache,
+        reviewer: review.Reviewer,
+        entries: list[str],
+        snapshot: Snapshot,
+        lane: tuple[str, str],
     ) -> bool:
         """One batch of those that are due, if any are."""
-        if not (due := ledger.due(entries, desk.editor)):
+        if not (due := cache.due(entries, snapshot.editor)):
             return False
         try:
-            done = await self._server.pool.run(partial(review.batch, reviewer, due, desk.editor), *lane)
-        except WeightlintError as error:  # The worker died. Trying again at once could kill the next one too.
+            done = await self._server.run_for_keystroke(partial(review.batch, reviewer, due, snapshot.editor), *lane)
+        except WeightlintError as error:  # Workers died, or one hung.
             failed = review.Review(failure=str(error))
-            done = review.batch(lambda *_: failed, due[:1], desk.editor)
-        ledger.update(done)
-        for entry, each in done.items():
-            if each.failure and each.failure not in self._failures and entry in desk.buffers:
-                self._failures.add(each.failure)
-                log.error("%s: %s", entry, each.failure)
-                self._server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, each.failure))
+            done = review.batch(lambda *_: failed, due[:1], snapshot.editor)
+            self._retry_later(due[0], failed)
+        else:
+            for entry in done:
+                self._retry_seconds.pop(entry, None)
+        cache.update(done)
+        self._other_paths_outdated |= lane == _BACKGROUND
+        for entry, outcome in done.items():
+            if outcome.failure and entry in snapshot.buffers:
+                self._publisher.warn_once(entry, outcome.failure)
         return True
 
-    def _publish(self, desk: Desk) -> None:
+    def _retry_later(self, entry: str, failed: review.Review) -> None:
+        """Ever more rarely, as this very script may be what kills its workers."""
+
+        def retry() -> None:
+            failed.expired = True
+            self._wake()
+            self.refresh_hints()
+
+        seconds = self._retry_seconds.get(entry, _FIRST_RETRY_SECONDS)
+        self._retry_seconds[entry] = 2 * seconds
+        asyncio.get_running_loop().call_later(seconds, retry)
+
+    def _publish(self, snapshot: Snapshot) -> None:
         """Only what is current for this very text: a stale offset would underline the wrong place."""
-        if (desk.buffers and not self._surveyed.is_set()) or self._scripts.due(self._near(desk), desk.editor):
+        if snapshot.buffers and not self._surveyed.is_set():
             return
-        waiting = self._descriptions.due(desk.descriptions, desk.editor)
-        pages = {page.uri: page for buffer in desk.buffers.values() for page in buffer.pages}
-        found: dict[str, list[types.Diagnostic]] = {uri: [] for uri in (*self._published, *pages)}
-        ledgers = self._scripts, self._descriptions
-        closed = ChainMap(*(each.texts for ledger in ledgers for each in ledger.values() if each.texts))
-        for problem in workspace.merged(each for ledger in ledgers for each in ledger.problems(desk.buffers)):
-            found.setdefault(desk.location(problem.span).uri, []).append(desk.diagnostic(problem, closed))
-        for path in waiting:
-            del found[desk.buffers[path].pages[0].uri]
-        for uri, diagnostics in found.items():
-            page = pages.get(uri)
-            if self._published.get(uri) != (page, diagnostics):
-                params = types.PublishDiagnosticsParams(uri, diagnostics, page.version if page else None)
-                self._server.text_document_publish_diagnostics(params)
-            self._published[uri] = page, diagnostics
-            if not (page or diagnostics):
-                del self._published[uri]
+        if self._scripts.due(self._near(snapshot), snapshot.editor):
+            return
+        waiting = self._descriptions.due(snapshot.descriptions, snapshot.editor)
+        self._publisher.publish(snapshot, [self._scripts, self._descriptions], waiting)

@@ -1,7 +1,6 @@
 """The server's memory of what each script gave, from which it knows what a change makes stale."""
 
 from collections.abc import Collection, Iterable
-from functools import cache
 
 from weightlint.code.results import Problem
 from weightlint.ide.code.review import Review
@@ -9,7 +8,7 @@ from weightlint.ide.code.scene import Editor
 from weightlint.runtime import files
 
 
-class Ledger(dict[str, Review]):
+class ReviewCache(dict[str, Review]):
     """Reviews by the path of what was reviewed."""
 
     def due(self, entries: Iterable[str], editor: Editor) -> list[str]:
@@ -28,11 +27,19 @@ class Ledger(dict[str, Review]):
         found = ((entry, problem) for entry, review in self.items() for problem in review.problems)
         return [problem for entry, problem in found if entry in paths or problem.span.path in paths]
 
+    def stamps(self, entries: Iterable[str]) -> files.Stamps:
+        """Those behind the entries that have a review."""
+        stamps: files.Stamps = {}
+        for entry in entries:
+            if entry in self:
+                stamps |= self[entry].stamps
+        return stamps
 
-def expire(reviews: Iterable[Review]) -> bool:
-    """Marks those that read a file which has since changed, and says whether there were any. Safe in a thread."""
-    now = cache(files.stamp)
-    changed = [review for review in reviews if any(now(path) != then for path, then in review.stamps.items())]
-    for review in changed:
-        review.expired = True
-    return bool(changed)
+    def expire(self, current: files.Stamps) -> set[str]:
+        """Marks the reviews that saw one of these files differently, and returns those files."""
+        all_changed: set[str] = set()
+        for review in self.values():
+            if not review.expired and (changed := files.differences(review.stamps, current)):
+                review.expired = True
+                all_changed |= changed
+        return all_changed

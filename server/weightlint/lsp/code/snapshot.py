@@ -39,7 +39,7 @@ class Buffer(NamedTuple):
     is_script: bool
 
 
-class Desk:
+class Snapshot:
     def __init__(self, server: Server) -> None:
         self._server = server
         self.buffers = dict(self._open_buffers())
@@ -68,18 +68,18 @@ class Desk:
         return types.Location(uri, self._server.positions(text).range(min(start, len(text)), min(end, len(text))))
 
     def diagnostic(self, problem: Problem, closed: Mapping[str, str]) -> types.Diagnostic:
-        related = [
-            types.DiagnosticRelatedInformation(self.location(at, closed), words) for at, words in problem.related
-        ]
-        return types.Diagnostic(
-            self.location(problem.span, closed).range,
-            problem.message,
-            _SEVERITIES[problem.severity],
-            problem.code,
-            types.CodeDescription(codes.link(problem.code, by_line=self._server.command_links)),
-            source="weightlint",
-            related_information=related or None,
-        )
+        support = self._server.client_support
+        place = self.location(problem.span, closed).range
+        severity = _SEVERITIES[problem.severity]
+        diagnostic = types.Diagnostic(place, problem.message, severity, problem.code, source="weightlint")
+        if support.code_descriptions:
+            link = codes.link(problem.code, by_line=self._server.command_links)
+            diagnostic.code_description = types.CodeDescription(link)
+        if support.related_information and problem.related:
+            diagnostic.related_information = [
+                types.DiagnosticRelatedInformation(self.location(at, closed), words) for at, words in problem.related
+            ]
+        return diagnostic
 
     def _open_buffers(self) -> Iterator[tuple[str, Buffer]]:
         workspace = self._server.workspace
