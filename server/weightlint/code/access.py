@@ -199,6 +199,7 @@ def set_attribute(frame: Frame, owner: Value, name: str, value: Value | None) ->
     elif isinstance(owner, Inside) and name != "data" and not (isinstance(value, Const) and value.value is not None):
         escape(owner)
     elif isinstance(owner, Weight) and name == "data":
+        owner.is_models_own = None if owner.is_models_own else owner.is_models_own
         owner.shape = owner.shape if isinstance(value, Weight) and value.shape == owner.shape else None
     elif isinstance(value, Dict | List):
         escape(value)
@@ -242,6 +243,8 @@ def set_item(frame: Frame, owner: Value, key: Value, value: Value | None) -> Non
         slot %= len(owner.slots)
     elif not isinstance(owner, Dict):
         slot = _ABSENT
+    if isinstance(owner, Weight) and owner.is_models_own:
+        owner.is_models_own = None
     if slot is _ABSENT or not isinstance(owner, Container):
         escape(owner, value or UNKNOWN)
         return

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Hashable, Iterable
 
+from weightlint.code import picking
 from weightlint.code.knowledge import as_guess, items_of, part_of
 from weightlint.code.report import report
 from weightlint.code.rules.keys import unknown_key
@@ -41,6 +42,7 @@ def entry(
 ) -> Value | None:
     """None where the key is surely absent, which is a fault if it is `required`."""
     load = owner.load
+    picking.consult(frame.run, owner)
     if not isinstance(key, Const) or isinstance(key.value, slice):
         return part_of(owner)
     if load and isinstance(node, ast.Constant) and frame.run.details:
@@ -64,6 +66,7 @@ def entry(
 def like(source: Value, items: Iterable[Value], kind: type = list) -> List:
     result = List(items, kind)
     result.load, result.guessed = source.load, source.guessed
+    result.picked_from = picking.source_of(source)
     return result
 
 
@@ -94,6 +97,7 @@ def update(run: Run, target: Dict, source: Value) -> None:
         pairs = None if (items := items_of(source)) is None else list(map(items_of, items))
     target.guessed |= source.guessed
     target.load = target.load or source.load
+    target.picked_from = picking.source_of(source) or target.picked_from
     for pair in pairs if pairs is not None else [None]:
         if pair and len(pair) == 2 and isinstance(key := pair[0], Const) and not isinstance(key.value, slice):
             target.guessed |= key.guessed

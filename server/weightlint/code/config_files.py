@@ -1,11 +1,11 @@
-"""YAML and JSON as values that know where they were written, with OmegaConf's interpolation and Hydra's defaults."""
+"""YAML and JSON as values that know where they were written, with OmegaConf's interpolation."""
 
-import os
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from typing import Any
+from functools import cache, lru_cache, partial
+from typing import Any, Literal
 
 from weightlint.code.folding import fold
 from weightlint.code.knowledge import derived, known
@@ -13,13 +13,16 @@ from weightlint.code.project import Project
 from weightlint.code.results import Span
 from weightlint.code.settings import parse_toml
 from weightlint.code.values import NONE, UNKNOWN, Const, Container, Dict, List, Origin, Value, Write
-from weightlint.runtime import files
 
 #: Past these, an entry is unknown. Aliases can make a small file enormous.
 MAX_ENTRIES = 50_000
 MAX_DEPTH = 32
 _REFERENCE = re.compile(r"\$\{\s*([^${}]*?)\s*\}")
 _MERGE = "tag:yaml.org,2002:merge"
+_EXPONENT = re.compile(r"[-+]?[0-9]+(_[0-9]+)*(\.[0-9_]*)?[eE][-+]?[0-9]+$")
+
+#: Who reads the file. `1e-4` is text to PyYAML and a number to the others, and only PyYAML makes dates.
+Dialect = Literal["json", "yaml", "omegaconf"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,21 +46,46 @@ class Unfilled(Value):
     written: Const
 
 
+@cache
+def _loader(dialect: Dialect) -> Any:
+    import yaml
+
+    # Not the C parser, which would count bytes where we need characters.
+    class Loader(yaml.SafeLoader):
+        pass
+
+    if dialect == "omegaconf":
+        Loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("+-0123456789"))  # type: ignore[no-untyped-call]
+        Loader.yaml_implicit_resolvers = {
+            first: [resolver for resolver in resolvers if not resolver[0].endswith(":timestamp")]
+            for first, resolvers in Loader.yaml_implicit_resolvers.items()
+        }
+    return Loader
+
+
 @lru_cache(maxsize=64)
-def _composed(text: str, is_json: bool) -> Any:
+def _syntax_tree(text: str, dialect: Dialect) -> Any:
     import yaml
 
     try:
-        # YAML holds JSON, but for tabs. The C parser would count bytes, not characters.
-        return yaml.compose(text.replace("\t", " ") if is_json else text, yaml.SafeLoader)
+        # YAML holds JSON, but for tabs.
+        return yaml.compose(text.replace("\t", " ") if dialect == "json" else text, _loader(dialect))
     except (yaml.YAMLError, RecursionError):
         return None
 
 
-def read(project: Project, path: str) -> Value:
+def read(project: Project, path: str, dialect: Dialect) -> Value:
+    return _as_value(ConfigText(path, project.text(path) or ""), dialect)
+
+
+def command_line_value(text: str) -> Value:
+    """What follows the `=` of an override such as `lr=1e-4`."""
+    return derived(known(_as_value(ConfigText("", text), "omegaconf"), text))
+
+
+def _as_value(source: ConfigText, dialect: Dialect) -> Value:
     import yaml
 
-    source = ConfigText(path, project.text(path) or "")
     scalars, budget = yaml.constructor.SafeConstructor(), iter(range(MAX_ENTRIES))
 
     def value(node: Any, depth: int) -> Value:
@@ -76,12 +104,15 @@ def read(project: Project, path: str) -> Value:
                     result.slots[name.value] = entry
             return result
         try:
-            scalar = scalars.construct_object(node)
+            if dialect == "json":
+                scalar = json.loads(source.text[node.start_mark.index : node.end_mark.index])
+            else:
+                scalar = scalars.construct_object(node)
         except (yaml.YAMLError, ValueError):
             return UNKNOWN
         return Const(scalar, (Origin(scalar, source, node),))
 
-    return value(_composed(source.text, path.lower().endswith(".json")), 0)
+    return value(_syntax_tree(source.text, dialect), 0)
 
 
 def read_toml(project: Project, path: str) -> Value:
@@ -176,43 +207,3 @@ def _fill(written: Const, around: tuple[Container, ...], read_slot: Callable[[Co
         return whole if isinstance(whole, Container) else Unfilled(written)
     origins = (*whole.origins, *written.origins)
     return Interpolated(whole.value, origins, whole.guessed or written.guessed, whole.anchored, written)
-
-
-def composed(
-    project: Project, folder: str, name: str, choices: dict[str, Any], group: str = "", depth: int = 0
-) -> Value:
-    """A Hydra config with all that its `defaults` list brings in, each part at its package."""
-    stem = os.path.join(folder, group, name.removesuffix(".yaml").removesuffix(".yml"))
-    path = next(filter(files.is_file, (f"{stem}.yaml", f"{stem}.yml")), None)
-    own = read(project, path) if path and depth < 8 else UNKNOWN
-    if not path or not isinstance(own, Dict):
-        return Dict()
-    defaults = own.slots.pop("defaults", List())
-    entries = [known(entry) for entry in defaults.items] if isinstance(defaults, List) else []
-    header = re.search(r"^#\s*@package\s+(\S+)", project.text(path) or "", re.MULTILINE)
-    package = header[1] if header and header[1] != "_group_" else group.replace("/", ".")
-    result: Value = Dict()
-    for entry in entries if "_self_" in entries else [*entries, "_self_"]:
-        if entry == "_self_":
-            result = merged(result, _placed(own, package))
-            continue
-        for inner, choice in entry.items() if isinstance(entry, dict) else [os.path.split(str(entry))]:
-            inner, _, moved = str(inner).split(" ")[-1].partition("@")
-            inner = inner[1:] if inner.startswith("/") else "/".join(filter(None, (group, inner)))
-            choice = choices[inner] if isinstance(choices.get(inner), str) else choice
-            for option in choice if isinstance(choice, list) else [choice] if choice else []:
-                part = composed(project, folder, str(option), choices, inner, depth + 1)
-                result = merged(result, _placed(_taken(part, inner), f"{package}.{moved}") if moved else part)
-    return result
-
-
-def _placed(tree: Value, package: str) -> Value:
-    for key in reversed(package.rpartition("_global_")[2].split(".")):
-        tree = Dict({key: tree}) if key and key != "_here_" else tree
-    return tree
-
-
-def _taken(tree: Value, group: str) -> Value:
-    for key in group.split("/"):
-        tree = tree.slots.get(key, tree) if isinstance(tree, Dict) else tree
-    return tree

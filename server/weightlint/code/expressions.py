@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from weightlint.code import checkpoints
+from weightlint.code import checkpoints, picking
 from weightlint.code.access import attribute, item, method, set_attribute, set_item
 from weightlint.code.calls import invoke
 from weightlint.code.escaping import escape
@@ -202,13 +202,14 @@ def _dict(frame: Frame, node: ast.Dict) -> Value:
 def _comprehension(frame: Frame, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
     inner = replace(frame, scope=Scope(frame.scope))
     result = Dict() if isinstance(node, ast.DictComp) else List(kind=SEQUENCES.get(type(node), list))
-    depth = len(frame.run.guards)
+    depth, since = len(frame.run.guards), len(frame.run.consulted)
     for _ in _rounds(inner, node.generators, result):
         if isinstance(node, ast.DictComp):
             set_item(inner, result, inner.evaluate(node.key), inner.evaluate(node.value))
         else:
             result.slots[len(result.slots)] = inner.evaluate(node.elt)
     del frame.run.guards[depth:]
+    result.picked_from = picking.last_source(frame.run, since)
     return result
 
 
@@ -219,6 +220,7 @@ def _rounds(frame: Frame, generators: list[ast.comprehension], result: Dict | Li
         return
     generator, *rest = generators
     source = frame.evaluate(generator.iter)
+    picking.consult(frame.run, source)
     elements = items_of(source)
     result.load = result.load or source.load
     result.guessed |= source.guessed

@@ -102,6 +102,8 @@ def _join(ways: Sequence[tuple[Value | None, bool]]) -> Value | None:
     likely = [value for value, is_likely in ways if is_likely]
     if len(likely) == 1 and likely[0]:
         return as_guess(likely[0])
+    if any(isinstance(value, Weight) and value.is_models_own is not False for value in values):
+        return Weight(None, is_models_own=None)
     models = {value.unwrapped() if isinstance(value, Instance) else None for value in values}
     if len(models) == 1 and (model := models.pop()):
         model.may_be_wrapped = True

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 from contextlib import suppress
 
+from weightlint.code import picking
 from weightlint.code.expressions import assign
 from weightlint.code.heap import Junction
 from weightlint.code.knowledge import items_of, part_of, truth
@@ -18,7 +19,13 @@ BLIND_CALLS_IN_COUNTING_LOOP = 50
 
 @handles(ast.For, ast.AsyncFor)
 def _for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
+    with picking.filling_in(frame, node):
+        _run_for(frame, node)
+
+
+def _run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
     run, source = frame.run, frame.evaluate(node.iter)
+    picking.consult(run, source)
     elements = items_of(source)
     run.guesses += source.guessed
     counts = isinstance(source, Const)

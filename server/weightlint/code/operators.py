@@ -73,6 +73,7 @@ def binary(op: ast.operator, left: Value, right: Value) -> Value:
     if isinstance(left, Dict) and isinstance(right, Dict) and isinstance(op, ast.BitOr):
         result = Dict(left.slots | right.slots)
         result.open, result.load = left.open or right.open, left.load or right.load
+        result.picked_from = right.picked_from or left.picked_from
         return as_guess(result, left.guessed or right.guessed)
     if type(op) in ARITHMETIC and (folded := fold(ARITHMETIC[type(op)], left, right)):
         return folded

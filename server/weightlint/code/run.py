@@ -79,6 +79,8 @@ class Run:
         self.defined: dict[ast.AST, Function | Class] = {}
         self.guards: list[Guard] = []
         self.bindings: list[Binding] = []
+        #: The containers from files that the code has looked into, in order.
+        self.consulted: list[Value] = []
         #: The settings whose defaults have picked a value.
         self.assumed: set[object] = set()
         #: The exceptions that enclosing `try` and `suppress` blocks catch, by name.

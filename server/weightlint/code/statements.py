@@ -36,6 +36,7 @@ def _augmented(frame: Frame, node: ast.AugAssign) -> None:
     new = binary(node.op, old, operand)
     if isinstance(old, Dict | List) and isinstance(new, Dict | List) and getattr(old, "kind", list) is list:
         old.open, old.guessed = new.open, new.guessed
+        old.load, old.picked_from = new.load, new.picked_from
         for key, value in new.slots.items():
             if old.slots.get(key) is not value:
                 frame.run.heap.write(old, key, value)

@@ -99,6 +99,8 @@ class Weight(Value):
     registered: bool = False
     #: The values that its shape was made from.
     sizes: tuple[Value, ...] = ()
+    #: It is what the model had already, taken from its `state_dict()`. None if that holds on some runs only.
+    is_models_own: bool | None = False
 
     @property
     def whole_shape(self) -> tuple[int, ...] | None:
@@ -118,6 +120,8 @@ class Container(Value):
 
     #: Code that was not understood may have changed it.
     open = False
+    #: The dict from a file that its entries were picked from. It may have got none.
+    picked_from: Dict | None = None
 
     def __init__(self, slots: dict[Any, Value] | None = None) -> None:
         self.born = next(clock)

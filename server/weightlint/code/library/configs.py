@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 
-from weightlint.code import config_files
+from weightlint.code import config_files, hydra_defaults
 from weightlint.code.access import set_item
 from weightlint.code.calls import instantiate, invoke
 from weightlint.code.disk import path_text
 from weightlint.code.imports import by_name
-from weightlint.code.knowledge import as_guess, derived, items_of, known
+from weightlint.code.knowledge import as_guess, items_of, known
 from weightlint.code.project import Project
 from weightlint.code.table import Call, chained, harmless, knows
 from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, Instance, List, Supplier, Value
@@ -16,7 +17,7 @@ from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, Instance, 
 STEPS_PER_CONFIG = 2000
 
 
-def _read(call: Call, parse: Callable[[Project, str], Value] = config_files.read) -> Value:
+def _read(call: Call, parse: Callable[[Project, str], Value]) -> Value:
     source, disk = next(iter(call.values), UNKNOWN), call.run.disk
     if isinstance(source, Instance) and source.kind == "file":
         source = source.slots["name"]
@@ -29,7 +30,14 @@ def _read(call: Call, parse: Callable[[Project, str], Value] = config_files.read
     return as_guess(tree, source.guessed or found.ambiguous)
 
 
-knows("json.load json.loads yaml.load yaml.safe_load yaml.full_load yaml.unsafe_load")(_read)
+@knows("json.load json.loads")
+def _read_json(call: Call) -> Value:
+    return _read(call, partial(config_files.read, dialect="json"))
+
+
+@knows("yaml.load yaml.safe_load yaml.full_load yaml.unsafe_load")
+def _read_yaml(call: Call) -> Value:
+    return _read(call, partial(config_files.read, dialect="yaml"))
 
 
 @knows("tomllib.load tomllib.loads tomli.load tomli.loads toml.load")
@@ -39,7 +47,7 @@ def _read_toml(call: Call) -> Value:
 
 @knows("omegaconf.OmegaConf.load")
 def _load(call: Call) -> Value:
-    return config_files.interpolated(_read(call))
+    return config_files.interpolated(_read(call, partial(config_files.read, dialect="omegaconf")))
 
 
 def _as_tree(call: Call, source: Value) -> Value:
@@ -68,15 +76,20 @@ def _merge(call: Call) -> Value:
 
 @knows("omegaconf.OmegaConf.from_cli omegaconf.OmegaConf.from_dotlist")
 def _overrides(call: Call) -> Value:
-    return _dotted(call, call.get(0, "args_list"))
+    return _dotted(_arguments(call, call.get(0, "args_list", call.get(None, "dotlist"))))
 
 
-def _dotted(call: Call, given: Value) -> Value:
-    """Words such as `a.b=c`, as a tree. Unless some are given, they are the command line's."""
-    words = [known(word, "") for word in items_of(given) or ()] or call.run.arguments
+def _arguments(call: Call, given: Value) -> list[str]:
+    """Unless some are given, they are the command line's."""
+    return [str(known(word, "")) for word in items_of(given) or ()] or call.run.arguments
+
+
+def _dotted(arguments: list[str]) -> Value:
+    """Words such as `a.b=c`, as a tree."""
     result: Value = Dict()
-    for key, equals, text in (str(word).lstrip("+").partition("=") for word in words):
-        tree = derived(int(text) if text.isdecimal() and len(text) < 20 else text)
+    for argument in arguments:
+        key, equals, text = argument.lstrip("+").partition("=")
+        tree = config_files.command_line_value(text)
         for name in reversed(key.split(".")):
             tree = Dict({name: tree})
         result = config_files.merged(result, tree) if equals else result
@@ -113,15 +126,9 @@ def hydra_config(call: Call, folder: Value, name: Value) -> Value:
     if not isinstance(folder_text, str | None) or not isinstance(name_text, str):
         return UNKNOWN
     place = os.path.normpath(os.path.join(os.path.dirname(call.frame.block.path), folder_text or ""))
-    overrides = _dotted(call, call.get(None, "overrides"))
-    tree = config_files.composed(call.run.project, place, name_text, choices=known(overrides, {}))
-    assert isinstance(tree, Dict) and isinstance(overrides, Dict)
-    # `model=large` has chosen a file, and sets no value.
-    groups = [
-        key for key, one in overrides.slots.items() if isinstance(one, Const) and isinstance(tree.slots.get(key), Dict)
-    ]
-    overrides.slots = {key: one for key, one in overrides.slots.items() if key not in groups}
-    return config_files.interpolated(config_files.merged(tree, overrides))
+    arguments = _arguments(call, call.get(1, "overrides") if call.name == "hydra.compose" else UNKNOWN)
+    tree, settings = hydra_defaults.compose(call.run.project, place, name_text, arguments)
+    return config_files.interpolated(config_files.merged(tree, _dotted(settings)))
 
 
 @knows("hydra.initialize hydra.initialize_config_dir")

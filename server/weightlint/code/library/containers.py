@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from weightlint.code import checkpoints
+from weightlint.code import checkpoints, picking
 from weightlint.code.access import set_item
 from weightlint.code.calls import invoke
 from weightlint.code.checkpoints import like, unknown_like
@@ -45,6 +45,7 @@ def _update(call: Call, owner: Dict) -> Value | None:
 @knows("dict.keys dict.values dict.items")
 @_on(Dict)
 def _view(call: Call, owner: Dict) -> Value:
+    picking.consult(call.run, owner)
     if call.name == "dict.items":
         return checkpoints.view(owner, lambda *pair: List(pair, tuple))
     # Keys take part in the arithmetic of sets.
@@ -105,6 +106,7 @@ def _search_list(call: Call) -> Value:
 @knows("list tuple set frozenset iter reversed sorted enumerate tqdm.tqdm tqdm.auto.tqdm")
 def _sequence(call: Call) -> Value:
     source = call.get(0, "iterable", List())
+    picking.consult(call.run, source)
     items = items_of(source)
     if items is not None and call.name == "sorted":
         items = _sorted(call, items)

@@ -1,6 +1,7 @@
 """`torch.nn.Module`: its containers, wrappers and methods."""
 
 import copy
+from dataclasses import replace
 from functools import partial
 
 from weightlint.code.access import set_attribute
@@ -147,7 +148,9 @@ def _state_dict(call: Call) -> Value:
     def tensors(snapshot: Network) -> dict[str, Value] | None:
         layout = layout_of(call.run, network if call.run.adapted else snapshot)
         state.guessed |= layout.guessed
-        return None if layout.open else dict(layout.weights)
+        if layout.open:
+            return None
+        return {name: replace(weight, registered=False, is_models_own=True) for name, weight in layout.weights.items()}
 
     snapshot = copy.copy(network)
     snapshot.slots = dict(network.slots)
@@ -164,7 +167,7 @@ def _pickled_state(call: Call) -> Value:
 @knows("torch.nn.Module.load_state_dict unknown.load_state_dict")
 def _load_state_dict(call: Call) -> Value:
     network, state = call.get(0), call.get(1, "state_dict")
-    if isinstance(network, Network) and isinstance(state, Dict) and state.load:
+    if isinstance(network, Network) and isinstance(state, Dict) and (state.load or state.picked_from):
         state_dicts.check(call, network, state, call.get(2, "strict", Const(True)))
     elif isinstance(network, Network) and isinstance(state, Instance) and state.kind == "pickled.Module":
         state_dicts.report_whole_model(call, network, state)

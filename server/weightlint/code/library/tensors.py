@@ -21,6 +21,14 @@ def _reshape_in_place(call: Call) -> Value:
     return UNKNOWN
 
 
+@knows("torch.Tensor.copy_")
+def _copy_into(call: Call) -> Value:
+    weight, source = call.get(0), call.get(1, "src")
+    if isinstance(weight, Weight) and weight.is_models_own:
+        weight.is_models_own = False if source.load else None
+    return UNKNOWN
+
+
 opaque("torch.nn.utils.* torch.ao.* torch.quantization.* torch.distributed.fsdp.* torch.fx.*")
 
 

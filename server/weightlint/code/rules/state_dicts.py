@@ -3,7 +3,7 @@
 import ast
 from dataclasses import replace
 
-from weightlint.code import fixes
+from weightlint.code import fixes, picking
 from weightlint.code.knowledge import known
 from weightlint.code.layout import Layout, layout_of
 from weightlint.code.networks import Network, Part
@@ -24,7 +24,7 @@ def _keys(state: Dict) -> Keys:
 
 
 def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
-    load = state.load
+    load = state.load or (state.picked_from and state.picked_from.load)
     if not load or not (load.path or call.run.details) or (load.path and call.run.goal == "choices"):
         return
     if not load.path:  # To rank candidates is no reason to build a model.
@@ -39,10 +39,11 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
     keys = layout.without_emptied(keys)
     known_keys = {key: shape for key, shape in keys.items() if key in layout.weights or not layout.accepts(key)}
     misfit = Misfit(quoted(load.name), known_keys, layout.target_for(keys))
-    if not layout.open:
-        total = len(layout.weights)
-        loaded = total - len(misfit.comparison.unfilled) - len(misfit.comparison.shape_mismatches)
-        call.run.found.counts.append(LoadCount(call.span, loaded if misfit.comparison.matched else 0, total))
+    if not layout.open and (loaded := _count_loaded(state, misfit)) is not None:
+        call.run.found.counts.append(LoadCount(call.span, loaded, len(layout.weights)))
+    if state.picked_from and picking.holds_nothing_saved(state):
+        _report_nothing_picked(call, network, state, layout, strict)
+        return
     fault = (
         _wrapped(call, network, state, misfit, layout)
         or _wrapper_on_open_model(call, network, keys, misfit, layout, known(strict))
@@ -55,6 +56,42 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
         # The fixes edit the arguments of these two calls.
         offered = fault.fixes if call.name.endswith(("load_state_dict", "load_model")) else ()
         report(call.frame, fault._replace(raises=raises, guessed=guessed, fixes=offered), load)
+
+
+def _count_loaded(state: Dict, misfit: Misfit) -> int | None:
+    """How many of the model's tensors get a value from the file; None if that differs from run to run."""
+    owned = {str(key): value.is_models_own for key, value in state.slots.items() if isinstance(value, Weight)}
+    if None in owned.values():
+        return None
+    if any(owned.values()):
+        misfit = replace(misfit, keys={key: shape for key, shape in misfit.keys.items() if not owned.get(key)})
+    comparison = misfit.comparison
+    if not comparison.matched:
+        return 0
+    absent = [name for name in misfit.target.optional if name not in misfit.keys and owned.get(name)]
+    return len(misfit.target.shapes) - len(comparison.unfilled) - len(comparison.shape_mismatches) - len(absent)
+
+
+def _report_nothing_picked(call: Call, network: Network, state: Dict, layout: Layout, strict: Value) -> None:
+    """The code picks the entries that fit the model, and there are none."""
+    saved = state.picked_from
+    assert saved and saved.load
+    keys = _keys(saved)
+    misfit = Misfit(quoted(saved.load.name), keys, layout.target_for(keys))
+    fault = _wrapped(call, network, saved, misfit, layout)
+    if not fault:
+        if misfit.comparison.matched:
+            cause = "Some of them fit the model, so check the filter's condition."
+        elif misfit.comparison.shape_mismatches:
+            cause = misfit.describe_shapes()
+        else:
+            cause = misfit.describe_names(misfit.comparison.missing)
+        lead = f"No key of {misfit.file} is left to load after the filter, so the model keeps the values that it had."
+        fault = Fault("key-mismatch", f"{lead} {cause}", call.span)
+    raises = "RuntimeError" if known(strict, True) and not state.slots else None
+    guessed = state.guessed or saved.guessed or layout.guessed
+    # A fix would have to go before the filter, which is not at this call.
+    report(call.frame, fault._replace(raises=raises, guessed=guessed, fixes=()), saved.load)
 
 
 def report_whole_model(call: Call, network: Network, pickled: Instance) -> None:
