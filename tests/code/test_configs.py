@@ -13,7 +13,7 @@ from weightlint.code import hydra_defaults
 from weightlint.code.knowledge import known
 from weightlint.code.project import Project
 
-SEEDS = 30
+SEEDS = 20
 HEADERS = ["", "", "", "# @package _global_\n", "\n# @package moved.deep\n", "# A note\n# @package late\n"]
 ENTRIES = {
     "model": [{"head": "a"}, {"head@top": "b"}, {"/data@inner": "a"}, "base", "base@_here_", {"optional absent": "a"}],

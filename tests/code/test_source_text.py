@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import weightlint
 from weightlint.code import lexing
 
 DOUBLE, SINGLE = '"' * 3, "'" * 3
@@ -71,3 +72,21 @@ def test_a_skipped_statement_may_have_written_the_file(project):
 def test_newer_syntax_hides_no_later_fault(project, line):
     lines = f"{line}\n" * 20
     project.check(f'saved = torch.load("last.pt")\n{lines}saved["epoh"]\n#     ^^^^^^ unknown-key')
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("latin-1", "modèle.pt"), ("shift_jis", "模型.pt"), ("utf-8-sig", "é.pt")]
+)
+def test_a_script_is_decoded_as_python_decodes_it(project, encoding, name):
+    project.save(name, {"epoch": 1})
+    line = f'torch.load("{name}")["epoh"]'
+    script = project.place("run.py")
+    script.write_bytes(f"# coding: {encoding}\r\nimport torch\r\n{line}\r\n".encode(encoding))
+    (finding,) = [finding for finding in weightlint.check(script).findings if finding.severity != "info"]
+    assert (finding.code, finding.line, finding.column) == ("unknown-key", 3, line.index('"epoh"') + 1)
+
+
+@pytest.mark.parametrize("encoding", ["nonsense", "rot13"])
+def test_a_script_that_python_cannot_decode_is_named_as_skipped(project, encoding):
+    script = project.write("run.py", f"# coding: {encoding}\n")
+    assert [skipped.path for skipped in weightlint.check(script).skipped] == [script]

@@ -319,3 +319,30 @@ def test_an_enum_s_members_have_values_and_compare_as_python_s_do(project):
             state["step"]
             #     ^^^^^^ unknown-key
     """)
+
+
+@pytest.mark.parametrize(
+    ("importing", "is_refused"),
+    [
+        ("import torch.distributed", True),
+        ("from torch.distributed import tensor", False),
+        ("from torch.distributed.fsdp import fully_shard", False),
+        ("import outer", False),
+    ],
+)
+def test_importing_dtensor_allows_its_classes(project, importing, is_refused):
+    from torch.distributed.tensor._dtensor_spec import TensorMeta
+
+    project.save("sharded.pt", project.state | {"meta": TensorMeta((2,), (1,), None)})
+    project.write("outer.py", "import inner")
+    project.write("inner.py", "import torch.distributed.tensor.parallel as parallel")
+    problems = project.analyze(f'{importing}\ntorch.load("sharded.pt")').problems
+    assert ["import `torch.distributed.tensor`" in problem.message for problem in problems] == [True] * is_refused
+
+
+@pytest.mark.parametrize("device", ["mps", "xpu:0"])
+def test_any_accelerator_is_a_hard_coded_device(project, monkeypatch, device):
+    monkeypatch.setattr("torch.serialization.location_tag", lambda storage: device)
+    project.save("saved.pt", project.state)
+    problems = project.analyze(f'torch.load("saved.pt")\ntorch.load("net.pt", "{device}")').problems
+    assert [(one.code, one.severity) for one in problems] == [("hard-coded-device", how) for how in ("info", "warning")]

@@ -14,7 +14,7 @@ from weightlint.code.escaping import names_in
 from weightlint.code.syntax import Block, Positioned
 from weightlint.code.values import UNKNOWN, Const, Container, Function, Inside, Load, Scope, Value
 
-_ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|accel|rank|distrib|ddp", re.IGNORECASE)
+_ABOUT_GPU = re.compile(r"cuda|gpu|device|cpu|mps|xpu|hpu|accel|rank|distrib|ddp", re.IGNORECASE)
 _LAST_NAME = re.compile(r"\b[^\W\d]\w*\b(?![.\[(])")
 #: For each kind of node that sets variables, the part of it that they depend on.
 _CAUSES: dict[type[ast.AST], str] = {

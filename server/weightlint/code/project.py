@@ -1,7 +1,9 @@
 """Where code lives: a file's text, and the file that an import names."""
 
+import io
 import os
 import sys
+import tokenize
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +23,10 @@ MAX_SCRIPTS_IN_FULL = 1000
 LIBRARIES = frozenset({"torch", "safetensors", "transformers", "peft", "diffusers", "omegaconf", "hydra", "yaml"})
 
 
+class Undecodable(Exception):
+    """Python itself cannot decode the script."""
+
+
 @dataclass(frozen=True, eq=False)
 class Project:
     """The code at one moment. Analyses that share a project share work; make a new one when a file may have changed."""
@@ -38,8 +44,8 @@ class Project:
         if not found or found.size > (limits.NOTEBOOK_BYTES.most if is_notebook else MAX_TEXT_BYTES):
             return None
         try:
-            text = files.read_text(path)
-        except OSError:
+            text = read_source(path)
+        except (OSError, Undecodable):
             return None
         return notebook.source(text) if is_notebook else text
 
@@ -67,6 +73,18 @@ class Project:
             outside = os.path.dirname(outside)
         roots = [os.fspath(place) for root in self.roots for place in (root, root / "src")]
         return [outside, folder, *roots]
+
+
+def read_source(path: files.AnyPath) -> str:
+    """A script as its coding line says, and any other file as UTF-8. Line ends stay as they are."""
+    if not os.fspath(path).lower().endswith(".py"):
+        return files.read_text(path)
+    data = files.read_bytes(path)
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        return data.decode(encoding, errors="replace")
+    except (SyntaxError, LookupError, UnicodeError) as error:
+        raise Undecodable(str(error)) from None
 
 
 def find_module(name: str, level: int, importer: str, folders: Iterable[str]) -> str | None:

@@ -16,6 +16,7 @@ from weightlint.runtime import files
 #: How many imports away a loader may be.
 MAX_HOPS = 5
 MAX_OUTLINES = 1000
+MAX_IMPORTED_FILES = 64
 #: Loaders by their last name. `load` counts only in a file where torch's may be meant.
 LOADING = frozenset(
     {"load_file", "load_model", "safe_open", "from_pretrained", "load_from_checkpoint", "get_peft_model", "add_adapter"}
@@ -37,7 +38,7 @@ _CLUES = [
     re.compile(clue)
     for clue in (
         r"""\.(pt|pth|bin|ckpt|safetensors|tar|ya?ml)['"]""",
-        r"""cuda(:[^'"]*)?['"]""",
+        *(rf"""{device}(:[^'"]*)?['"]""" for device in ("cuda", "mps", "xpu")),
         *("weightlint", "__file__", r"parse_\w*args", "hydra"),
         *(
             rf"""{loader}\w*\(\s*(f?['"]|[\w.]*\(|[\w.]*[A-Z_]{{4}})"""
@@ -75,16 +76,20 @@ class _Outline:
         self.code = "\n" + without_long_strings(text)
 
     @cached_property
-    def imports(self) -> dict[str, _Import]:
-        found: dict[str, _Import] = {}
+    def every_import(self) -> list[tuple[str, _Import]]:
+        """Each with the name that it goes by."""
+        imports = []
         for names in _PLAIN_IMPORT.findall(self.code):
-            found |= {new or old.rpartition(".")[2]: _Import(0, old, "") for old, new in _MEMBER.findall(names)}
+            for old, new in _MEMBER.findall(names):
+                imports.append((new or old.rpartition(".")[2], _Import(0, old, "")))
         for dots, module, names in _IMPORT.findall(self.code):
-            pairs = _MEMBER.findall(re.sub(r"#.*", "", names) if "#" in names else names)
-            found |= {
-                new or (f"*{module}" if old == "*" else old): _Import(len(dots), module, old) for old, new in pairs
-            }
-        return found
+            for old, new in _MEMBER.findall(re.sub(r"#.*", "", names) if "#" in names else names):
+                imports.append((new or (f"*{module}" if old == "*" else old), _Import(len(dots), module, old)))
+        return imports
+
+    @cached_property
+    def imports(self) -> dict[str, _Import]:
+        return dict(self.every_import)
 
     @cached_property
     def starred(self) -> list[_Import]:
@@ -145,11 +150,24 @@ def loads_when_run(script: str, project: Project) -> bool:
     return any(one.rpartition(".")[2] in names for one in calls)
 
 
-def imported_files(script: str, project: Project) -> Iterator[str]:
+def imported_files(importer: str, project: Project, script: str) -> Iterator[str]:
+    """The project's files that one file imports, when `script` is run."""
     folders = project.import_folders(script)
-    for level, module, member in _outline(project.text(script) or "").imports.values():
+    for _, (level, module, member) in _outline(project.text(importer) or "").every_import:
         for name in (module, f"{module}.{member}"):
-            yield from filter(None, [find_module(name, level, script, folders)])
+            yield from filter(None, [find_module(name, level, importer, folders)])
+
+
+def imported_names(script: str, project: Project) -> set[str]:
+    """The full names that a script imports, by itself or through the project's modules."""
+    names: set[str] = set()
+    paths = [script]
+    for path in paths:
+        imports = _outline(project.text(path) or "").every_import
+        names.update(f"{one.module}.{one.member}".rstrip(".") for _, one in imports if not one.level)
+        if len(paths) < MAX_IMPORTED_FILES:
+            paths += set(imported_files(path, project, script)).difference(paths)
+    return names
 
 
 class _Search:

@@ -10,7 +10,7 @@ from pathlib import Path
 from weightlint.api.checking.coverage import Skipped
 from weightlint.api.checking.sharing import Entry, problems_of
 from weightlint.code import notebook, workspace
-from weightlint.code.project import MAX_TEXT_BYTES
+from weightlint.code.project import MAX_TEXT_BYTES, Undecodable, read_source
 from weightlint.code.results import Problem, Span
 from weightlint.formats import limits
 from weightlint.formats.source import Fault, unreadable
@@ -96,6 +96,7 @@ class ScriptSurvey:
                 limits.NOTEBOOK_BYTES.check(size)
                 return notebook.holds_python(files.read_text(script))
             if size <= MAX_TEXT_BYTES:
+                read_source(script)
                 return True
             reason = f"It has {file_size(size)}, and scripts are read up to {file_size(MAX_TEXT_BYTES)}."
         except OSError as error:
@@ -109,6 +110,8 @@ class ScriptSurvey:
             reason = "It is not valid JSON."
             message = f"{quoted(script.name)} is not valid JSON ({error.msg}), so its code was not checked."
             self.findings.append(Finding("corrupt", "info", message, path, error.lineno, error.colno))
+        except Undecodable:
+            reason = "Python cannot decode it. Save it as UTF-8, or correct its coding line."
         except notebook.Malformed:
             reason = "It has no cells as nbformat 4 lays them out. Save it again from Jupyter."
         self.skipped.append(Skipped(path, reason))
@@ -121,7 +124,7 @@ class ScriptSurvey:
 
     def _note(self, span: Span, words: str) -> Note:
         """In a notebook, line and column are those of the `.ipynb` file, and the words name the cell."""
-        text, offset = files.read_text(span.path), span.start
+        text, offset = read_source(span.path), span.start
         if notebook.is_notebook(span.path) and (cells := notebook.cells(text)):
             index, inner = notebook.join(cell.text for cell in cells).locate(offset)
             offset = notebook.stored_offset(text, cells[index], inner)

@@ -10,7 +10,9 @@ from weightlint.code.values import NONE, UNKNOWN, Const, Inside, List, Pattern, 
 
 @knows("torch.* torch.Tensor.* torch.nn.utils.clip_grad*")
 def _other(call: Call) -> Value:
-    call.run.asked_for_gpu |= call.name.startswith(("torch.cuda.", "torch.accelerator.", "torch.backends."))
+    call.run.asked_for_gpu |= call.name.startswith(
+        ("torch.cuda.", "torch.mps.", "torch.xpu.", "torch.accelerator.", "torch.backends.")
+    )
     return UNKNOWN
 
 

@@ -9,13 +9,20 @@ from weightlint.code.values import NONE, Load, Pattern
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import quoted
 
+#: The kinds of device that torch restores a storage to, other than `cpu` and `meta`.
+ACCELERATORS = ("cuda", "mps", "xpu", "hpu", "mtia")
+
+
+def _is_accelerator(device: str) -> bool:
+    return device.partition(":")[0] in ACCELERATORS
+
 
 def check(call: Call, position: int | None, keyword: str, checkpoint: Checkpoint | None, load: Load) -> None:
     run, device = call.run, call.get(position, keyword, NONE)
     if not keyword or device.guessed or any(run.asked_for_gpu or guard.is_about_gpu for guard in run.guards):
         return
     name, node = device.glob if isinstance(device, Pattern) else known(device), call.node_of(position, keyword)
-    if isinstance(name, str) and name.partition(":")[0] == "cuda":
+    if isinstance(name, str) and _is_accelerator(name):
         span = call.frame.span(node or call.node)
         message = (
             f"`{keyword}` is always {quoted(name.replace('*', '…'))}, so this load fails without that GPU. "
@@ -23,7 +30,7 @@ def check(call: Call, position: int | None, keyword: str, checkpoint: Checkpoint
         )
         fix = Fix('Load to "cpu"', (Edit(span, '"cpu"'),)) if node else None
         report(call.frame, Fault("hard-coded-device", message, span, "warning", "RuntimeError", [fix]))
-    elif device is NONE and checkpoint and (saved := sorted(one for one in checkpoint.devices if "cuda" in one)):
+    elif device is NONE and checkpoint and (saved := sorted(filter(_is_accelerator, checkpoint.devices))):
         message = (
             f"{quoted(load.name)} was saved from {quoted(saved[0])}, so this load fails on a machine without that GPU. "
             'Pass `map_location="cpu"`.'

@@ -8,6 +8,7 @@ from weightlint.code.pins import has_torch_before
 from weightlint.code.reach import imported_files
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix
+from weightlint.code.rules import registered_globals
 from weightlint.code.run import Run
 from weightlint.code.table import Call
 from weightlint.code.values import NONE, UNKNOWN, Load
@@ -33,11 +34,14 @@ def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
     # A class goes by its last name, since a package may export it from another module than its own.
     last_names = {str(name).rpartition(".")[2] for name in allowed}
     refused = [name for name in checkpoint.refused_globals if name.rpartition(".")[2] not in last_names]
+    refused = registered_globals.still_refused(call.run, refused)
     if not refused or (allowed and not checkpoint.loads_once_allowed):
         return
     default = "" if known(setting) else ", the default from torch 2.6,"
     can_allow = checkpoint.loads_once_allowed and all(map(_DOTTED_NAME.fullmatch, refused))
     remedy = "allow that with `torch.serialization.safe_globals`" if can_allow else "pass `weights_only=False`"
+    if can_allow and all(map(registered_globals.is_dtensor_global, refused)):
+        remedy = f"import {quoted(registered_globals.DTENSOR_MODULE)} before the load, which allows that"
     message = (
         f"{quoted(load.name)} needs {listed(map(quoted, refused))}, which `weights_only=True`{default} refuses. "
         f"If you trust the file, {remedy}."
@@ -54,7 +58,7 @@ def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
 
 def _is_arranged_elsewhere(run: Run) -> bool:
     """An import is followed only once its names are used, so what it does on the side is read from its text."""
-    imported = [run.project.text(path) or "" for path in imported_files(run.script, run.project)]
+    imported = [run.project.text(path) or "" for path in imported_files(run.script, run.project, run.script)]
     texts = [*imported, run.project.text(run.script) or ""]
     return (
         "torch.load" in run.patched

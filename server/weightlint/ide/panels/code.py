@@ -22,7 +22,7 @@ class Definition:
 def definition(uri: Path, line: int, word: str, roots: list[Path]) -> Definition:
     """The class or factory that `word` names in a saved script, or else the one around `line`, counted from 0."""
     try:
-        statements = ast.parse(files.read_text(uri)).body
+        statements = ast.parse(files.read_bytes(uri)).body
     except (SyntaxError, ValueError) as error:
         raise UsageError(f"{quoted(uri.name)} does not parse, so it cannot be run: {error}.") from None
     defined = [each for each in statements if isinstance(each, ast.ClassDef | ast.FunctionDef)]
