@@ -18,6 +18,7 @@ from huggingface_hub import constants, save_torch_state_dict
 from support.command import weightlint
 from support.inputs import published
 from weightlint.formats import hub_requests, remote
+from weightlint.formats.names import display_name
 
 WEIGHTS = {name: torch.ones(1_000_000) for name in "ab"}
 
@@ -117,6 +118,7 @@ def test_a_revision_with_slashes(hub, revision, file):
     report = weightlint("inspect", f"hf://acme/open@{revision}{file}", "--json").json
     assert (report["parameter_count"], report["findings"]) == (2_000_000, [])
     assert "/revision/refs%2F" in hub.asked[0]
+    assert display_name(f"hf://acme/open@{revision}/") == f"open@{revision}"
 
 
 @pytest.mark.parametrize("status", [429, 503])

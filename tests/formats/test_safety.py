@@ -10,7 +10,7 @@ import functools
 import io
 import logging
 import pickle
-import pydoc
+import pkgutil
 import random
 import re
 import struct
@@ -57,6 +57,12 @@ PAYLOADS = {
     "unlisted standard class": (call(name("logging", "FileHandler"), ARGUMENT), "logging.FileHandler"),
     "a class that acts when collected": (name("tempfile", "_TemporaryFileCloser") + b")\x81", "_TemporaryFileCloser"),
     "another package's function": (call(name("sympy", "sympify"), ARGUMENT), "sympy.sympify"),
+    "a project's function, given code": (call(name("tools", "mode"), text("import os")), "tools.mode"),
+    "a project's action, given a word": (call(name("tools", "run_job"), ARGUMENT), "tools.run_job"),
+    "an enum's look, and then code": (
+        call(name("tools", "mode"), ARGUMENT) + call(name("tools", "mode"), text("a; b")),
+        "tools.mode",
+    ),
     "a method": (call(name("pathlib", "Path.unlink"), ARGUMENT), "Path.unlink"),
     "through a module's import": (name("torch.serialization", "os.system"), "os.system"),
     "through globals": (name("torch", "save.__globals__"), "__globals__"),
@@ -125,9 +131,18 @@ class Stage(enum.Enum):
     FIT = 1
 
 
+class phase(enum.Enum):
+    FIRST = 1
+    WARM = "warm-up"
+    SIZE = (224, 224)
+
+
 class Trainer:
     class Settings:
         pass
+
+    class mode(enum.IntEnum):
+        TRAIN = 1
 
     def step(self):
         pass
@@ -142,6 +157,7 @@ class Schema:
 point = collections.namedtuple("point", "x y")
 ORDINARY = {
     "arguments": [argparse.Namespace(lr=0.1), types.SimpleNamespace(a=1), Path("runs"), Stage.FIT, point(1, 2)],
+    "enums": [*phase, Trainer.mode.TRAIN],
     "configs": [OmegaConf.create({"a": [1]}), OmegaConf.structured(Schema), Schema(), Trainer.Settings()],
     "annotations": [type(None), int | None, list[int], typing.Any, typing.Optional[int]],  # noqa: UP045
     "numpy": [np.float64(1), np.ones(2), np.ma.masked_all(2), np.random.default_rng(), np.random.RandomState(), np.add],
@@ -169,8 +185,14 @@ def test_tensors_that_pickle_saved_are_listed_and_not_unsafe(read, protocol):
     assert checkpoint.tensors["w"].shape == (300, 200)
 
 
+def following(advice, names):
+    """What a reader of the message passes to `add_safe_globals`."""
+    objects = list(map(pkgutil.resolve_name, names))
+    return list(zip(objects, names, strict=True)) if "as a pair" in advice else objects
+
+
 def loads(content, allowed=()):
-    with warnings.catch_warnings(), torch.serialization.safe_globals([(pydoc.locate(n), n) for n in allowed]):
+    with warnings.catch_warnings(), torch.serialization.safe_globals(list(allowed)):
         warnings.simplefilter("ignore")
         try:
             torch.load(io.BytesIO(content), weights_only=True)
@@ -185,13 +207,25 @@ def loads(content, allowed=()):
         *(1j, {1}, b"a", b"", 2**3000, torch.float16, collections.Counter("a"), torch.nn.Linear(1, 1), range(2)),
         *(np.float64(1), np.ones(2, np.uint8), np.array(["a"]), argparse.Namespace(), Path("a"), torch.__version__),
         *(collections.defaultdict(int, a=1), collections.deque([1]), OmegaConf.create({"a": 1})),
+        *(np.longdouble(1), np.clongdouble(1), ValueError("a"), Ellipsis),
+        *(value for values in ORDINARY.values() for value in values),
     ],
     ids=lambda value: type(value).__name__,
 )
 def test_the_weights_only_verdict_and_its_remedy_are_torchs(read, value):
     checkpoint = read(content := torch_bytes([value]))
     assert (checkpoint.findings == ()) == loads(content)
-    assert checkpoint.loads_once_allowed == loads(content, checkpoint.refused_globals)
+    advice = "".join(finding.message for finding in checkpoint.findings)
+    assert checkpoint.loads_once_allowed == loads(content, following(advice, checkpoint.refused_globals))
+    assert checkpoint.loads_once_allowed == ("cannot help" not in advice)
+
+
+@pytest.mark.filterwarnings("ignore:numpy.core is deprecated")
+def test_the_remedy_for_a_file_from_numpy_1_works(read):
+    content = around_pickle(pickle.dumps([np.ones(2), np.float32(1)], 2).replace(b"numpy._core", b"numpy.core"))
+    checkpoint = read(content)
+    assert not loads(content, following("", checkpoint.refused_globals))
+    assert loads(content, following(checkpoint.findings[0].message, checkpoint.refused_globals))
 
 
 def test_all_that_torch_allows_is_allowed():

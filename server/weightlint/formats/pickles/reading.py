@@ -54,6 +54,8 @@ class Reading:
         self._devices: set[str] = set()
         #: All that would have to be allowed, in order.
         self._needed: dict[Global, None] = {}
+        #: The makers of the objects whose state has been set.
+        self._built: set[Global] = set()
         #: For each global that has been judged as a callable, what stands in for it.
         self._judged: dict[Global, Callable[..., Any] | None] = {}
         #: What the pickle would do that it should not, by the name to blame.
@@ -147,12 +149,15 @@ class Reading:
     def create(self, kind: Any, arguments: Any) -> Any:
         if type(kind) is not Global:  # Whatever computed the class has been judged.
             return Instance(_UNKNOWN, arguments if type(arguments) is tuple else ())
+        self._needed[kind] = None  # A nested class comes from `getattr`, and not from `find`.
         if kind in self._stand_ins or safety.is_unsafe_to_create(kind):
             return self.call(kind, arguments)
         return Instance(kind, arguments if type(arguments) is tuple else ())
 
     def build(self, target: Any, state: Any) -> None:
         self._changing(target).state = state
+        if isinstance(target, Instance) and target.maker not in self._built:
+            self._need_class_of(target)
         for attributes in state if type(state) is tuple and len(state) == 2 else (state,):
             for hook in map(attributes.get, _HOOKS) if isinstance(attributes, dict) else ():
                 if isinstance(hook, Instance) and hook.maker in _CALLABLE_MAKERS and hook.arguments:
@@ -206,11 +211,19 @@ class Reading:
         return named
 
     def _judge(self, function: Global, arguments: tuple[Any, ...]) -> Callable[..., Any] | None:
+        self._needed[function] = None
         if safety.is_harmless_with(function, arguments):
             return None
         if str(function) in self._deeds or safety.is_unsafe_to_call(function):
             self._blame("calls", function, arguments)
         return self._judged.setdefault(function, self._stand_ins.get(function))
+
+    def _need_class_of(self, instance: Instance) -> None:
+        self._built.add(instance.maker)
+        if kind := weights_only.class_of(instance):
+            self._needed[kind] = None
+        else:
+            self.obstacle = f"it does not name the class that {quoted(instance.maker)} returns"
 
     def _changing(self, target: Any) -> Instance:
         """What is put into anything but an object, such as an OrderedDict's `_metadata`, is dropped."""
@@ -238,9 +251,8 @@ class Reading:
         return self.create(kind, () if state is None else (state,))
 
     def _numpy_dtype(self, *arguments: Any) -> Instance:
-        """torch wants the dtype's own class allowed too, though the file never names it."""
         dtype = Instance(Global("numpy", "dtype"), arguments)
-        self._needed[Global("numpy.dtypes", f"{arrays.dtype_name(dtype)}DType")] = None
+        self._needed[weights_only.dtype_class(arrays.dtype_name(dtype))] = None
         return dtype
 
     def _subclass(self, rebuild: Any, _kind: Any, arguments: Any, _state: Any) -> Any:

@@ -2,7 +2,7 @@
 
 The standard library is known, so whatever is called from it is unsafe unless it is listed as harmless. Other
 packages are not known. There a class is taken for data, as a config or a model is, and a function for code,
-unless it is named as the functions that `__reduce__` returns are.
+unless it is named as the functions that `__reduce__` returns are, or is called as an enum is.
 """
 
 import re
@@ -79,6 +79,17 @@ _ORDINARY = (
     r"|scipy\.sparse\..*_(matrix|array)|pytz\._(p|UTC)|dateutil\.tz\.tz\.tz\w+|regex\._regex\.compile"
 )
 
+#: A value that can hold no code, command line, address or file name with a suffix.
+_PLAIN_WORD = r"[\w-]{0,64}"
+_MOST_ENUM_VALUES = 8
+#: An enum is named by a noun. These would act even on a plain word.
+_ACTIONS = (
+    r"(?i)(.*[._])?(run|exec\w*|eval|evaluate|call|system|shell|sh|cmd|command|popen|spawn|start|launch|main|install"
+    r"|import|get|load|loads|read|open|fetch|download|save|write|set|remove|delete|rm\w*|unlink|kill|exit)(_.*)?"
+)
+#: These name their enums with capitals, and are on nearly every machine that an attack would aim at.
+_LARGE_LIBRARIES = "torch|numpy|scipy|sympy|pandas|sklearn|transformers|jinja2|setuptools|dill|cloudpickle|joblib|yaml"
+
 
 def _is_global(value: object, *words: str) -> bool:
     return isinstance(value, Global) and value[: len(words)] == words
@@ -122,7 +133,33 @@ def is_unsafe_to_create(named: Global) -> bool:
 
 def is_harmless_with(named: Global, arguments: tuple[Any, ...]) -> bool:
     fits = _HARMLESS_WITH.get((_package(named), named.name))
-    return fits is not None and bool(arguments) and fits(arguments)
+    if fits is None:
+        return _is_enum_lookup(named, arguments)
+    return bool(arguments) and fits(arguments)
+
+
+def _is_enum_lookup(named: Global, arguments: tuple[Any, ...]) -> bool:
+    """An enum's member is saved as a call with its value, so under a name in lower case it looks like a function's."""
+    if _is_standard(named) or is_unsafe_to_name(named) or len(arguments) != 1:
+        return False
+    if re.fullmatch(_LARGE_LIBRARIES, _package(named)) or re.fullmatch(_ACTIONS, named.name):
+        return False
+    values = arguments[0] if type(arguments[0]) is tuple else arguments
+    return 0 < len(values) <= _MOST_ENUM_VALUES and all(map(_is_plain, values))
+
+
+def _is_plain(value: object) -> bool:
+    if type(value) is str:
+        return re.fullmatch(_PLAIN_WORD, value) is not None
+    return value is None or type(value) in (bool, int, float)
+
+
+def is_rebuilder(named: Global) -> bool:
+    """Whether it is a function that `__reduce__` returns, so that its result is of some other class."""
+    last = named.name.rpartition(".")[2]
+    if re.fullmatch(_CLASSES, last):
+        return False
+    return named == ("builtins", "iter") or re.fullmatch(_RECONSTRUCTORS, last) is not None
 
 
 def is_unsafe_to_call(named: Global) -> bool:
