@@ -38,15 +38,15 @@ async function modelAtCursor(app: App) {
 
 /** With a `callable`, `target` is the user's Python file, and it is run once, now. */
 async function openFit(app: App, source: string, target: string, callable?: string) {
-  const model = callable && (await run(app, target, callable));
+  const model = callable && (await run(app, target, callable, source));
   const [from, to] = await namesOf(app, source, target);
   const title = `${from} → ${callable ?? to}`;
   const id = JSON.stringify([source, target, callable]);
   app.panels.open("fit", { title, source, target, callable, model }, { title, id });
 }
 
-async function run(app: App, uri: string, name: string) {
+async function run(app: App, uri: string, name: string, source: string) {
   if (!vscode.workspace.isTrusted) throw new Error("This runs your code, so it needs a trusted workspace.");
   const options = { location: vscode.ProgressLocation.Notification, title: "Building your model…", cancellable: true };
-  return vscode.window.withProgress(options, (_, token) => app.server.request("fit/run", { uri, name }, { token }));
+  return vscode.window.withProgress(options, (_, token) => app.server.request("fit/run", { uri, name, source }, { token }));
 }

@@ -18,9 +18,11 @@ from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.names import SAFETENSORS_SUFFIXES, TORCH_SUFFIXES, UNFROZEN_WEIGHTS
 from weightlint.matching import bundle
 from weightlint.matching.comparison import keys_of
-from weightlint.matching.diagnosis import assess
+from weightlint.matching.diagnosis import diagnose
 from weightlint.matching.folding import summary
+from weightlint.matching.hooks import with_hooks
 from weightlint.matching.models import describe, ties_in
+from weightlint.matching.peft_layout import plain_name
 from weightlint.matching.report import Fit
 from weightlint.matching.rules import apply, parse
 from weightlint.matching.target import Target
@@ -54,8 +56,8 @@ def load_weights(model: torch.nn.Module, path: AnyPath, rules: Iterable[str] = (
     With `strict` off, keys may be missing or unexpected. A wrong shape raises even then, as does loading nothing.
     """
     target = _target(model)
-    state, report = _prepared(path, rules, target)
-    if not report.fits and (strict or report.shape_mismatches or not report.matched):
+    state, report = _prepared(model, path, rules, target)
+    if not report.fits and (strict or _raises(report) or not report.matched):
         raise LoadError(_explanation(f"{quoted(path)} does not fit {target.class_name}", report), report)
     if len(report.missing) > len(report.tied):
         warnings.warn(_explanation(f"{quoted(path)} fills only part of {target.class_name}", report), LoadWarning, 2)
@@ -75,10 +77,10 @@ def load_adapted(model: torch.nn.Module, base: AnyPath, adapter: AnyPath, rules:
     checkpoint = _fitting_adapter(folder, target)
     companion = checkpoint.companions.get(UNFROZEN_WEIGHTS)
     unfrozen = bundle.unfrozen_state(_read(companion)) if companion else {}
-    supplied = {*unfrozen, *filter(None, map(bundle.plain_name, checkpoint.tensors))} & target.shapes.keys()
-    _fill(model, _fitting_base(base, rules, target, supplied), target)
+    supplied = {*unfrozen, *filter(None, map(plain_name, checkpoint.tensors))} & target.shapes.keys()
+    _fill(model, _fitting_base(model, base, rules, target, supplied), target)
     adapted = PeftModel.from_pretrained(model, os.path.expanduser(folder), torch_device="cpu")
-    places = ((name, bundle.plain_name(name)) for name in model.state_dict())
+    places = ((name, plain_name(name)) for name in model.state_dict())
     model.load_state_dict({name: unfrozen[plain] for name, plain in places if plain in unfrozen}, strict=False)
     return adapted
 
@@ -146,14 +148,23 @@ def _sound(path: AnyPath) -> Checkpoint:
     return checkpoint
 
 
-def _prepared(path: AnyPath, rules: Iterable[str], target: Target) -> tuple[Mapping[str, Any], Fit]:
+def _raises(report: Fit) -> bool:
+    """Whether torch would raise even with `strict=False`, and leave the model half loaded."""
+    return bool(report.shape_mismatches or report.unloadable)
+
+
+def _prepared(
+    model: torch.nn.Module, path: AnyPath, rules: Iterable[str], target: Target
+) -> tuple[Mapping[str, Any], Fit]:
     given, checkpoint = parse(rules), _sound(path)
     saved = _read(checkpoint)
     applied = apply(given, saved)
-    report = assess(keys_of(applied.entries), target, checkpoint.path, given)
     state = OrderedDict(applied.entries)
     if not given and hasattr(saved, "_metadata"):  # The modules' versions, by which some read their keys.
         state._metadata = saved._metadata  # type: ignore[attr-defined]
+    keys = keys_of(state)
+    target = with_hooks(target, model, keys, getattr(state, "_metadata", None))
+    report = diagnose(keys, target).report(checkpoint.path, given)
     return state, replace(report, findings=[*applied.findings(checkpoint.path), *report.findings])
 
 
@@ -166,11 +177,13 @@ def _fitting_adapter(folder: AnyPath, target: Target) -> Checkpoint:
     return checkpoint
 
 
-def _fitting_base(path: AnyPath, rules: Iterable[str], target: Target, supplied: set[str]) -> dict[str, Any]:
+def _fitting_base(
+    model: torch.nn.Module, path: AnyPath, rules: Iterable[str], target: Target, supplied: set[str]
+) -> dict[str, Any]:
     """What is `supplied` later, such as a resized embedding, may be absent from the base, or of another shape."""
     shapes = {**target.shapes, **dict.fromkeys(supplied)}
-    state, report = _prepared(path, rules, replace(target, shapes=shapes, optional=target.optional | supplied))
-    if report.shape_mismatches or not report.matched or len(report.missing) > len(report.tied):
+    state, report = _prepared(model, path, rules, replace(target, shapes=shapes, optional=target.optional | supplied))
+    if _raises(report) or not report.matched or len(report.missing) > len(report.tied):
         raise LoadError(_explanation(f"The base {quoted(path)} does not fit {target.class_name}", report), report)
     if report.unexpected:
         warnings.warn(_explanation(f"Part of the base {quoted(path)} is not used", report), LoadWarning, 3)
@@ -209,7 +222,7 @@ def _explanation(lead: str, report: Fit) -> str:
     lines = [f"{lead}: {report.counts()}.", *(one.message for one in serious(report.findings))]
     if rules := list(report.suggested_rules):
         given = f"rules={rules!r}" if len(rules) <= _RULES_SHOWN else f"the report's {len(rules):,} `suggested_rules`"
-        lines.append(f"It fits with {given}." if report.fits_with_rules else f"Part of it is mended by {given}.")
+        lines.append(f"It fits with {given}." if report.fits_with_rules else f"Part of it is fixed by {given}.")
     return "\n".join(lines)
 
 

@@ -1,6 +1,8 @@
 """The right answers here are what peft does."""
 
 import json
+import re
+from functools import partial
 
 import peft
 import pytest
@@ -67,6 +69,8 @@ CONFIGS = {
     "dora": lambda: lora(*QV, use_dora=True),
     "bias": lambda: lora(*QV, lora_bias=True),
     "tokens": lambda: lora(*QV, trainable_token_indices=[1, 2]),
+    "tokens-by-layer": lambda: lora(*QV, trainable_token_indices={"embed_tokens": [39], "lm_head": [1, 2]}),
+    "parameters": lambda: lora("q_proj", target_parameters=["up_proj.weight"]),
     "replicated": lambda: lora(*QV, layer_replication=[(0, 2), (1, 2)]),
     "loha": lambda: peft.LoHaConfig(r=2, alpha=3, target_modules=QV),
     "lokr": lambda: peft.LoKrConfig(r=1, alpha=3, target_modules=QV),
@@ -76,12 +80,15 @@ CONFIGS = {
     "vera": lambda: peft.VeraConfig(r=4, target_modules=QV),
     "adalora": lambda: peft.AdaLoraConfig(init_r=4, target_r=2, lora_alpha=6, total_step=9, target_modules=QV),
 }
+#: peft words the missing keys of these in its own way.
+OTHER_MISSING = ("adalora", "saved", "tokens", "tokens-by-layer", "dora")
 BASES = {
     "same": llama,
     "wider": lambda: llama(hidden_size=32, intermediate_size=48),
     "deeper": lambda: llama(num_hidden_layers=3),
     "shallower": lambda: llama(num_hidden_layers=1),
     "more-tokens": lambda: llama(vocab_size=44),
+    "fewer-tokens": lambda: llama(vocab_size=30),
     "headless": lambda: llama(transformers.LlamaModel),
     "foreign": gpt2,
 }
@@ -101,7 +108,7 @@ def test_fit_is_what_peft_does_on_each_base(name, tmp_path):
             if truth:
                 assert not report.shape_mismatches, kind
                 assert len(report.unexpected) == len(truth[1]), kind
-                if isinstance(CONFIGS[name](), peft.LoraConfig) and name not in ("adalora", "saved", "tokens", "dora"):
+                if isinstance(CONFIGS[name](), peft.LoraConfig) and name not in OTHER_MISSING:
                     assert report.missing == truth[0], kind
 
 
@@ -170,12 +177,124 @@ def test_pruning_leaves_adaloras_scale_as_it_was(tmp_path):
         assert module.scale == pytest.approx(layer.scaling["default"] / layer.ranknum["default"].item())
 
 
-def test_an_adapter_on_fused_experts_has_no_fault_and_fits(tmp_path):
-    def mixtral():
-        sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 1, "vocab_size": 40}
-        config = transformers.MixtralConfig(num_attention_heads=2, num_key_value_heads=1, num_local_experts=3, **sizes)
-        return transformers.MixtralForCausalLM(config)
+def mixtral(**changes):
+    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 1, "num_local_experts": 3} | changes
+    config = transformers.MixtralConfig(num_attention_heads=2, num_key_value_heads=1, vocab_size=40, **sizes)
+    return transformers.MixtralForCausalLM(config)
 
+
+def gpt_oss(**changes):
+    """Its experts are stored the other way round."""
+    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 1, "num_local_experts": 4} | changes
+    config = transformers.GptOssConfig(num_attention_heads=2, num_key_value_heads=1, head_dim=8, vocab_size=40, **sizes)
+    return transformers.GptOssForCausalLM(config)
+
+
+def assert_agrees_with_peft(folder, build):
+    """With the model itself and with its headers alone. Returns whether it loads."""
+    target = models.describe(build())
+    loads = peft_loads(folder, build()) == ([], [])
+    for known in [target, Target(dict(sorted(target.shapes.items())))]:
+        report = fit_adapter(formats.read(folder), known)
+        assert report.fits == loads and bool(report.findings) != loads, report.findings
+    return loads
+
+
+@pytest.mark.parametrize("build", [mixtral, gpt_oss])
+def test_the_sizes_of_stacked_experts_are_compared(build, tmp_path):
+    saved(tmp_path, build(), lora(target_parameters=["experts.gate_up_proj", "experts.down_proj"]))
+    assert assert_agrees_with_peft(tmp_path, build)
+    for change in ({"num_local_experts": 6}, {"intermediate_size": 32}, {"num_hidden_layers": 2}):
+        assert not assert_agrees_with_peft(tmp_path, partial(build, **change))
+
+
+def test_experts_that_were_named_as_modules_fit(tmp_path):
+    saved(tmp_path, mixtral(), lora("w1", "w2", "w3", "gate", "q_proj"))
+    assert assert_agrees_with_peft(tmp_path, mixtral)
+
+
+def test_experts_that_are_stored_apart_are_unchecked(tmp_path):
+    saved(tmp_path / "adapter", gpt_oss(), lora(target_parameters=["experts.down_proj"]))
+    stored = Target({f"model.layers.0.mlp.experts.{number}.down_proj.weight": (16, 24) for number in range(4)})
+    report = fit_adapter(formats.read(tmp_path / "adapter"), stored)
+    assert [finding.code for finding in report.findings] == ["sizes-unchecked"]
+
+
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize("config", [lambda: lora(*QV, trainable_token_indices=[40, 41]), None])
+def test_trainable_tokens_need_their_rows(config, tied, tmp_path):
+    model = peft.get_peft_model(
+        llama(vocab_size=42, tie_word_embeddings=tied),
+        config() if config else peft.TrainableTokensConfig(token_indices=[40, 41]),
+    )
+    model.save_pretrained(tmp_path, save_embedding_layers=True)
+    for tokens in (40, 42):
+        base = llama(vocab_size=tokens, tie_word_embeddings=tied)
+        report = fit_adapter(formats.read(tmp_path), models.describe(base))
+        assert report.fits == (peft_loads(tmp_path, base) is not None) == (tokens == 42), report.findings
+        assert report.fits or "resize_token_embeddings" in report.findings[0].message
+
+
+EDITS = [
+    {"task_type": "CASUAL_LM"},
+    {"task_type": "CAUSAL_LM"},
+    {"peft_type": "lora"},
+    {"peft_type": "LOHA"},
+    {"lora_dropout": 1.5},
+    {"lora_dropout": 1},
+    {"lora_dropout": None},
+    {"lora_alpha": None},
+    {"r": 4.0},
+    {"bias": "some"},
+    {"use_dora": True},
+    {"lora_bias": True},
+    {"layers_pattern": "layers"},
+    {"layers_pattern": "layers", "layers_to_transform": [0, 1]},
+    {"target_modules": ".*[qv]_proj", "layers_to_transform": [0, 1]},
+    {"target_modules": "*_proj"},
+    {"target_modules": [*QV, "mlp"]},
+    {"target_modules": [*QV, "norm"]},
+    {"target_parameters": "up_proj.weight"},
+    {"trainable_token_indices": [1]},
+    {"a_field_of_a_later_version": 1},
+]
+
+
+@pytest.mark.parametrize(
+    ("trained", "edits"), [("plain", EDITS), ("dora", [{"use_dora": False}]), ("bias", [{"lora_bias": False}])]
+)
+def test_an_edited_config_fits_only_if_peft_takes_it(trained, edits, tmp_path):
+    saved(tmp_path, llama(), CONFIGS[trained]())
+    path = tmp_path / "adapter_config.json"
+    fields = json.loads(path.read_text())
+    for edit in edits:
+        path.write_text(json.dumps(fields | edit))
+        try:
+            loads = peft_loads(tmp_path, llama()) == ([], [])
+        except (TypeError, re.error):
+            loads = False
+        report = fit_adapter(formats.read(tmp_path), models.describe(llama()))
+        assert report.fits == loads, edit
+        assert loads or {finding.code for finding in report.findings} == {"adapter-config-mismatch"}, edit
+
+
+def test_a_lora_fits_a_torchao_base_by_its_true_sizes(tmp_path):
+    from torchao.quantization import Int8WeightOnlyConfig
+
+    llama().save_pretrained(tmp_path / "plain")
+    quantization = transformers.TorchAoConfig(Int8WeightOnlyConfig(version=2))
+    base = transformers.LlamaForCausalLM.from_pretrained(tmp_path / "plain", quantization_config=quantization)
+    base.save_pretrained(tmp_path / "base")
+    saved(tmp_path / "adapter", llama(), lora(*QV))
+    saved(tmp_path / "wider", llama(hidden_size=32), lora(*QV))
+    report = weightlint.fit(tmp_path / "adapter", tmp_path / "base")
+    assert report.fits and not report.findings
+    assert not weightlint.fit(tmp_path / "wider", tmp_path / "base").fits
+    by_headers = weightlint.fit(tmp_path / "adapter", tmp_path / "base" / "model.safetensors")
+    assert by_headers.fits and by_headers.sizes_unchecked
+
+
+def test_an_adapter_on_fused_experts_has_no_fault_and_fits(tmp_path):
     saved(tmp_path, mixtral(), lora("q_proj", target_parameters=["experts.gate_up_proj", "experts.down_proj"]))
     checkpoint = formats.read(tmp_path)
     assert peft_loads(tmp_path, mixtral()) == ([], [])
@@ -192,13 +311,14 @@ def test_a_prompt_fits_only_a_base_of_its_width(kind, tmp_path):
     assert not report.fits and report.findings[0].code == "shape-mismatch"
 
 
-def test_an_adapter_on_torchs_own_attention_fits(tmp_path):
-    def layer():
-        return torch.nn.TransformerEncoderLayer(8, 2, 12)
+def test_an_adapter_on_torchs_own_attention_fits_only_its_sizes(tmp_path):
+    def encoder(width=8, depth=1):
+        return torch.nn.Sequential(*(torch.nn.TransformerEncoderLayer(width, 2, 12) for _ in range(depth)))
 
-    saved(tmp_path, layer(), lora("self_attn", "linear1"))
-    assert peft_loads(tmp_path, layer()) == ([], [])
-    assert fit_adapter(formats.read(tmp_path), models.describe(layer())).fits
+    saved(tmp_path, encoder(), lora("self_attn"))
+    assert assert_agrees_with_peft(tmp_path, encoder)
+    assert not assert_agrees_with_peft(tmp_path, partial(encoder, width=16))
+    assert not assert_agrees_with_peft(tmp_path, partial(encoder, depth=2))
 
 
 @pytest.mark.parametrize("options", [{"modules_to_save": ["embed_tokens"]}, {"target_modules": ["embed_tokens"]}])

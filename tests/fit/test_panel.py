@@ -1,5 +1,7 @@
 """The fit panel's requests, through the real server."""
 
+import json
+
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -43,6 +45,19 @@ def test_convert_writes_the_proposed_file_once(panel, tmp_path):
     torch.testing.assert_close(load_file(tmp_path / "ddp-converted.safetensors"), BLOCKS)
     with pytest.raises(ServerError, match="exists"):
         panel("convert", out=out)
+
+
+def test_a_tied_head_is_offered_its_copy(panel, tmp_path):
+    config = {"model_type": "unheard_of", "architectures": ["UnheardOfForCausalLM"], "quantization_config": {"bits": 8}}
+    (tmp_path / "tied").mkdir()
+    (tmp_path / "tied" / "config.json").write_text(json.dumps(config))
+    save_file({"embed_tokens.weight": torch.ones(4, 2)}, tmp_path / "tied" / "model.safetensors")
+    pair = dict.fromkeys(("uri", "target"), (tmp_path / "tied").as_uri())
+    summary = panel("summary", **pair)
+    (repair,) = summary["repairs"]
+    assert summary["fits"] and repair["rules"] == ["copy:embed_tokens.weight=lm_head.weight"]
+    copied = panel("summary", **pair, rules=repair["rules"])
+    assert (copied["counts"], copied["repairs"]) == ("2 matched", [])
 
 
 def test_code_runs_on_its_own_request_and_on_no_other(panel, tmp_path):

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 
 from support.command import weightlint, weightlint_process
 from support.inputs import published
-from weightlint import fit, formats
+from weightlint import convert, fit, formats
 from weightlint.matching.comparison import compare, keys_of
 from weightlint.matching.loading import load_target
 from weightlint.matching.pretrained import as_loaded
@@ -125,6 +125,26 @@ def test_a_model_is_built_once_and_anew_when_its_config_changes(llama):
     assert done.stdout == "True set()\n", done.stderr
     edit_config(folder, num_hidden_layers=3)
     assert len(fit(source, folder).missing) == 9
+
+
+@pytest.mark.parametrize("change", [{"pad_token_id": 99}, {"hidden_size": "8"}])
+def test_nothing_fits_a_config_that_the_libraries_reject(llama, change):
+    source, folder = llama
+    edit_config(folder, **change)
+    with pytest.raises(Exception, match=r"Padding_idx|hidden_size"):
+        transformers.LlamaForCausalLM.from_pretrained(folder)
+    report = fit(source, folder)
+    assert not report.fits
+    assert [(finding.code, finding.severity) for finding in report.findings] == [("no-model", "error")]
+
+
+def test_a_tied_model_converted_with_the_strict_rules_loads_strictly(llama, tmp_path):
+    _, folder = llama
+    report = fit(folder, folder)
+    assert report.fits and f"--rule {report.strict_rules[0]}" in weightlint("fit", folder, folder).out
+    convert(folder, tmp_path / "strict.safetensors", report.strict_rules)
+    tiny("LlamaForCausalLM", tie_word_embeddings=True).load_state_dict(load_file(tmp_path / "strict.safetensors"))
+    assert fit(tmp_path / "strict.safetensors", folder).strict_rules == []
 
 
 def test_a_config_with_a_byte_order_mark_and_crlf_is_the_same_config(llama):

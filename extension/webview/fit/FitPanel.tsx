@@ -67,13 +67,20 @@ const RULES = `Rules for the source's keys, one to a line:
 select:KEY   strip:PREFIX   prefix:PREFIX
 rename:OLD=NEW   copy:OLD=NEW   drop:GLOB`;
 
+function verdictOf({ fits, sizes_unchecked }: FitSummary) {
+  if (!fits) return { tone: "error", icon: "error", words: "Does not fit" } as const;
+  if (sizes_unchecked) return { tone: "warning", icon: "warning", words: "Fits, with sizes unchecked" } as const;
+  return { tone: "good", icon: "pass", words: "Fits" } as const;
+}
+
 function Verdict({ summary, onRules }: { summary: FitSummary; onRules(text: string): void }) {
+  const { tone, icon, words } = verdictOf(summary);
   return (
     <>
       <p class="toolbar" role="status">
-        <strong class={`toolbar ${summary.fits ? "good" : "error"}`}>
-          <Icon name={summary.fits ? "pass" : "error"} />
-          {summary.fits ? "Fits" : "Does not fit"}
+        <strong class={`toolbar ${tone}`}>
+          <Icon name={icon} />
+          {words}
         </strong>
         {summary.counts}
       </p>

@@ -11,7 +11,7 @@ from weightlint.formats.names import UNFROZEN_WEIGHTS
 from weightlint.formats.tree import state_dict
 from weightlint.matching import adapter, bundle, loading
 from weightlint.matching.comparison import Keys, keys_of
-from weightlint.matching.diagnosis import assess
+from weightlint.matching.diagnosis import diagnose
 from weightlint.matching.renaming import condensed
 from weightlint.matching.report import Fit
 from weightlint.matching.rules import Rule, apply, parse, tensors_of
@@ -29,23 +29,37 @@ def fit(source: AnyPath, target: AnyPath, rules: Iterable[str] = ()) -> Fit:
 
 
 def paired(source: AnyPath, target: AnyPath, rules: Iterable[str]) -> "Pair":
+    """The two sides that `fit` compares, read from the disk."""
     given, checkpoint = parse(rules), read_source(source)
     code, entry = loading.callable_in(target), loading.entry_in(target)
     path = formats.existing((code or entry or [target])[0])
     if checkpoint.root is None:  # There is no point in building a model.
         return Pair(checkpoint, Target({}))
     if code:
-        return Pair(checkpoint, loading.run_target(path, code[1]), given)
+        keys = keys_of(apply(given, checkpoint.root).entries)
+        return Pair(checkpoint, loading.run_target(path, code[1], keys), given)
     if path.lower().endswith(".py"):
         raise UsageError(f"Name the class or function that makes the model, as in {quoted(f'{path}:Net')}.")
-    return Pair(checkpoint, loading.entry_target(path, entry[1]) if entry else loading.load_target(path), given, path)
+    if entry:
+        return Pair(checkpoint, loading.entry_target(path, entry[1]), given, path)
+    return Pair(checkpoint, read_target(path, checkpoint), given, path)
+
+
+def read_target(path: AnyPath, source: Checkpoint) -> Target:
+    """A file or folder as the target of this source."""
+    if adapters.modules(source):
+        # An adapter needs the layers' true sizes, which a quantized base's packed tensors hide.
+        unquantized = loading.load_target(path, overrides=(("quantization_config", None),))
+        if not has_error(unquantized.findings):
+            return unquantized
+    return loading.load_target(path)
 
 
 def read_source(path: AnyPath) -> Checkpoint:
     return formats.read(formats.existing(path))
 
 
-def damage(checkpoint: Checkpoint) -> list[Finding]:
+def damage(checkpoint: Checkpoint | Target) -> list[Finding]:
     """The faults that leave tensors unreadable. A pickle's code is no such fault, as it is never run."""
     return [one for one in checkpoint.findings if one.severity == "error" and one.code != "unsafe-pickle"]
 
@@ -66,9 +80,9 @@ class Pair:
         elif self.is_adapter:
             report = self._adapter_report(source)
         else:
-            report = assess(self._keys(source), self.target, source.path, self.rules)
-        if damage(source):
-            report = replace(report, fits=False, fits_with_rules=False)
+            report = diagnose(self._keys(source), self.target).report(source.path, self.rules)
+        if damage(source) or damage(self.target):
+            report = replace(report, fits=False, fits_with_rules=False, strict_rules=[])
         findings = [
             *own,
             *idle,
@@ -126,6 +140,10 @@ class Pair:
         return ruled, applied.findings(self.source.path)
 
     def _keys(self, source: Checkpoint) -> Keys:
-        # Two training checkpoints are compared tensor by tensor.
-        alike = self.target.entries and any(name in self.target.shapes for name in source.tensors)
-        return keys_of(source.tensors if alike or source.root is None else source.root)
+        if source.root is None:
+            return {}
+        if self.target.entries:  # Two training checkpoints are compared tensor by tensor.
+            shapes = loading.saved_shapes(source)
+            if any(name in self.target.shapes for name in shapes):
+                return shapes
+        return keys_of(source.root)

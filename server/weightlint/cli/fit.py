@@ -40,13 +40,21 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _print(report: Fit, pair: Pair, options: argparse.Namespace) -> None:
-    verdict = output.styled("fits", "good") if report.fits else output.styled("does not fit", "error")
+    if not report.fits:
+        verdict = output.styled("does not fit", "error")
+    elif report.sizes_unchecked:
+        verdict = output.styled("fits, with sizes unchecked,", "warning")
+    else:
+        verdict = output.styled("fits", "good")
     counts = f": {counts}" if (counts := report.counts()) else ""
     print(f"{printable(options.source)} {verdict} {printable(options.target)}{counts}")
     output.print_findings(report.findings)
     if report.suggested_rules:
-        print("\nIt fits with these rules:" if report.fits_with_rules else "\nThese rules mend part of it:")
+        print("\nIt fits with these rules:" if report.fits_with_rules else "\nThese rules fix part of it:")
         _print_rules(pair.for_people(report.suggested_rules), options.limit)
+    if report.strict_rules:
+        print("\nFor `load_state_dict(strict=True)`, which wants each tied name:")
+        _print_rules(pair.for_people(report.strict_rules), options.limit)
     for number, rules in enumerate(report.possible_rules):
         print("\nOr:" if number else "\nPossible, but not certain:")
         _print_rules(pair.for_people(rules), options.limit)
@@ -68,8 +76,10 @@ def _rows(report: Fit) -> Iterator[list[str]]:
         misshapen.setdefault(f"{shape_text(one.source)}, not {shape_text(one.target)}", []).append(one.name)
     tied = set(report.tied)
     kinds = [("misshapen", names, shapes) for shapes, names in misshapen.items()]
+    kinds += [("unloadable", report.unloadable, "")]
     kinds += [("missing", [name for name in report.missing if name not in tied], "")]
     kinds += [("unexpected", list(report.unexpected), "")]
     for kind, names, shapes in kinds:
         for group in by_template(names).values():
-            yield [kind, label(group) + f" ×{len(group):,}" * (len(group) > 1), shapes]
+            count = f" ×{len(group):,}" if len(group) > 1 else ""
+            yield [kind, label(group) + count, shapes]

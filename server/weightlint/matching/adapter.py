@@ -3,19 +3,19 @@
 import os
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import replace
-from itertools import takewhile
-from operator import eq
 
 from weightlint import adapters
-from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.adapters.detection import bases
 from weightlint.adapters.families import LANGUAGE_MODELS
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.vocabulary import may_have_token_rows
-from weightlint.matching import folding
-from weightlint.matching.adapter_keys import Pairing, has_peft_suffixes, pair
+from weightlint.matching import causes, folding, peft_layout
+from weightlint.matching.adapter_keys import pair
+from weightlint.matching.adapter_shapes import Pairing
 from weightlint.matching.comparison import Comparison, Keys, compare
-from weightlint.matching.locating import weights
+from weightlint.matching.layers import weights
+from weightlint.matching.peft_keys import has_peft_suffixes
+from weightlint.matching.renaming import difference
 from weightlint.matching.report import Cause, Fit
 from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target
@@ -41,43 +41,46 @@ def fit_adapter(checkpoint: Checkpoint, target: Target) -> Fit:
     """Its findings are the adapter's own faults and the causes of a misfit."""
     faults = adapters.findings(checkpoint)
     pairing = pair(checkpoint, target)
-    comparison = compare(pairing.keys, Target(pairing.wanted))
-    rules = _reprefixed(pairing)
-    causes = [] if has_error(faults) else list(_causes(checkpoint, target, pairing, comparison, rules))
-    fits = comparison.fits and not causes and not has_error(faults)
-    notes = _unchecked(checkpoint) if fits else []
-    report = Fit.of(comparison, [*faults, *(cause.finding(checkpoint.path) for cause in causes), *notes])
-    return replace(report, fits=fits, suggested_rules=[*map(str, rules)], fits_with_rules=fits or bool(rules))
+    comparison = pairing.compare()
+    rules = [] if pairing.rejections else _reprefixed(pairing)
+    findings = list(faults)
+    if not has_error(faults):
+        explained = _causes(checkpoint, target, pairing, comparison, rules)
+        findings += [cause.finding(checkpoint.path) for cause in explained]
+    fits = comparison.fits and not has_error(findings)
+    if fits and pairing.unchecked:
+        findings.append(_unchecked(checkpoint, pairing))
+    report = Fit.of(comparison, findings)
+    return replace(report, fits=fits, suggested_rules=list(map(str, rules)), fits_with_rules=fits or bool(rules))
 
 
 def targets_nothing(checkpoint: Checkpoint, target: Target) -> bool:
     """Whether peft raises because the adapter's config matches no module of this base."""
     pairing = pair(checkpoint, target)
-    return pairing.targets == [] and 0 < len(pairing.homeless) == len(adapters.modules(checkpoint))
+    return pairing.targets == [] and 0 < len(pairing.unplaced) == len(adapters.modules(checkpoint))
 
 
-def _unchecked(checkpoint: Checkpoint) -> list[Finding]:
-    found = adapters.detect(checkpoint)
-    if found is None or found.algorithm in ALGORITHMS:
-        return []
-    compared = "only the names of its layers were" if adapters.modules(checkpoint) else "nothing was"
-    message = f"weightlint does not know what sizes this {adapters.kind(found)} needs, so {compared} compared."
-    return [Finding("sizes-unchecked", "info", message, checkpoint.path)]
+def _unchecked(checkpoint: Checkpoint, pairing: Pairing) -> Finding:
+    message = (
+        f"The sizes of {folding.summary(pairing.unchecked, 2)} were not compared with the base's: weightlint does not "
+        "know which sizes they need there. Load the adapter on the base that it was trained on."
+    )
+    return Finding("sizes-unchecked", "info", message, checkpoint.path)
 
 
 def _reprefixed(pairing: Pairing) -> list[Rule]:
     """The one change of prefix, if there is one, after which every key is in its place."""
     unexpected = sorted(pairing.keys.keys() - pairing.wanted.keys())
     missing = sorted(pairing.wanted.keys() - pairing.keys.keys())
-    if not pairing.homeless or len(unexpected) != len(missing):
+    if not pairing.unplaced or len(unexpected) != len(missing):
         return []
-    old, new = unexpected[0].split("."), missing[0].split(".")
-    shared = len([*takewhile(bool, map(eq, old[::-1], new[::-1]))])
-    before, after = ("".join(f"{part}." for part in parts[: len(parts) - shared]) for parts in (old, new))
-    renamed = {
-        after + key[len(before) :] if key.startswith(before) else key: shape for key, shape in pairing.keys.items()
-    }
-    if not shared or len(renamed) < len(pairing.keys) or not compare(renamed, Target(pairing.wanted)).fits:
+    start, lost, gained = difference(unexpected[0], missing[0])
+    before = "".join(f"{part}." for part in start + lost)
+    after = "".join(f"{part}." for part in start + gained)
+    renamed = {}
+    for key, shape in pairing.keys.items():
+        renamed[after + key[len(before) :] if key.startswith(before) else key] = shape
+    if len(renamed) < len(pairing.keys) or not compare(renamed, Target(pairing.wanted)).fits:
         return []
     if before and after:
         return [Rule("rename", before[:-1], after[:-1])]
@@ -88,9 +91,12 @@ def _causes(
     checkpoint: Checkpoint, target: Target, pairing: Pairing, comparison: Comparison, rules: Sequence[Rule]
 ) -> Iterator[Cause]:
     """The root first."""
-    modules, homeless = adapters.modules(checkpoint), pairing.homeless
+    modules, unplaced = adapters.modules(checkpoint), pairing.unplaced
     file = quoted(os.path.basename(os.path.normpath(checkpoint.path)))
-    if rules:
+    yield from causes.unloadable(comparison.unloadable)
+    if pairing.rejections:
+        yield from pairing.rejections
+    elif rules:
         yield Cause(
             "key-mismatch",
             f"{file} has its modules under another prefix than this base gives them, so peft only warns and loads "
@@ -98,7 +104,7 @@ def _causes(
             "trained on another class or wrapper of the model. Load the base in that class, or convert the adapter "
             f"with the rule {quoted(rules[0])}.",
         )
-    elif modules and len(homeless) == len(modules) and not pairing.targets:
+    elif modules and len(unplaced) == len(modules) and not pairing.targets:
         yield Cause("key-mismatch", _foreign(checkpoint, file, target, pairing))
     else:
         yield from _shape_causes(checkpoint, file, pairing, comparison)
@@ -112,8 +118,8 @@ def _foreign(checkpoint: Checkpoint, file: str, target: Target, pairing: Pairing
     there = f" The base has {listed(map(quoted, offered), 6)}." if offered else ""
     outcome = ", so peft raises" if pairing.targets == [] else ""
     return (
-        f"The base has none of the {counted(len(pairing.homeless), 'module')} that {file} adapts "
-        f"({folding.summary([module.path for module in pairing.homeless], 2)}){outcome}.{there} {_made_for(checkpoint)}"
+        f"The base has none of the {counted(len(pairing.unplaced), 'module')} that {file} adapts "
+        f"({folding.summary([module.path for module in pairing.unplaced], 2)}){outcome}.{there} {_made_for(checkpoint)}"
     )
 
 
@@ -148,12 +154,22 @@ def _shape_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, compariso
             f"(outputs × inputs). {cause}",
         )
     whole = set(adapters.extras(checkpoint).values())
-    if not misshapen and (ranked := [one.name for one in comparison.shape_mismatches if one.name not in whole]):
-        message = f"The config gives {folding.summary(ranked, 2)} another rank than {file} does, so loading raises."
-        yield Cause("shape-mismatch", message)
+    factors = [mismatch for mismatch in comparison.shape_mismatches if mismatch.name not in whole]
+    if factors and pairing.misshapen_parameters:
+        first = factors[0]
+        yield Cause(
+            "shape-mismatch",
+            f"{file} is made for parameters of another size, or for another number of experts, so loading raises: "
+            f"{quoted(first.name)} is {shape_text(first.source)}, not {shape_text(first.target)}. "
+            f"{_made_for(checkpoint)}",
+        )
+    elif factors and not misshapen:
+        names = folding.summary([mismatch.name for mismatch in factors], 2)
+        yield Cause("shape-mismatch", f"The config gives {names} another rank than {file} does, so loading raises.")
     if wrong := [one for one in comparison.shape_mismatches if one.name in whole]:
         first = wrong[0]
         resized = first.source[1:] == first.target[1:] and may_have_token_rows(first.name)
+        resized = resized and not peft_layout.token_rows_layer(first.name)
         remedy = (
             f"Tokens were added for training. Call `resize_token_embeddings({first.source[0]})` on the base first."
             if resized
@@ -184,23 +200,23 @@ def _class_causes(checkpoint: Checkpoint, file: str, target: Target, comparison:
 
 
 def _key_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, comparison: Comparison) -> Iterator[Cause]:
-    if homeless := pairing.homeless:
-        names = folding.summary([module.path for module in homeless], 2)
-        if all(module.component for module in homeless):
+    if unplaced := pairing.unplaced:
+        names = folding.summary([module.path for module in unplaced], 2)
+        if all(module.component for module in unplaced):
             cause = "They belong to a text encoder that this base lacks. Compare with the whole pipeline."
-        elif not has_peft_suffixes(homeless[0]) and pairing.targets:
+        elif not has_peft_suffixes(unplaced[0]) and pairing.targets:
             cause = "Its keys are not as `save_pretrained` writes them. Save it with that."
         else:
             cause = _made_for(checkpoint)
         yield Cause(
             "key-mismatch",
-            f"{_share(homeless, checkpoint)} in {file} {'have' if homeless[1:] else 'has'} no place in the base and "
+            f"{_share(unplaced, checkpoint)} in {file} {'have' if unplaced[1:] else 'has'} no place in the base and "
             f"will be left out: {names}. {cause}",
         )
     if comparison.missing:
         is_whole = any(saved_whole(checkpoint.adapter_config or {}, name) for name in comparison.missing)
         outcome = "so loading raises" if is_whole else "and peft only warns and leaves them untrained"
-        cause = "" if homeless else f" The base has layers that it lacked in training. {_made_for(checkpoint)}"
+        cause = "" if unplaced else f" The base has layers that it lacked in training. {_made_for(checkpoint)}"
         yield Cause(
             "key-mismatch",
             f"On this base its config creates {counted(len(comparison.missing), 'tensor')} that {file} does not hold, "

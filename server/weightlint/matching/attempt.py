@@ -65,7 +65,7 @@ class Attempt:
     @property
     def placed(self) -> int:
         """How many keys have a name of the target's, at whatever shape."""
-        return self.comparison.matched + len(self.comparison.shape_mismatches)
+        return self.comparison.agreeing + len(self.comparison.shape_mismatches)
 
     @cached_property
     def source_templates(self) -> dict[str, list[str]]:
@@ -78,9 +78,12 @@ class Attempt:
     @cached_property
     def strays(self) -> dict[str, list[str]]:
         """By template, the keys that are like nothing in the target."""
-        known, aliases = self.target_templates, self.target.aliases
-        groups = self.source_templates.items()
-        return {folded: names for folded, names in groups if folded not in known and names[0] not in aliases}
+        groups = {}
+        for folded, names in self.source_templates.items():
+            is_taken = names[0] in self.target.aliases or self.target.ignores(names[0])
+            if folded not in self.target_templates and not is_taken:
+                groups[folded] = names
+        return groups
 
     @cached_property
     def vacancies(self) -> dict[str, list[str]]:

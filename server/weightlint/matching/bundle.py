@@ -1,6 +1,5 @@
 """An adapter's `unfrozen_weights.pth`: a dict from a submodule's name to its state dict."""
 
-import re
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -9,19 +8,11 @@ from weightlint.formats.names import UNFROZEN_WEIGHTS
 from weightlint.matching import causes
 from weightlint.matching.attempt import Attempt
 from weightlint.matching.comparison import keys_of
+from weightlint.matching.peft_layout import plain_name, unwrapped
 from weightlint.matching.report import Cause, Fit
 from weightlint.matching.rules import entries_of, leaves
 from weightlint.matching.target import Target
 from weightlint.wording import quoted
-
-#: What peft adds to the names of the modules that it wraps, and the keys that exist only then.
-_WRAPPING = re.compile(r"^base_model\.model\.|(?<=\.)(base_layer|modules_to_save\.default)\.")
-_ADAPTERS_OWN = re.compile(r"\.original_module\.|\.(lora|ia3|hada|lokr|b?oft|vera|ranknum)\w*\.default(\.|$)")
-
-
-def plain_name(name: str) -> str | None:
-    """What a key of a peft model is called in the model alone, if it exists there."""
-    return None if _ADAPTERS_OWN.search(name) else _WRAPPING.sub("", name)
 
 
 def unfrozen_state(saved: object) -> dict[str, Any]:
@@ -31,7 +22,7 @@ def unfrozen_state(saved: object) -> dict[str, Any]:
 
 def attempt_unfrozen(saved: object, target: Target) -> Attempt:
     """Each submodule that the file names must be whole in it. The rest of the model is not its concern."""
-    starts = tuple(_WRAPPING.sub("", f"{name}.") for name in entries_of(saved) or {})
+    starts = tuple(f"{unwrapped(str(name))}." for name in entries_of(saved) or {})
     shapes = {name: shape for name, shape in target.shapes.items() if f"{name}.".startswith(starts)}
     return Attempt(keys_of(unfrozen_state(saved)), replace(target, shapes=shapes, pretrained=None))
 
@@ -41,7 +32,8 @@ def with_unfrozen(report: Fit, saved: object, target: Target, path: str) -> Fit:
     attempt = attempt_unfrozen(saved, target)
     known = {name.rsplit(".", cut)[0] for name in target.shapes for cut in range(name.count(".") + 1)}
     known.update(target.modules)
-    absent = [name for key in entries_of(saved) or {} if (name := _WRAPPING.sub("", str(key))) not in known]
+    submodules = [unwrapped(str(key)) for key in entries_of(saved) or {}]
+    absent = [name for name in submodules if name not in known]
     explained = [_no_such_submodule(name, known) for name in absent] or causes.remaining(attempt)
     own = Fit.of(attempt.comparison)
     return replace(
@@ -52,6 +44,7 @@ def with_unfrozen(report: Fit, saved: object, target: Target, path: str) -> Fit:
         missing=[*report.missing, *own.missing],
         unexpected=[*report.unexpected, *own.unexpected],
         shape_mismatches=[*report.shape_mismatches, *own.shape_mismatches],
+        unloadable=[*report.unloadable, *own.unloadable],
         tied=[*report.tied, *own.tied],
         findings=[*report.findings, *(cause.finding(path) for cause in explained)],
     )

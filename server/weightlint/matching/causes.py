@@ -3,12 +3,14 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from weightlint.formats.vocabulary import may_have_token_rows
+from weightlint.matching import peft_layout
 from weightlint.matching.attempt import Attempt
 from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.folding import INDEX, by_template, indices, label, summary
+from weightlint.matching.forms import Form
 from weightlint.matching.report import Cause
 from weightlint.matching.rules import Rule
 from weightlint.wording import counted, listed, quoted, shape_text
@@ -17,23 +19,58 @@ _POSITIONS = re.compile(r"pos|wpe", re.IGNORECASE)
 _HEAD = re.compile(r"head|classif|score|logits|qa_outputs|pooler|^(cls|fc|out|output)\.", re.IGNORECASE)
 #: What unexpected keys give away about a checkpoint, and what to do about it.
 _SIGNS = {
-    r"\.(lora_[AB]|base_layer)\.": "It was saved with peft's layers in place: merge them first, or wrap the model.",
+    peft_layout.UNMERGED.pattern: "It was saved with peft's layers in place: merge them first, or wrap the model.",
     r"\.(qweight|qzeros|absmax|quant_map|SCB|weight_scale(_inv)?)$": "It is quantized: the model must be too.",
     r"\.weight_(orig|mask)$": "It was saved with pruning or spectral norm applied: apply that first, or remove it.",
 }
+#: What the checkpoint holds where the model wants a tensor, and what to do about it.
+_FORMS: dict[Form, tuple[str, str]] = {
+    "numpy": ("numpy arrays", "Turn each into a tensor with `torch.from_numpy`."),
+    "value": ("something other than a tensor", "Turn each into a tensor with `torch.as_tensor`."),
+    "meta": ("`meta` tensors, which have no values", "Save the model again after its weights are loaded."),
+    "sharded": (
+        "DTensors, each with one rank's piece of the values",
+        "Gather them before saving, with `get_model_state_dict` and `full_state_dict=True`.",
+    ),
+    "sparse": ("sparse tensors", "Call `to_dense()` on each."),
+    "quantized": ("quantized tensors", "Quantize the model in the same way, or dequantize the checkpoint."),
+    "dense": ("ordinary tensors where the model has sparse ones or DTensors", "Load before you convert or shard it."),
+}
+_ANY_FORM = ("a tensor subclass, such as torchao's", "Prepare the model in the same way, or save plain tensors.")
 
 
 def remaining(attempt: Attempt) -> list[Cause]:
+    """What still keeps the keys from loading, the root first."""
     if attempt.comparison.fits:
         return []
+    values = unloadable(attempt.comparison.unloadable)
     shapes = [Cause("shape-mismatch", text) for text in misshapen(attempt.comparison.shape_mismatches)]
     names = [Cause("key-mismatch", text) for text in _misnamed(attempt)]
-    return shapes + names if 2 * attempt.placed > len(attempt.keys) else names + shapes
+    if 2 * attempt.placed > len(attempt.keys):
+        return values + shapes + names
+    return names + values + shapes
 
 
-def tied(names: Sequence[str]) -> Cause:
-    message = f"The checkpoint leaves out {summary(names)}, which the model ties to what it does hold."
-    return Cause("key-mismatch", f"{message} Only a strict `load_state_dict` minds that.")
+def unloadable(forms: Mapping[str, Form]) -> list[Cause]:
+    """A cause for each form of value that torch does not copy into the model."""
+    by_form: dict[Form, list[str]] = {}
+    for name, form in forms.items():
+        by_form.setdefault(form, []).append(name)
+    causes = []
+    for form, names in by_form.items():
+        held, remedy = _FORMS.get(form, _ANY_FORM)
+        message = f"The checkpoint holds {held}, so loading raises: {summary(names, 2)}. {remedy}"
+        causes.append(Cause("unloadable-value", message))
+    return causes
+
+
+def tied(copies: Sequence[Rule]) -> Cause:
+    """The note on tied names that the checkpoint holds once. `copies` are the rules that add the other names."""
+    return Cause(
+        "key-mismatch",
+        f"The checkpoint leaves out {summary([rule.new for rule in copies])}, which the model ties to what it does "
+        f"hold. `load_state_dict(strict=True)` raises on that: for such a load, add {listed(map(quoted, copies), 2)}.",
+    )
 
 
 def misshapen(mismatches: Sequence[ShapeMismatch]) -> Iterator[str]:

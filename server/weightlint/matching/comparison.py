@@ -1,15 +1,16 @@
 """What `load_state_dict` makes of a set of keys."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from weightlint.formats.checkpoint import Node, Tensor
-from weightlint.matching.rules import entries_of
+from weightlint.formats.checkpoint import Node, Plain, Tensor
+from weightlint.matching.forms import Form, NotATensor, SpecialShape, copies_into, form_of
+from weightlint.matching.rules import entries_of, leaves
 from weightlint.matching.target import Shape, Target
 
-#: A key's value is its shape, or the keys nested under it, or None where it has no known shape.
-Keys = Mapping[str, "Shape | Keys | None"]
+#: A key's value is its shape, or the keys nested under it. None is a value of which nothing is known.
+Keys = Mapping[str, "Shape | Keys | NotATensor | None"]
 #: No one keeps weights under more levels of entries than this.
 _DEPTH = 16
 
@@ -23,12 +24,16 @@ class ShapeMismatch:
 
 @dataclass(frozen=True)
 class Comparison:
+    """A source's keys, sorted by what a load does with them."""
+
     matched: int
     #: In the target's order. It includes `tied`, the names that get their value from a twin.
     missing: list[str]
     unexpected: list[str]
     shape_mismatches: list[ShapeMismatch]
     tied: list[str]
+    #: The keys of the right name whose values torch cannot copy into the model, with the form that each has.
+    unloadable: dict[str, Form] = field(default_factory=dict)
 
     @property
     def unfilled(self) -> list[str]:
@@ -37,8 +42,14 @@ class Comparison:
         return [name for name in self.missing if name not in tied] if tied else self.missing
 
     @property
+    def agreeing(self) -> int:
+        """How many keys have the right name and no wrong shape, whatever their values are."""
+        return self.matched + len(self.unloadable)
+
+    @property
     def fits(self) -> bool:
-        return len(self.missing) == len(self.tied) and not self.unexpected and not self.shape_mismatches
+        is_filled = len(self.missing) == len(self.tied)
+        return is_filled and not (self.unexpected or self.shape_mismatches or self.unloadable)
 
 
 def keys_of(state: Node | Mapping[Any, Any], depth: int = _DEPTH) -> Keys:
@@ -46,26 +57,63 @@ def keys_of(state: Node | Mapping[Any, Any], depth: int = _DEPTH) -> Keys:
     entries = entries_of(state)
     if entries is None:
         entries = {"": state}
-    return {str(key): value.shape if type(value) is Tensor else _shape(value, depth) for key, value in entries.items()}
+    return {str(key): _describe(value, depth) for key, value in entries.items()}
 
 
-def _shape(value: Any, depth: int) -> Shape | Keys | None:
+def flat_shapes(state: Node | Mapping[Any, Any]) -> dict[str, Shape]:
+    """The shape of each tensor and numpy array at any depth, under its dotted name."""
+    entries = entries_of(state)
+    shapes = {}
+    for name, value in leaves({"": state} if entries is None else entries):
+        shape = _describe(value, 0)
+        if isinstance(shape, tuple):
+            shapes[name] = shape
+    return shapes
+
+
+def tensor_shape(tensor: Any) -> Shape:
+    """The shape of a file's tensor or a real one. It carries the tensor's form, if that is not the usual one."""
+    form = form_of(tensor)
+    return tuple(tensor.shape) if form == "dense" else SpecialShape(tensor.shape, form)
+
+
+def _describe(value: Any, depth: int) -> Shape | Keys | NotATensor:
+    if type(value) is Tensor:
+        return tensor_shape(value)
+    if type(value) is Plain and value.type_name == "numpy.ndarray" and value.content:
+        return SpecialShape(value.content.shape, "numpy")
     if entries_of(value) is not None:
-        return keys_of(value, depth - 1) if depth else None
-    return tuple(value.shape) if hasattr(value, "shape") else None
+        return keys_of(value, depth - 1) if depth else NotATensor()
+    return tensor_shape(value) if hasattr(value, "shape") else NotATensor()
 
 
 def compare(keys: Keys, target: Target) -> Comparison:
+    """What `load_state_dict(strict=False)` would return or raise."""
+    if target.aliases or target.ignored or target.consumed:
+        keys = {target.aliases.get(name, name): shape for name, shape in keys.items() if not target.ignores(name)}
     wanted = target.shapes
-    if target.aliases:
-        keys = {target.aliases.get(name, name): shape for name, shape in keys.items()}
     unexpected = [name for name in keys if name not in wanted]
     missing = [name for name in wanted if name not in keys and name not in target.optional]
-    mismatches = [
-        ShapeMismatch(name, shape, other)
-        for name, shape in (keys.items() if len(unexpected) < len(keys) else ())
-        if (other := wanted.get(name)) != shape and other is not None and isinstance(shape, tuple)
-    ]
+    mismatches = []
+    unloadable: dict[str, Form] = {}
+    for name, shape in keys.items():
+        wanted_shape = wanted.get(name)
+        if wanted_shape is None or shape is None:
+            continue
+        if not isinstance(shape, tuple):
+            unloadable[name] = "value"
+        elif shape != wanted_shape and not _is_scalar_as_vector(shape, wanted_shape):
+            mismatches.append(ShapeMismatch(name, tuple(shape), tuple(wanted_shape)))
+        elif type(shape) is SpecialShape or name in target.forms:
+            form = getattr(shape, "form", "dense")
+            if not copies_into(form, target.forms.get(name, "dense")):
+                unloadable[name] = form
     filled = {name for tie in target.ties if any(name in keys for name in tie) for name in tie}
-    tied = [name for name in missing if name in filled] if filled else []
-    return Comparison(len(keys) - len(unexpected) - len(mismatches), missing, unexpected, mismatches, tied)
+    tied = [name for name in missing if name in filled]
+    matched = len(keys) - len(unexpected) - len(mismatches) - len(unloadable)
+    return Comparison(matched, missing, unexpected, mismatches, tied, unloadable)
+
+
+def _is_scalar_as_vector(shape: Shape, wanted: Shape) -> bool:
+    """torch takes shape [1] for a scalar, as it had no scalars before 0.4. It does not take the reverse."""
+    return shape == (1,) and wanted == ()

@@ -1,6 +1,9 @@
-"""Why keys do not fit, and the repair. A step counts only once it has been applied and compared again."""
+"""Why keys do not fit, and the repair. A step counts only once it has been applied and compared again.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+`diagnose` is the one way in, for every front end. It needs only the standard library, and reads no file.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,7 +13,7 @@ from weightlint.matching.comparison import Comparison, Keys, compare
 from weightlint.matching.pretrained import as_loaded
 from weightlint.matching.report import Cause, Fit
 from weightlint.matching.rules import Rule
-from weightlint.matching.target import Target
+from weightlint.matching.target import Shape, Target
 from weightlint.wording import listed, quoted
 
 Finder = Callable[[Attempt], Proposal]
@@ -26,13 +29,35 @@ _HEAD_KEYS = 4
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What a load does with a source's keys, why, and what would fix it."""
+
     comparison: Comparison
-    #: The root first: those that the rules mend, then those that remain `after` them.
+    #: The root first: those that the rules fix, then those that remain `after` them.
     causes: list[Cause]
     rules: list[Rule]
     after: Comparison
     #: Repairs that may be right. Each is complete in itself.
     possible: list[list[Rule]]
+    #: After `rules`, these give each tied name its own key, which a strict load needs.
+    copies: list[Rule]
+    #: What is worth knowing and is no fault.
+    notes: list[Cause]
+
+    def report(self, path: str, given: Sequence[Rule] = ()) -> Fit:
+        """As a report on the checkpoint at `path`, to whose keys the `given` rules had been applied."""
+
+        def written(rules: list[Rule]) -> list[str]:
+            return [str(rule) for rule in (*given, *rules)]
+
+        findings = [cause.finding(path) for cause in self.causes]
+        findings += [note.finding(path, "info") for note in self.notes]
+        return replace(
+            Fit.of(self.comparison, findings),
+            suggested_rules=written(self.rules) if self.rules else [],
+            fits_with_rules=self.after.fits,
+            possible_rules=[written(rules) for rules in self.possible],
+            strict_rules=written(self.rules + self.copies) if self.copies and self.after.fits else [],
+        )
 
 
 class _Outcome(NamedTuple):
@@ -40,37 +65,47 @@ class _Outcome(NamedTuple):
     possible: Sequence[Attempt] = ()
 
 
-def assess(keys: Keys, target: Target, path: str, given: Sequence[Rule] = ()) -> Fit:
-    """The report on the keys of the checkpoint at `path`, to which the `given` rules have been applied."""
-    found = diagnose(keys, target)
-    findings = [cause.finding(path) for cause in found.causes]
-    findings += [note.finding(path, "info") for note in _notes(keys, target, found)]
-    return replace(
-        Fit.of(found.comparison, findings),
-        suggested_rules=list(map(str, [*given, *found.rules])) if found.rules else [],
-        fits_with_rules=found.after.fits,
-        possible_rules=[list(map(str, [*given, *rules])) for rules in found.possible],
-    )
+def diagnose(keys: Keys, target: Target | Mapping[str, Shape | None], from_pretrained: bool = False) -> Diagnosis:
+    """Compares a source's keys and shapes with a target's, and gives the causes of a misfit and its repairs.
 
-
-def diagnose(keys: Keys, target: Target) -> Diagnosis:
+    The answer is that of `load_state_dict`, or else of transformers' `from_pretrained`, which forgives more.
+    """
+    if not isinstance(target, Target):
+        target = Target(target)
+    if from_pretrained:
+        keys, target = as_loaded(keys, target)
     start = Attempt(keys, target)
+    (end, possible), explained = _repair(start)
+    copies = _copies(end)
+    notes = []
+    if copies and not from_pretrained:
+        notes.append(causes.tied(copies))
+    if not from_pretrained and not start.comparison.fits and _suits_from_pretrained(keys, target):
+        message = "`from_pretrained` fills the whole model from these keys as they are; `load_state_dict` does not."
+        notes.append(Cause("key-mismatch", message))
+    alternatives = [attempt.rules for attempt in possible]
+    return Diagnosis(start.comparison, explained, end.rules, end.comparison, alternatives, copies, notes)
+
+
+def _repair(start: Attempt) -> tuple[_Outcome, list[Cause]]:
+    """The best repair, and the causes that it shows."""
     if start.comparison.fits:
-        return Diagnosis(start.comparison, [], [], start.comparison, [])
+        return _Outcome(start), []
     openings = prefixes.openings(start)
     end, possible = _best(start, openings)
     possible = _distinct(filter(_is_plausible, possible))
-    if not possible and not _is_plausible(end) and end.comparison.matched <= start.comparison.matched:
+    if not possible and not _is_plausible(end) and end.comparison.agreeing <= start.comparison.agreeing:
         # Nothing helps, but what lies inside a wrapper says more than the wrapper's own keys do.
-        inner = (start.then(openings[0]) if openings and not start.placed else None) or start
-        explained = [step.cause for step in inner.steps] + causes.remaining(inner)
-        return Diagnosis(start.comparison, explained, [], start.comparison, [])
+        inner = start
+        if openings and not start.placed:
+            inner = start.then(openings[0]) or start
+        return _Outcome(start), [step.cause for step in inner.steps] + causes.remaining(inner)
     explained = [step.cause for step in end.steps]
     if len(possible) > 1:
         explained += [_doubt(end, possible), *causes.remaining(possible[0])]
     else:
         explained += causes.remaining(end)
-    return Diagnosis(start.comparison, explained, end.rules, end.comparison, [attempt.rules for attempt in possible])
+    return _Outcome(end, possible), explained
 
 
 def _best(start: Attempt, openings: list[Step]) -> _Outcome:
@@ -107,7 +142,7 @@ def _advance(attempt: Attempt, finders: Sequence[Finder]) -> tuple[Attempt, Sequ
         if not better:
             break
         attempt = better
-    for finder in _DROPS if attempt.comparison.matched and _is_plausible(attempt) else ():
+    for finder in _DROPS if attempt.comparison.agreeing and _is_plausible(attempt) else ():
         step = finder(attempt).certain if attempt.comparison.unexpected else None
         if step and (lighter := attempt.then(step)) and _score(lighter) == _score(attempt):
             attempt = lighter
@@ -134,7 +169,7 @@ def _distinct(attempts: Iterable[Attempt]) -> list[Attempt]:
 
 
 def _score(attempt: Attempt) -> tuple[int, int]:
-    return attempt.comparison.matched, attempt.placed
+    return attempt.comparison.agreeing, attempt.placed
 
 
 def _is_closer(moved: Attempt, attempt: Attempt) -> bool:
@@ -167,11 +202,18 @@ def _doubt(certain: Attempt, possible: list[Attempt]) -> Cause:
     return Cause(code, f"{what} fit equally well, and names and shapes cannot tell which is meant: {options}.")
 
 
-def _notes(keys: Keys, target: Target, found: Diagnosis) -> Iterator[Cause]:
-    if found.after.tied:
-        yield causes.tied(found.after.tied)
-    if target.pretrained and not found.comparison.fits:
-        loaded = compare(*as_loaded(keys, target))
-        if not loaded.unfilled and not loaded.shape_mismatches:
-            message = "`from_pretrained` fills the whole model from these keys as they are; `load_state_dict` does not."
-            yield Cause("key-mismatch", message)
+def _copies(attempt: Attempt) -> list[Rule]:
+    tied = set(attempt.comparison.tied)
+    copies = []
+    for tie in attempt.target.ties:
+        held = next((name for name in tie if name in attempt.keys), None)
+        if held:
+            copies += [Rule("copy", held, name) for name in tie if name in tied]
+    return copies
+
+
+def _suits_from_pretrained(keys: Keys, target: Target) -> bool:
+    if not target.pretrained:
+        return False
+    loaded = compare(*as_loaded(keys, target))
+    return not (loaded.unfilled or loaded.shape_mismatches or loaded.unloadable)

@@ -11,18 +11,22 @@ from functools import partial
 from typing import Any
 
 from weightlint import formats
-from weightlint.formats.checkpoint import Branch
+from weightlint.formats import coverage
+from weightlint.formats.checkpoint import Branch, Checkpoint
 from weightlint.formats.json_file import read_json
 from weightlint.formats.source import Fault
 from weightlint.formats.vocabulary import generates_text, is_token_embedding
 from weightlint.matching import models, usercode
-from weightlint.matching.rules import Rule, apply, entries_of, tensors_of
+from weightlint.matching.comparison import Keys, flat_shapes, tensor_shape
+from weightlint.matching.forms import SpecialShape
+from weightlint.matching.models import NotBuilt
+from weightlint.matching.rules import Rule, apply, entries_of
 from weightlint.matching.target import Shape, Target
 from weightlint.records import Finding, serious
 from weightlint.runtime import files, packages, progress, store
 from weightlint.runtime.cache import cached
 from weightlint.runtime.worker import Worker, WorkerDied, WorkerTimeout
-from weightlint.wording import listed
+from weightlint.wording import counted, listed
 
 BUILD_SECONDS = 120
 RUN_SECONDS = 600
@@ -39,7 +43,7 @@ class _Builder:
         self._worker = Worker()
         self._timer = threading.Timer(0, self._worker.stop)
 
-    def build(self, config: str, class_name: str) -> Target | str:
+    def build(self, config: str, class_name: str) -> Target | NotBuilt:
         self._timer.cancel()
         try:
             return self._worker.call(partial(models.build_from_config, config, class_name), BUILD_SECONDS)
@@ -65,14 +69,18 @@ def entry_in(text: files.AnyPath) -> tuple[str, str] | None:
 
 
 def entry_target(path: str, key: str) -> Target:
+    """One entry of a training checkpoint."""
     checkpoint = formats.read(path)
-    tensors = tensors_of(apply([Rule("select", key)], checkpoint.root).entries) if checkpoint.root else {}
-    return Target({name: one.shape for name, one in tensors.items()}, findings=tuple(serious(checkpoint.findings)))
+    shapes = flat_shapes(apply([Rule("select", key)], checkpoint.root).entries) if checkpoint.root else {}
+    return _file_target(checkpoint, shapes)
 
 
-def run_target(script: files.AnyPath, name: str) -> Target:
-    """Runs the user's code, in a process of its own. Call it only on their command."""
-    job = partial(usercode.build_from_code, os.fspath(files.existing(script)), name)
+def run_target(script: files.AnyPath, name: str, keys: Keys | None = None) -> Target:
+    """Runs the user's code, in a process of its own. Call it only on their command.
+
+    Given a source's `keys`, it also learns what the model's own hooks do with them.
+    """
+    job = partial(usercode.build_from_code, os.fspath(files.existing(script)), name, keys or {})
     progress.report(f"Running {name}", 0, 1)
     worker = Worker()
     try:
@@ -106,49 +114,79 @@ def load_target(
     built = target_for(config, class_name, build)
     if isinstance(built, Target):
         return built
+    if built.is_rejected:
+        message = f"No weights can load into this model, as {built.reason}. Correct its config."
+        return Target({}, findings=(Finding("no-model", "error", message, config_path),))
     headers = _from_headers(folder or ".")
     if not headers.shapes:
-        message = f"There are no weights to compare with, and the model was not built: {built}."
+        message = f"There are no weights to compare with, and the model was not built: {built.reason}."
         return replace(headers, findings=(Finding("no-model", "error", message, config_path), *headers.findings))
-    message = f"Compared with the headers of its weights, not with the model itself: {built}."
+    message = f"Compared with the headers of its weights, not with the model itself: {built.reason}."
     note = Finding("no-model", "info", message, config_path)
     return replace(_with_tied_head(headers, config), findings=(*headers.findings, note))
 
 
-def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = True) -> Target | str:
+def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = True) -> Target | NotBuilt:
     """The transformers model with this config, or the reason why it cannot be had."""
     if not isinstance(config.get("model_type"), str):
-        return "its config is not one of transformers"
+        return NotBuilt("its config is not one of transformers")
     if config.get("quantization_config"):
-        return "a quantized model has other keys than its config describes"
+        return NotBuilt("a quantized model has other keys than its config describes")
     libraries = {name: packages.identity(name) for name in ("torch", "transformers")}
     if absent := [name for name, identity in libraries.items() if not identity]:
-        return f"{listed(absent)} must be installed for that"
-    text = json.dumps({key: value for key, value in config.items() if key != "_name_or_path"}, sort_keys=True)
+        return NotBuilt(f"{listed(absent)} must be installed for that")
+    settings = {key: value for key, value in config.items() if key not in ("_name_or_path", "quantization_config")}
+    text = json.dumps(settings, sort_keys=True)
     if _ENDLESS.search(text):
-        return "it has 10,000 or more layers or experts, which is past weightlint's limit"
-    key = ("target", text, class_name, libraries)
+        return NotBuilt("it has 10,000 or more layers or experts, which is past weightlint's limit")
+    key = ("structure", text, class_name, libraries)
     if kept := store.load(key):
-        built: Target | str = pickle.loads(kept)  # Written by us, never a user's file.
+        built: Target | NotBuilt = pickle.loads(kept)  # Written by us, never a user's file.
         return built
     if not build:
-        return "it has not been built yet"
+        return NotBuilt("it has not been built yet")
     progress.report("Building the model", 0, 1)
     try:
         built = _builder.build(text, class_name)
     except (WorkerDied, WorkerTimeout):
-        return "building it took too much time or memory"
-    if isinstance(built, Target) or "ImportError" not in built:  # An install would mend that one.
+        return NotBuilt("building it took too much time or memory")
+    if isinstance(built, Target) or "ImportError" not in built.reason:  # An install would fix that one.
         store.save(key, pickle.dumps(built))
     return built
 
 
 def _from_headers(path: files.AnyPath) -> Target:
     checkpoint = formats.read(path)
-    shapes = {name: tensor.shape for name, tensor in checkpoint.tensors.items()}
     top = entries_of(checkpoint.root) or {}
-    entries = tuple(str(key) for key, node in top.items() if isinstance(node, Branch) and formats.flatten(node))
-    return Target(shapes, entries=entries, findings=tuple(serious(checkpoint.findings)))
+    entries = tuple(str(key) for key, node in top.items() if isinstance(node, Branch) and flat_shapes(node))
+    target = _file_target(checkpoint, saved_shapes(checkpoint), entries)
+    if unnamed := coverage.unnamed(checkpoint):
+        message = (
+            f"The target holds {counted(len(unnamed), 'tensor')} without a name, such as a quantized layer's packed "
+            "weights, so nothing can be compared with that part. Name the model itself, as `file.py:callable`."
+        )
+        finding = Finding("unsupported-format", "error", message, checkpoint.path)
+        return replace(target, findings=(*target.findings, finding))
+    return target
+
+
+def saved_shapes(checkpoint: Checkpoint) -> dict[str, Shape]:
+    """The shape of each tensor and numpy array in a file, under its dotted name."""
+    shapes = {name: tensor_shape(tensor) for name, tensor in checkpoint.tensors.items()}
+    if checkpoint.stored and checkpoint.root:  # Only a pickle has arrays.
+        shapes = flat_shapes(checkpoint.root) | shapes
+    return shapes
+
+
+def _file_target(checkpoint: Checkpoint, shapes: Mapping[str, Shape], entries: tuple[str, ...] = ()) -> Target:
+    """Arrays stand for a model's tensors, except in a training checkpoint, which may keep state of its own in them."""
+    ordinary = ("meta",) if entries else ("meta", "numpy")
+    forms = {}
+    for name, shape in shapes.items():
+        if isinstance(shape, SpecialShape) and shape.form not in ordinary:
+            forms[name] = shape.form
+    plain_shapes = {name: tuple(shape) for name, shape in shapes.items()}
+    return Target(plain_shapes, entries=entries, findings=tuple(serious(checkpoint.findings)), forms=forms)
 
 
 def _with_tied_head(headers: Target, config: Mapping[str, Any]) -> Target:

@@ -10,7 +10,7 @@ from weightlint.adapters.algorithms import Sizes
 from weightlint.adapters.architectures import DENOISERS, Architecture, Naming
 from weightlint.adapters.conventions import FLATTENED, PREFIXES, TEXT_ENCODERS, flat
 from weightlint.adapters.families import allowed, index
-from weightlint.formats.vocabulary import is_token_embedding
+from weightlint.matching.layers import Weight, weights
 from weightlint.matching.target import Shape, Target
 
 _FIRST, _SECOND, _ = TEXT_ENCODERS
@@ -32,41 +32,8 @@ _OPEN_CLIP_LAYERS = {
     "mlp.c_fc": ("mlp.fc1",),
     "mlp.c_proj": ("mlp.fc2",),
 }
-_WEIGHT = re.compile(r"(.+)(?:\.weight|(?<=in_proj)_weight|(\.qweight|\.weight_packed|\.weight\.absmax))")
 #: Any transformer may share a few kinds of layer, such as `blocks.N.attn.qkv`, with one that we know.
 _TELLING_KINDS = 7
-
-
-class Weight(NamedTuple):
-    #: torch's layer, such as Linear. From headers alone it is a guess.
-    layer: str
-    #: [out, in, kernel…], however it is stored. None where it is packed or not known.
-    shape: Shape | None
-
-
-def weights(target: Target) -> dict[str, Weight]:
-    """Each module that has a weight."""
-    found: dict[str, Weight] = {}
-    for key, shape in target.shapes.items():
-        if not (named := _WEIGHT.fullmatch(key)):
-            continue
-        name, packed = named.groups()
-        if packed:
-            found[name] = Weight("Linear", None)
-        elif name not in found:
-            known = target.modules.get(name)
-            layer = known.layer if known else _guessed_layer(name, shape, target.shapes.get(f"{name}.bias"))
-            found[name] = Weight(layer, shape and (shape[::-1] if layer in ("Conv1D", "Embedding") else shape))
-    return found
-
-
-def _guessed_layer(name: str, shape: Shape | None, bias: Shape | None) -> str:
-    if shape and len(shape) != 2:
-        return f"Conv{len(shape) - 2}d" if len(shape) > 2 else ""
-    if shape and bias == shape[1:] != shape[:1]:
-        return "Conv1D"
-    looks_up = is_token_embedding(f"{name}.weight") or name.endswith(("wpe", "embedding", "embeddings"))
-    return "Embedding" if looks_up and not bias else "Linear"
 
 
 class Found(NamedTuple):

@@ -4,13 +4,16 @@ import copy
 import json
 import os
 import re
+import tempfile
 import textwrap
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from weightlint.matching.forms import Form, form_of
 from weightlint.matching.target import Module, Pretrained, Saved, Shape, Target
 from weightlint.wording import quoted
 
@@ -20,24 +23,66 @@ _WEIGHT_NORM = re.compile(r"(.*)parametrizations\.(\w+)\.original([01])")
 _FORMER_BUFFERS = ("rotary_emb.inv_freq", "position_ids")
 
 
+class NotBuilt(NamedTuple):
+    """Why there is no model for a config."""
+
+    reason: str
+    #: Whether the config itself is at fault, so that no real load could succeed either.
+    is_rejected: bool = False
+
+
 def describe(model: Any) -> Target:
+    """A real module's state dict and structure."""
     state = model.state_dict(keep_vars=True)
     modules = dict(model.named_modules(remove_duplicate=False))
-    counters = (f"{name}.num_batches_tracked" for name, one in modules.items() if hasattr(one, "track_running_stats"))
-    normed = filter(None, map(_WEIGHT_NORM.fullmatch, state))
     is_pretrained = any(kind.__module__ == "transformers.modeling_utils" for kind in type(model).__mro__)
     head = model.get_output_embeddings() if is_pretrained else None
     return Target(
         shapes={name: _shape(value) for name, value in state.items()},
         ties=ties_in(state),
-        optional=frozenset(name.removeprefix(".") for name in counters),
-        modules={name: Module(type(module).__name__, _layer(module)) for name, module in modules.items() if name},
+        optional=frozenset(_counters(modules)),
+        modules={name: _module(module) for name, module in modules.items() if name},
         class_name=type(model).__name__,
         model_type=model.config.model_type if is_pretrained else "",
         output_head=next((name for name, module in modules.items() if module is head), ""),
-        aliases={f"{found[1]}{found[2]}_{'gv'[int(found[3])]}": found[0] for found in normed},
+        aliases=_weight_norm_aliases(state),
         pretrained=_pretrained(model) if is_pretrained else None,
+        ignored=frozenset(_children_set_to_none(modules)),
+        forms=_special_forms(state),
     )
+
+
+def _counters(modules: Mapping[str, Any]) -> Iterator[str]:
+    for name, module in modules.items():
+        if hasattr(module, "track_running_stats"):
+            yield f"{name}.num_batches_tracked".removeprefix(".")
+
+
+def _children_set_to_none(modules: Mapping[str, Any]) -> Iterator[str]:
+    for name, module in modules.items():
+        for attribute, child in module._modules.items():
+            if child is None:
+                yield f"{name}.{attribute}".removeprefix(".")
+
+
+def _weight_norm_aliases(state: Mapping[str, Any]) -> dict[str, str]:
+    """`weight_g` and `weight_v`, which a hook of torch's loads under today's names."""
+    aliases = {}
+    for name in state:
+        if match := _WEIGHT_NORM.fullmatch(name):
+            prefix, parameter, number = match.groups()
+            letter = "g" if number == "0" else "v"
+            aliases[f"{prefix}{parameter}_{letter}"] = name
+    return aliases
+
+
+def _special_forms(state: Mapping[str, Any]) -> dict[str, Form]:
+    """A model on the meta device stands for one with ordinary tensors."""
+    forms: dict[str, Form] = {}
+    for name, value in state.items():
+        if _shape(value) is not None and form_of(value) not in ("dense", "meta"):
+            forms[name] = form_of(value)
+    return forms
 
 
 def ties_in(state: Mapping[str, Any]) -> tuple[tuple[str, ...], ...]:
@@ -63,12 +108,13 @@ def _identity(tensor: Any) -> object:
     return (tensor.device, tensor.data_ptr(), tensor.shape, tensor.stride()) if tensor.data_ptr() else id(tensor)
 
 
-def _layer(module: Any) -> str:
-    name = next(kind.__name__ for kind in type(module).__mro__ if kind.__module__.startswith(_LAYER_HOMES))
-    return "" if name == "Module" else name
+def _module(module: Any) -> Module:
+    layer = next(kind.__name__ for kind in type(module).__mro__ if kind.__module__.startswith(_LAYER_HOMES))
+    is_transposed = getattr(module, "is_transposed", False) is True
+    return Module(type(module).__name__, "" if layer == "Module" else layer, is_transposed)
 
 
-def build_from_config(text: str, class_name: str) -> Target | str:
+def build_from_config(text: str, class_name: str) -> Target | NotBuilt:
     """The model that a config.json describes, on the meta device, or the reason why there is none."""
     os.environ["HF_HUB_OFFLINE"] = "1"
     warnings.simplefilter("ignore")
@@ -77,24 +123,53 @@ def build_from_config(text: str, class_name: str) -> Target | str:
 
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     settings = json.loads(text)
-    if settings["model_type"] not in transformers.CONFIG_MAPPING:
-        return f"transformers {transformers.__version__} does not know the model type {quoted(settings['model_type'])}"
-    # These choose kernels, which may be absent or be fetched, and never change a key.
-    settings = {key: value for key, value in settings.items() if not key.endswith("_implementation")}
-    labels = {"num_labels": settings.pop("num_labels")} if "num_labels" in settings else {}
+    model_type = settings["model_type"]
+    if model_type not in transformers.CONFIG_MAPPING:
+        return NotBuilt(f"transformers {transformers.__version__} does not know the model type {quoted(model_type)}")
+    # With code of its own, the folder may be meant for another class than the one that raises here.
+    blames_config = "auto_map" not in settings
     try:
-        config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings)
-        config.update(labels)  # As in `from_pretrained`, this wins over a saved `id2label`.
-        kind: Any = getattr(transformers, class_name or (config.architectures or ["AutoModel"])[0])
+        config = _config(settings)
+    except Exception as error:
+        return _failure(error, blames_config)
+    kind: Any = None
+    try:
+        kind = getattr(transformers, class_name or (config.architectures or ["AutoModel"])[0])
         with torch.device("meta"):
             if issubclass(kind, transformers.PreTrainedModel):
                 model = kind(config)
             else:
                 model = kind.from_config(config, trust_remote_code=False)
+    except Exception as error:
+        is_its_class = isinstance(kind, type) and getattr(kind, "config_class", None) is type(config)
+        return _failure(error, blames_config and is_its_class)
+    try:
         return describe(model)
     except Exception as error:
-        cause = textwrap.shorten(str(error).partition(". ")[0], 200)
-        return f"transformers could not build it ({type(error).__name__}: {cause})"
+        return _failure(error, blames_config=False)
+
+
+def _config(settings: Mapping[str, Any]) -> Any:
+    """The config as `from_pretrained` would read it from a file."""
+    import transformers
+
+    # These choose kernels, which may be absent or be fetched, and never change a key.
+    settings = {key: value for key, value in settings.items() if not key.endswith("_implementation")}
+    labels = {"num_labels": settings.pop("num_labels")} if "num_labels" in settings else {}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.json").write_text(json.dumps(settings))
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    config.update(labels)  # As in `from_pretrained`, this wins over a saved `id2label`.
+    return config
+
+
+def _failure(error: Exception, blames_config: bool) -> NotBuilt:
+    """A missing package, the lack of a network and the meta device are no fault of the config."""
+    is_unavailable = isinstance(error, ImportError | OSError | MemoryError | NotImplementedError)
+    is_ours = is_unavailable or "meta" in str(error).lower()
+    cause = textwrap.shorten(str(error).partition(". ")[0], 200)
+    reason = f"transformers could not build it ({type(error).__name__}: {cause})"
+    return NotBuilt(reason, is_rejected=blames_config and not is_ours)
 
 
 def _pretrained(model: Any) -> Pretrained:

@@ -5,22 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from weightlint.formats.wrappers import WRAPPERS
+from weightlint.matching import peft_layout
 from weightlint.matching.attempt import Attempt, Proposal, Step
 from weightlint.matching.comparison import Keys
 from weightlint.matching.folding import template
 from weightlint.matching.rules import Rule, leaves
 from weightlint.wording import listed, quoted
 
-#: What a wrapper puts before the keys of the model inside it.
-WRAPPERS = {
-    "module.": "DataParallel",
-    "_orig_mod.": "torch.compile",
-    "_forward_module.": "Lightning Fabric",
-    "_fsdp_wrapped_module.": "FSDP",
-    "_checkpoint_wrapped_module.": "activation checkpointing",
-    "base_model.model.": "peft",
-}
-_WRAPPER = re.compile("|".join(map(re.escape, WRAPPERS)))
+#: What each wrapper puts before the keys of the model inside it, and what it is called.
+_TITLES = {f"{wrapper.attribute}.": wrapper.title for wrapper in WRAPPERS} | {peft_layout.PREFIX: "peft"}
+_WRAPPER = re.compile("|".join(map(re.escape, _TITLES)))
 _WRAPPED = re.compile(f"(?:{_WRAPPER.pattern})*")
 _SAMPLE = 128
 _CANDIDATES = 24
@@ -127,7 +122,7 @@ def _step(attempt: Attempt, old: str, new: str) -> Step:
 
 
 def _message(old: str, new: str, base_prefix: str = "") -> str:
-    origin = listed(WRAPPERS[wrapper] for wrapper in _WRAPPER.findall(old or new))
+    origin = listed(_TITLES[wrapper] for wrapper in _WRAPPER.findall(old or new))
     if old and new:
         return f"The keys begin with {quoted(old)} where the model's begin with {quoted(new)}. Rename the prefix."
     if old:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from weightlint.matching.comparison import Keys
+from weightlint.matching.forms import SpecialShape
 from weightlint.matching.target import Pretrained, Saved, Target
 
 #: Endings that TensorFlow and torch's older weight norm gave, with today's.
@@ -28,7 +29,7 @@ def as_loaded(keys: Keys, target: Target) -> tuple[Keys, Target]:
                 loaded[name] = shape
             continue
         for filled in saved.fills:
-            if shape != saved.shape:
+            if shape != saved.shape or (isinstance(shape, SpecialShape) and not saved.converted):
                 loaded[filled] = shape
             else:
                 loaded.setdefault(filled, target.shapes[filled])

@@ -9,6 +9,8 @@ from weightlint.records import Finding, Severity
 
 
 class Cause(NamedTuple):
+    """One reason why weights do not load, in words."""
+
     #: A finding code.
     code: str
     message: str
@@ -19,6 +21,8 @@ class Cause(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
+    """The report of `fit`. `fits` is true only if the real load would give every tensor of the target its value."""
+
     fits: bool
     matched: int = 0
     #: As `load_state_dict(strict=False)` returns them, sorted.
@@ -34,6 +38,15 @@ class Fit:
     possible_rules: list[list[str]] = field(default_factory=list)
     #: The causes of a misfit, the root first, and what is wrong with either file.
     findings: list[Finding] = field(default_factory=list)
+    #: The keys of the right name and shape whose values do not load, such as numpy arrays or `meta` tensors.
+    unloadable: list[str] = field(default_factory=list)
+    #: Where tied names are missing: all the rules after which `load_state_dict(strict=True)` passes too.
+    strict_rules: list[str] = field(default_factory=list)
+
+    @property
+    def sizes_unchecked(self) -> bool:
+        """Whether it fits by names alone, in whole or in part."""
+        return any(finding.code == "sizes-unchecked" for finding in self.findings)
 
     def counts(self) -> str:
         """`290 matched, 1 tied, 2 missing`."""
@@ -41,6 +54,7 @@ class Fit:
             "matched": self.matched,
             "tied": len(self.tied),
             "misshapen": len(self.shape_mismatches),
+            "unloadable": len(self.unloadable),
             "missing": len(self.missing) - len(self.tied),
             "unexpected": len(self.unexpected),
         }
@@ -57,4 +71,5 @@ class Fit:
             sorted(comparison.tied),
             fits_with_rules=comparison.fits,
             findings=list(findings),
+            unloadable=sorted(comparison.unloadable),
         )

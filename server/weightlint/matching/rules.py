@@ -135,7 +135,7 @@ def _distinct(pairs: list[tuple[str, Any]]) -> Entries:
     return entries
 
 
-def _ancestors(name: str) -> Iterator[str]:
+def ancestors(name: str) -> Iterator[str]:
     """`a`, `a.b` and `a.b.c`."""
     return itertools.accumulate(name.split("."), "{}.{}".format)
 
@@ -143,7 +143,7 @@ def _ancestors(name: str) -> Iterator[str]:
 def _opened(entries: Entries, names: Iterable[str]) -> Entries:
     """With the nested entries that lie on the way to these names laid flat."""
     nested = {key for key, value in entries.items() if type(value) not in (tuple, Tensor) and entries_of(value)}
-    reached = nested and nested.intersection(key for name in names for key in _ancestors(name))
+    reached = nested and nested.intersection(key for name in names for key in ancestors(name))
     if not reached:
         return entries
     parts = (leaves({key: value}) if key in reached else [(key, value)] for key, value in entries.items())
@@ -151,7 +151,7 @@ def _opened(entries: Entries, names: Iterable[str]) -> Entries:
 
 
 def _select(entries: Entries, rule: Rule) -> Entries:
-    for key in reversed(list(_ancestors(rule.old))):
+    for key in reversed(list(ancestors(rule.old))):
         if (inner := entries_of(entries.get(key))) is not None:
             rest = rule.old[len(key) + 1 :]
             return _select(_with_text_keys(inner), Rule("select", rest)) if rest else _with_text_keys(inner)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from weightlint.matching.forms import Form
 from weightlint.records import Finding
 
 Shape = tuple[int, ...]
@@ -13,6 +14,8 @@ class Module(NamedTuple):
     class_name: str
     #: The layer of torch or transformers that it derives from, such as Linear, Conv1D or Embedding; else empty.
     layer: str = ""
+    #: Whether its stacked experts are stored as [experts, in, out].
+    is_transposed: bool = False
 
 
 class Saved(NamedTuple):
@@ -37,6 +40,8 @@ class Pretrained:
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """A model's state dict. Only `shapes` is needed; the rest makes the answer more exact."""
+
     #: Its state dict; None where a shape is not known.
     shapes: Mapping[str, Shape | None]
     #: Groups of names that share one tensor.
@@ -49,10 +54,20 @@ class Target:
     model_type: str = ""
     #: The name of the module that `get_output_embeddings` returns.
     output_head: str = ""
-    #: Older names that a hook of torch's loads under today's.
+    #: Older names that a hook loads under today's.
     aliases: Mapping[str, str] = field(default_factory=dict)
     pretrained: Pretrained | None = None
     #: For a file such as a training checkpoint, its top-level entries that have tensors nested in them.
     entries: tuple[str, ...] = ()
     #: Why it could not be read, or could be read only in part.
     findings: tuple[Finding, ...] = ()
+    #: The children that were set to None. torch passes over the keys under them.
+    ignored: frozenset[str] = frozenset()
+    #: The keys that a hook of the model's takes out before the load.
+    consumed: frozenset[str] = frozenset()
+    #: The form of each tensor that is not an ordinary one, such as a sparse buffer.
+    forms: Mapping[str, Form] = field(default_factory=dict)
+
+    def ignores(self, key: str) -> bool:
+        """Whether a load neither uses this key nor finds it unexpected."""
+        return key in self.consumed or any(key.startswith(f"{child}.") for child in self.ignored)

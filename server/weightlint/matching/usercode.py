@@ -8,6 +8,8 @@ from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
+from weightlint.matching.comparison import Keys
+from weightlint.matching.hooks import with_hooks
 from weightlint.matching.models import describe
 from weightlint.matching.target import Target
 from weightlint.records import UsageError, WeightlintError
@@ -15,7 +17,7 @@ from weightlint.runtime import files
 from weightlint.wording import listed, quoted
 
 
-def build_from_code(script: str, name: str) -> Target:
+def build_from_code(script: str, name: str, keys: Keys) -> Target:
     """Runs the user's file as an import would, and calls its `name` with no arguments."""
     import torch
 
@@ -34,7 +36,7 @@ def build_from_code(script: str, name: str) -> Target:
         raise WeightlintError(f"Building {quoted(name)} failed in {place}: {type(error).__name__}: {error}") from None
     if not isinstance(model, torch.nn.Module):
         raise UsageError(f"{quoted(name)} must give a `torch.nn.Module`, but gave a {quoted(type(model).__name__)}.")
-    return describe(model)
+    return with_hooks(describe(model), model, keys)
 
 
 def _imported(script: str) -> ModuleType:

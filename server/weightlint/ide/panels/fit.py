@@ -3,20 +3,21 @@
 import itertools
 import pickle
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from weightlint import formats
 from weightlint.api import conversion
-from weightlint.api.fitting import Pair, read_source
+from weightlint.api.fitting import Pair, read_source, read_target
+from weightlint.formats.checkpoint import Checkpoint
 from weightlint.ide.panels import request
 from weightlint.ide.panels.targets import new_file
 from weightlint.ide.views import Tone, TreePage, TreeQuery, Written
 from weightlint.ide.views.tree import Column, Tree
 from weightlint.matching import loading, snippets
-from weightlint.matching.comparison import Keys, compare
+from weightlint.matching.comparison import Keys, compare, keys_of
 from weightlint.matching.folding import template
 from weightlint.matching.rules import parse
 from weightlint.matching.target import Target
@@ -29,9 +30,11 @@ _TONES: dict[str, Tone] = {
     "matched": "good",
     "tied": "good",
     "optional": "muted",
+    "passed over": "muted",
     "unexpected": "warning",
     "missing": "error",
     "misshapen": "error",
+    "unloadable": "error",
 }
 
 
@@ -55,15 +58,19 @@ class FitSummary:
     out: Path | None = None
     #: What is wrong with the rules. The rest is about those before the faulty one.
     problem: str | None = None
+    sizes_unchecked: bool = False
 
 
 @request
-def run(uri: Path, name: str) -> str:
+def run(uri: Path, name: str, source: str | Path | None = None) -> str:
     """Runs `name` in the user's file, and returns a key to the model that it made.
 
     The other requests take the key, so that neither a changed file nor a restored panel runs anything.
     """
-    store.save(("model", key := uuid.uuid4().hex), pickle.dumps(loading.run_target(uri, name)))
+    root = read_source(source).root if source else None
+    target = loading.run_target(uri, name, keys_of(root or {}))
+    key = uuid.uuid4().hex
+    store.save(("model", key), pickle.dumps(target))
     return key
 
 
@@ -77,12 +84,17 @@ def summary(uri: str | Path, target: str | Path, rules: list[str], model: str | 
     repairs += [
         _repair("Try", pair.for_people(possible), [*known, *suggested], False) for possible in report.possible_rules
     ]
+    if report.fits and report.strict_rules:
+        copies = pair.for_people(report.strict_rules)
+        repairs.append(_repair("Copy tied weights, for a strict load", copies, known, True))
     if pair.source.adapter_config:
         python = snippets.adapted_code(str(uri), None if model else str(target))
     else:
         python = snippets.loading_code(str(uri), pair.rules, strict=report.fits)
     out = new_file(uri, "converted") if isinstance(uri, Path) else None
-    return FitSummary(report.fits, report.counts(), report.findings, repairs, python, out, problem)
+    return FitSummary(
+        report.fits, report.counts(), report.findings, repairs, python, out, problem, report.sizes_unchecked
+    )
 
 
 @request
@@ -113,7 +125,9 @@ def _repair(title: str, rules: Sequence[str], known: Sequence[str], certain: boo
 @cached(4)
 def _pair(uri: str | Path, target: str | Path, lines: tuple[str, ...], model: str | None) -> tuple[Pair, str | None]:
     """A rule that is half typed must not empty the panel, so the rules before it stand."""
-    source, wanted, rules, problem = read_source(uri), _target(target, model), [], None
+    source = read_source(uri)
+    wanted = _target(target, model, source)
+    rules, problem = [], None
     try:
         for line in _written(lines):
             rules += parse(line)
@@ -128,9 +142,9 @@ def _pair(uri: str | Path, target: str | Path, lines: tuple[str, ...], model: st
     return Pair(source, wanted), problem
 
 
-def _target(target: str | Path, model: str | None) -> Target:
+def _target(target: str | Path, model: str | None, source: Checkpoint) -> Target:
     if model is None:
-        return loading.load_target(formats.existing(target))
+        return read_target(formats.existing(target), source)
     if not (kept := store.load(("model", model))):
         raise WeightlintError("The model that your code made is no longer at hand. Run it again.")
     made: Target = pickle.loads(kept)  # Written by `run`, never a user's file.
@@ -145,11 +159,18 @@ class _Aligned:
 
     @cached_property
     def states(self) -> dict[str, str]:
-        found = compare(self.keys, self.target)
+        comparison = compare(self.keys, self.target)
         states = {name: "matched" if name in self.keys else "optional" for name in self.target.shapes}
-        misshapen = [one.name for one in found.shape_mismatches]
-        kinds = {"missing": found.missing, "tied": found.tied, "misshapen": misshapen, "unexpected": found.unexpected}
-        states |= {name: kind for kind, names in kinds.items() for name in names}
+        kinds = {
+            "passed over": [name for name in self.keys if self.target.ignores(name)],
+            "missing": comparison.missing,
+            "tied": comparison.tied,
+            "misshapen": [mismatch.name for mismatch in comparison.shape_mismatches],
+            "unloadable": list(comparison.unloadable),
+            "unexpected": comparison.unexpected,
+        }
+        for kind, names in kinds.items():
+            states.update(dict.fromkeys(names, kind))
         return {name: kind for name, kind in states.items() if not self.misfits or _TONES[kind] in ("warning", "error")}
 
     @cached_property
@@ -188,4 +209,6 @@ def _cell(side: Keys, name: str) -> str:
     shape = side[name]
     if isinstance(shape, tuple):
         return shape_text(shape)
-    return "not a tensor" if shape is None else counted(len(shape), "entry", "entries")
+    if isinstance(shape, Mapping):
+        return counted(len(shape), "entry", "entries")
+    return "not a tensor"
