@@ -120,6 +120,7 @@ def load_config(path: AnyPath, schema: Any = None) -> Any:
     try:
         config = OmegaConf.create(text)
         if schema is None:
+            OmegaConf.to_container(config, resolve=True)  # Its errors name the key; those of `resolve` may not.
             OmegaConf.resolve(config)
             return config
         if not isinstance(config, DictConfig):

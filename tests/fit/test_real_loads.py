@@ -87,8 +87,10 @@ def test_a_target_file_counts_its_arrays_and_its_unnamed_tensors(tmp_path):
     torch.save({"bias": torch.ones(2)}, tmp_path / "part.pt")
     torch.save({"bias": torch.ones(2), "weight": torch.ones(2, 2).numpy()}, tmp_path / "arrays.pt")
     assert fit(tmp_path / "part.pt", tmp_path / "arrays.pt").missing == ["weight"]
-    torch.jit.save(torch.jit.freeze(torch.jit.script(nn.Linear(4, 4).eval())), tmp_path / "frozen.pt")
-    assert not fit(tmp_path / "frozen.pt", tmp_path / "frozen.pt").fits
+    quantized = torch.ao.quantization.quantize_dynamic(nn.ModuleDict({"rnn": nn.LSTM(4, 4), "norm": nn.LayerNorm(4)}))
+    torch.save(quantized.state_dict(), tmp_path / "quantized.pt")
+    torch.save(quantized["norm"].state_dict(prefix="norm."), tmp_path / "norm.pt")
+    assert not fit(tmp_path / "norm.pt", tmp_path / "quantized.pt").fits
 
 
 class Migrating(nn.Module):
