@@ -182,9 +182,13 @@ GROUPS: dict[str, dict[str, Code]] = {
             "info",
             "The source has entries that are not tensors, such as `epoch`, and safetensors cannot hold them.",
             "Keep the source if you need them."),
+        "adjusted": Code(
+            "info",
+            "`convert` changed more than names, so that the file acts as its source does: a GGUF's layout, or a scale.",
+            "Nothing needs fixing."),
         "assumed": Code(
             "warning",
-            "A respelt adapter rests on something that its files do not say: its scale, or its base model.",
+            "A converted adapter rests on something that its files do not say: its scale, its base model or its loader.",
             "Put `adapter_config.json` beside the file, or name the base with `--base`."),
     },
 }

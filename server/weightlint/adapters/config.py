@@ -9,6 +9,7 @@ from typing import Any
 
 from weightlint.adapters.algorithms import ALGORITHMS, Algorithm, named
 from weightlint.adapters.conventions import TEXT_ENCODERS
+from weightlint.adapters.variants import STACKED_EXPERTS, Variant, variant_of
 from weightlint.formats.checkpoint import Checkpoint
 
 EMBEDDED = "lora_adapter_metadata"
@@ -71,6 +72,7 @@ class Config:
         self.source = source
         self._ranks = _Patterns(fields.get("rank_pattern"))
         self._alphas = _Patterns(fields.get("alpha_pattern"))
+        self._variant = variant_of(fields)
 
     @property
     def algorithm(self) -> Algorithm | None:
@@ -110,6 +112,17 @@ class Config:
         if rank is None or self.stacks_experts(path, rank):
             rank = self.rank(path)
         return math.sqrt(max(rank, 0)) if rank and self.fields.get("use_rslora") else rank
+
+    def variant(self, path: str, rank: int | None) -> Variant | None:
+        """What keeps this module from acting as a plain LoRA, if anything."""
+        if (
+            rank
+            and self.fields.get("target_parameters")
+            and self.stacks_experts(path, rank)
+            and rank != self.rank(path)
+        ):
+            return self._variant or STACKED_EXPERTS
+        return self._variant
 
     def stacks_experts(self, path: str, rank: int) -> bool:
         """An adapter on a parameter of experts holds the factors of all of them in one matrix."""

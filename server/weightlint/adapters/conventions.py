@@ -1,4 +1,4 @@
-"""How each tool spells a module's name in a key."""
+"""How each tool writes a module's name in a key."""
 
 import re
 from typing import NamedTuple
@@ -14,6 +14,7 @@ class Prefix(NamedTuple):
     component: str = ""
 
 
+_COMFY_LANGUAGE_MODELS = ("llama", "gemma2_2b", "qwen25_7b", "qwen3_4b", "qwen3_8b", "mistral3_24b")
 PREFIXES = (
     Prefix("lora_unet_", "kohya"),
     Prefix("lora_transformer_", "kohya"),
@@ -29,6 +30,8 @@ PREFIXES = (
     Prefix("text_encoders.clip_h.transformer.", "comfy", _FIRST),
     Prefix("text_encoders.clip_g.transformer.", "comfy", _SECOND),
     Prefix("text_encoders.t5xxl.transformer.", "comfy", _THIRD),
+    Prefix("text_encoders.umt5xxl.transformer.", "comfy", _FIRST),
+    *(Prefix(f"text_encoders.{name}.transformer.model.", "comfy", _FIRST) for name in _COMFY_LANGUAGE_MODELS),
     Prefix("unet.", "diffusers"),
     Prefix("transformer.", "diffusers"),
     *(Prefix(f"{component}.", "diffusers", component) for component in TEXT_ENCODERS),
@@ -56,27 +59,31 @@ FLATTENED = ("kohya", "lycoris")
 _TRAINING_WRAPPERS = re.compile(r"^(module\.)+|(?<![^.])_orig_mod\.")
 
 
-class Spelling(NamedTuple):
+class Stem(NamedTuple):
+    """What a key says before its suffix."""
+
     convention: str
     component: str
     #: The module's name within its component.
     path: str
 
 
-def parse_stem(stem: str, key: str) -> Spelling:
+def parse_stem(stem: str, key: str) -> Stem:
     """`key` is any one of the module's keys: with no prefix, only its suffix tells the convention."""
     stem = _TRAINING_WRAPPERS.sub("", stem)
     prefix = next((prefix for prefix in PREFIXES if stem.startswith(prefix.text)), Prefix("", ""))
     path = stem.removeprefix(prefix.text)
     convention = prefix.convention
-    for ending, word, layer in _PROCESSORS if ".processor." in path else ():
-        path, found = ending.subn(layer, path)
-        if found and convention in ("", "diffusers"):
-            convention = word
-    convention = convention or next((word for pattern, word in _UNPREFIXED if pattern.search(key)), "other")
-    return Spelling(convention, prefix.component, path)
+    if ".processor." in path:
+        for ending, word, layer in _PROCESSORS:
+            path, matches = ending.subn(layer, path)
+            if matches and convention in ("", "diffusers"):
+                convention = word
+    if not convention:
+        convention = next((word for pattern, word in _UNPREFIXED if pattern.search(key)), "other")
+    return Stem(convention, prefix.component, path)
 
 
 def flat(path: str) -> str:
-    """The form in which any two spellings of a path are equal. CLIP lost its `text_model` level in transformers 5."""
+    """The form in which any two conventions' forms of a path are equal. CLIP lost its `text_model` level in transformers 5."""
     return path.replace(".", "_").removeprefix("text_model_")

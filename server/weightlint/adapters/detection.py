@@ -14,6 +14,8 @@ from weightlint.wording import listed
 
 @dataclass(frozen=True)
 class Adapter:
+    """What an adapter's header and config say of it."""
+
     algorithm: str
     #: These three are sorted distinct values. A scale multiplies a module's update; without alphas there are none.
     ranks: list[int]
@@ -24,43 +26,55 @@ class Adapter:
     families: list[str]
     #: Where several are allowed, the one whose last blocks the adapter ends on.
     likeliest_family: str | None = None
+    #: Where it does not act as a plain LoRA on its base: the method, and how it differs.
+    variant: str | None = None
 
 
 def detect(checkpoint: Checkpoint) -> Adapter | None:
-    found = modules(checkpoint)
-    if not found:
-        algorithm = _without_modules(checkpoint)
-        return algorithm and Adapter(algorithm.word, [], _configured_alphas(checkpoint, algorithm), [], "peft", [])
+    """None for a checkpoint that is no adapter."""
+    adapted = modules(checkpoint)
+    if not adapted:
+        algorithm = _algorithm_without_modules(checkpoint)
+        if algorithm is None:
+            return None
+        return Adapter(algorithm.word, [], _configured_alphas(checkpoint, algorithm), [], "peft", [])
 
     from weightlint.adapters.families import families  # Its tables are of no use to most files.
 
-    words = {module.algorithm for module in found}
-    algorithm = named(next((word for word in ALGORITHMS if word in words), found[0].algorithm))
-    stored = _distinct(module.alpha for module in found if "alpha" in module.tensors)
-    alphas = stored or _configured_alphas(checkpoint, algorithm)
-    every, likeliest = families(found)
+    words = {module.algorithm for module in adapted}
+    algorithm = named(next((word for word in ALGORITHMS if word in words), adapted[0].algorithm))
+    stored_alphas = _distinct(module.alpha for module in adapted if "alpha" in module.tensors)
+    alphas = stored_alphas or _configured_alphas(checkpoint, algorithm)
+    scales = _distinct(module.scale for module in adapted if module.rank != 0) if alphas else []
+    allowed, likeliest = families(adapted)
+    has_favourite = len(allowed) > 1 and len(likeliest) == 1
+    variant = next((module.variant for module in adapted if module.variant), None)
     return Adapter(
-        algorithm.word,
-        sorted({module.rank for module in found if module.rank}),
-        alphas,
-        _distinct(module.scale for module in found if alphas and module.rank != 0),
-        min({module.convention for module in found}, key=CONVENTIONS.index),
-        every,
-        likeliest[0] if len(likeliest) == 1 < len(every) else None,
+        algorithm=algorithm.word,
+        ranks=sorted({module.rank for module in adapted if module.rank}),
+        alphas=alphas,
+        scales=scales,
+        convention=min({module.convention for module in adapted}, key=CONVENTIONS.index),
+        families=allowed,
+        likeliest_family=likeliest[0] if has_favourite else None,
+        variant=str(variant) if variant else None,
     )
 
 
-def _without_modules(checkpoint: Checkpoint) -> Algorithm | None:
-    names = checkpoint.tensors
+def _algorithm_without_modules(checkpoint: Checkpoint) -> Algorithm | None:
+    """That of a prompt, of an adapter that was saved empty, or of a rare method whose keys tell nothing."""
     # A classifier's head or a task's factors ride along with a prompt.
-    own = [name for name in names if not name.startswith(("base_model.", "prefix_task_"))]
-    if own == ["prompt_embeddings"]:
+    own_names = [name for name in checkpoint.tensors if not name.startswith(("base_model.", "prefix_task_"))]
+    if own_names == ["prompt_embeddings"]:
         return ALGORITHMS["prompt"]
     if checkpoint.format is None or checkpoint.adapter_config is None or has_error(checkpoint.findings):
         return None
     algorithm = configs(checkpoint)[""].algorithm
-    is_rare = algorithm is not None and algorithm.word not in ALGORITHMS
-    return algorithm if not names or (is_rare and not own) else None
+    if not checkpoint.tensors:
+        return algorithm
+    if algorithm and algorithm.word not in ALGORITHMS and not own_names:
+        return algorithm
+    return None
 
 
 def _configured_alphas(checkpoint: Checkpoint, algorithm: Algorithm) -> list[float]:
@@ -78,17 +92,27 @@ def kind(adapter: Adapter) -> str:
 
 def describe(adapter: Adapter) -> str:
     """`rank 16 · alpha 32 · scale 2 · kohya names · for SDXL`."""
+    parts = []
     numbers: dict[str, Sequence[float]] = {"rank": adapter.ranks, "alpha": adapter.alphas, "scale": adapter.scales}
-    parts = [f"{noun}{'s' * (len(values) > 1)} {spread(values)}" for noun, values in numbers.items() if values]
+    for noun, values in numbers.items():
+        if len(values) == 1:
+            parts.append(f"{noun} {spread(values)}")
+        elif values:
+            parts.append(f"{noun}s {spread(values)}")
     if adapter.convention != "other":
         parts.append(f"{adapter.convention} names")
-    return " · ".join([*parts, f"for {bases(adapter)}" if adapter.families else "base unknown"])
+    parts.append(f"for {bases(adapter)}" if adapter.families else "base unknown")
+    if adapter.variant:
+        parts.append(adapter.variant)
+    return " · ".join(parts)
 
 
 def spread(values: Sequence[float]) -> str:
     """`4, 8 and 32`, or `1 to 64` for many."""
-    shown = [f"{value:.{4 if value < 1000 else 12}g}" for value in values]
-    return listed(shown) if len(shown) <= 4 else f"{shown[0]} to {shown[-1]}"
+    shown = [f"{value:.4g}" if value < 1000 else f"{value:.12g}" for value in values]
+    if len(shown) <= 4:
+        return listed(shown)
+    return f"{shown[0]} to {shown[-1]}"
 
 
 def bases(adapter: Adapter) -> str:
@@ -98,4 +122,5 @@ def bases(adapter: Adapter) -> str:
     others = [TITLES[word] for word in adapter.families if word != adapter.likeliest_family]
     if adapter.likeliest_family is None:
         return listed(others, limit=5, last="or")
-    return f"{TITLES[adapter.likeliest_family]} ({listed(others)} {'fit' if others[1:] else 'fits'} too)"
+    verb = "fits" if len(others) == 1 else "fit"
+    return f"{TITLES[adapter.likeliest_family]} ({listed(others)} {verb} too)"

@@ -68,6 +68,8 @@ class Index:
             fused = sum(rows or 0 for rows in parts.values()) or None
             for path, rows in ({layer.original: fused} | parts).items():
                 self.entries[flat(path)] = Entry(path, (rows, layer.in_size, *layer.kernel), layer)
+            if layer.comfy:
+                self.entries[flat(layer.comfy)] = self.entries[flat(layer.original)]
         self.last_blocks = _last_blocks(self.entries)
 
     def strays(self, sizes: Mapping[str, Sizes]) -> int | None:

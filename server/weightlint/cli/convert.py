@@ -6,7 +6,7 @@ import signal
 from weightlint.api.conversion import convert
 from weightlint.cli import output
 from weightlint.cli.fit import add_rule_flag
-from weightlint.conversion.lora import TOOLS
+from weightlint.conversion.tools import TOOLS
 from weightlint.wording import printable
 
 

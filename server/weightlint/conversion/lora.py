@@ -1,140 +1,150 @@
-"""A LoRA in another tool's spelling, with each module's scaled update as it was."""
+"""A LoRA under another tool's keys, with each module's scaled update as it was."""
 
-import json
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from typing import Any, get_args
 
 from weightlint import adapters, formats
-from weightlint.adapters.config import EMBEDDED, suffixes
-from weightlint.conversion.mapping import Spelt, Tool, spell
+from weightlint.adapters import Module
+from weightlint.adapters.config import EMBEDDED, configs
+from weightlint.conversion import mapping, scales
+from weightlint.conversion.tools import TOOLS, ConvertedLayer, Tool, refuse
 from weightlint.formats import data, writing
-from weightlint.formats.checkpoint import Checkpoint
-from weightlint.formats.writing import Conversion
+from weightlint.formats.checkpoint import Checkpoint, Tensor
+from weightlint.formats.writing import Computed, Conversion
 from weightlint.matching import folding
 from weightlint.matching.loading import load_target
 from weightlint.matching.locating import Base
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.runtime import files
+from weightlint.runtime.files import AnyPath
 from weightlint.wording import listed, quoted
 
-TOOLS: tuple[Tool, ...] = get_args(Tool)
-_WITH_ALPHA = {"down": "lora_down.weight", "mid": "lora_mid.weight", "up": "lora_up.weight", "alpha": "alpha"}
-_SUFFIXES = {"kohya": _WITH_ALPHA, "comfy": _WITH_ALPHA, "diffusers": {"down": "lora_A.weight", "up": "lora_B.weight"}}
-#: Metadata that describes the old tensors.
+_PLAIN_ROLES = ("down", "mid", "up", "alpha")
+#: Metadata that describes the old file.
 _STALE = (EMBEDDED, "sshs_model_hash", "sshs_legacy_hash", "modelspec.hash_sha256")
-_CLAIMS = ("ss_network_dim", "ss_network_alpha")
+#: Metadata that holds only while ranks and scales stay as they were trained.
+_TRAINING_SIZES = ("ss_network_dim", "ss_network_alpha")
 _LOST_SCALE = "No `adapter_config.json` beside this peft file gives its alpha, so a scale of 1 is assumed."
 
 
 def convert_lora(
-    source: files.AnyPath, out: files.AnyPath, to: str, base: files.AnyPath | None = None, replace: bool = False
+    source: AnyPath, out: AnyPath, to: str, base: AnyPath | None = None, replace: bool = False
 ) -> Conversion:
+    """Writes the LoRA at `source` for the tool `to`, or raises WeightlintError and writes nothing."""
     if to not in TOOLS:
         raise UsageError(f"An adapter can be converted for {listed(TOOLS, last='or')}, but not for {quoted(to)}.")
     from weightlint.conversion.factors import Factors  # It needs numpy.
 
     files.existing(source)
     path = writing.new_file(out, replace)
+    base_layers, base_is_diffusers = None, False
     if base is not None:
-        writing.refuse_input(path, formats.read(formats.existing(base)).files)
-    layers_of_base = _base(base) if base is not None else None
+        base_layers = _load_base(base)
+        base_weights = formats.read(formats.existing(base))
+        base_is_diffusers = bool(base_weights.parts) or "_diffusers_version" in (base_weights.config or {})
+        writing.refuse_input(path, base_weights.files)
+
     with ExitStack() as reading:
         reading.enter_context(data.unchanging())
         reader = reading.enter_context(data.Reader())
         checkpoint = formats.read(os.path.expanduser(source))
         writing.refuse_input(path, checkpoint.files)
-        modules = _plain_pairs(checkpoint)
-        layers, assumption = spell(modules, to, layers_of_base)
-        suffix = _SUFFIXES[to]
-        made = {
-            key: Factors(layer, checkpoint.tensors, reader).by_role("alpha" in suffix) for key, layer in layers.items()
-        }
-        tensors = {f"{key}.{suffix[role]}": tensor for key, own in made.items() for role, tensor in own.items()}
-        metadata = _metadata(checkpoint, layers, {key: own["down"].shape[0] for key, own in made.items()}, to)
-        size = writing.write(out, tensors, metadata, reading.close, replace)
-    lost = modules[0].name.startswith("base_model.") and all(module.alpha is None for module in modules)
-    notes = [Finding("assumed", "warning", note, checkpoint.path) for note in (_LOST_SCALE * lost, assumption) if note]
-    return Conversion(os.fspath(out), len(tensors), size, tuple(notes))
+        modules = _plain_modules(checkpoint)
+        layers, assumptions = mapping.plan(modules, to, base_layers, base_is_diffusers)
+
+        tensors: dict[str, Tensor | Computed] = {}
+        ranks = {}
+        for key, layer in layers.items():
+            factors = Factors(layer, checkpoint.tensors, reader)
+            ranks[key] = factors.rank
+            by_suffix = factors.without_alpha() if to == "diffusers" else factors.with_alpha()
+            for suffix, tensor in by_suffix.items():
+                tensors[f"{key}.{suffix}"] = tensor
+        metadata = _metadata(checkpoint, layers, ranks, to)
+        size = writing.write(path, tensors, metadata, reading.close, replace)
+
+    if modules[0].name.startswith("base_model.") and all(module.alpha is None for module in modules):
+        assumptions.insert(0, _LOST_SCALE)
+    findings = [Finding("assumed", "warning", sentence, checkpoint.path) for sentence in assumptions]
+    return Conversion(os.fspath(out), len(tensors), size, tuple(findings))
 
 
-def _raise_errors(findings: Iterable[Finding]) -> None:
-    if error := next((finding for finding in findings if finding.severity == "error"), None):
-        raise WeightlintError(error.message)
+def _raise_first_error(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        if finding.severity == "error":
+            raise WeightlintError(finding.message)
 
 
-def _base(path: files.AnyPath) -> Base:
-    """Its headers are enough."""
+def _load_base(path: AnyPath) -> Base:
+    """From its headers, or else from the model that its config builds."""
     path = formats.existing(path)
     target = load_target(path, build=False)
     if not target.shapes:
         target = load_target(path)
-        _raise_errors(target.findings)
+        _raise_first_error(target.findings)
     return Base(target)
 
 
-def _plain_pairs(checkpoint: Checkpoint) -> tuple[adapters.Module, ...]:
-    """Refuses all that would be lost on the way."""
-    _raise_errors([*checkpoint.findings, *adapters.findings(checkpoint)])
-    name, adapter = quoted(checkpoint.path), adapters.detect(checkpoint)
+def _plain_modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
+    """The modules of a plain LoRA. Refuses any other file, and all that would be lost on the way."""
+    _raise_first_error([*checkpoint.findings, *adapters.findings(checkpoint)])
+    name = quoted(checkpoint.path)
+    adapter = adapters.detect(checkpoint)
     if adapter is None:
         raise WeightlintError(f"{name} is no adapter. To rename its keys, use `--rule` instead of `--to`.")
     if adapter.algorithm != "lora":
-        raise WeightlintError(
-            f"Only a plain LoRA can be converted, and this is another kind: {adapters.kind(adapter)}."
-        )
+        kind = adapters.kind(adapter)
+        raise WeightlintError(f"Only a plain LoRA can be converted, and this is another kind: {kind}.")
     modules = adapters.modules(checkpoint)
     if len({module.name for module in modules}) < len(modules):
         raise WeightlintError(f"{name} holds several adapters. Save each by itself with `save_pretrained`.")
+    scales.refuse_variants(checkpoint.path, modules)
+
     others = [*adapters.extras(checkpoint).values(), *checkpoint.companions]
     for module in modules:
-        shapes = {role: checkpoint.tensors[tensor].shape for role, tensor in module.tensors.items()}
-        if module.is_embedding or not _multiply(shapes) or ("alpha" in shapes and module.alpha is None):
-            others += module.tensors.values()
-        else:
-            others += [tensor for role, tensor in module.tensors.items() if role not in _WITH_ALPHA]
+        is_plain = _is_plain_pair(module, checkpoint.tensors)
+        others += [tensor for role, tensor in module.tensors.items() if not is_plain or role not in _PLAIN_ROLES]
     if others:
         raise WeightlintError(
             f"{name} holds more than the plain pairs that other tools can take: {folding.summary(others)}. "
             "To go on without that, first write a copy with a `drop:` rule for each."
         )
+    configured = configs(checkpoint)
+    refuse(
+        [module for module in modules if module.alpha is None and module.component in configured],
+        "The config does not show their alpha. Give a number in `lora_alpha`, and plain names in `alpha_pattern`.",
+    )
     return modules
 
 
-def _multiply(shapes: Mapping[str, tuple[int, ...]]) -> bool:
+def _is_plain_pair(module: Module, tensors: Mapping[str, Tensor]) -> bool:
+    """Whether its update is a readable scale times the product of its factors."""
+    shapes = {role: tensors[name].shape for role, name in module.tensors.items()}
+    if module.is_embedding or ("alpha" in shapes and module.alpha is None):
+        return False
     down, up = shapes["down"], shapes["up"]
-    core = shapes.get("mid", down[:1] * 2)
-    pointwise = up[2:] + (down[2:] if "mid" in shapes else ())
-    return min(len(down), len(up)) > 1 and core[:2] == (up[1], down[0]) and set(pointwise) <= {1} and 0 not in down + up
+    if len(down) < 2 or len(up) < 2 or 0 in down + up:
+        return False
+    if any(size != 1 for size in up[2:]):
+        return False
+    if "mid" not in shapes:
+        return up[1] == down[0]
+    return shapes["mid"][:2] == (up[1], down[0]) and all(size == 1 for size in down[2:])
 
 
-def _metadata(checkpoint: Checkpoint, layers: Mapping[str, Spelt], ranks: Mapping[str, int], to: str) -> dict[str, str]:
-    as_trained = all(
-        piece.module.rank == ranks[key] and (to != "diffusers" or piece.module.scale == 1)
-        for key, layer in layers.items()
-        for piece in layer.pieces
-    )
-    stale = _STALE if as_trained else _STALE + _CLAIMS
-    metadata = {"format": "pt"} | {key: value for key, value in checkpoint.metadata.items() if key not in stale}
+def _metadata(
+    checkpoint: Checkpoint, layers: Mapping[str, ConvertedLayer], ranks: Mapping[str, int], to: Tool
+) -> dict[str, str]:
+    """The source's metadata, less what is no longer true."""
+    stale = set(_STALE)
+    for key, layer in layers.items():
+        for piece in layer.pieces:
+            is_scale_folded = to == "diffusers" and piece.module.scale != 1
+            if is_scale_folded or piece.module.rank != ranks[key]:
+                stale.update(_TRAINING_SIZES)
+    metadata = {"format": "pt"}
+    metadata.update((key, value) for key, value in checkpoint.metadata.items() if key not in stale)
     if to == "diffusers" and len(set(ranks.values())) > 1:
-        metadata[EMBEDDED] = json.dumps(_diffusers_config(ranks))
+        metadata[EMBEDDED] = scales.unscaled_config(ranks)
     return metadata
-
-
-def _diffusers_config(ranks: Mapping[str, int]) -> dict[str, Any]:
-    """Left to guess, diffusers may give the modules of the rarer ranks a wrong scale or size."""
-    components: dict[str, dict[str, int]] = {}
-    for key, rank in ranks.items():
-        component, _, path = key.partition(".")
-        components.setdefault(component, {})[path.removeprefix("text_model.")] = rank
-    config: dict[str, Any] = {}
-    for component, own in components.items():
-        usual = Counter(own.values()).most_common(1)[0][0]
-        # A pattern matches the end of a name, so `proj_out` would also take each block's.
-        ends = {end for path in own for end in suffixes(path)[1:]}
-        pattern = {"^" * (path in ends) + path: rank for path, rank in own.items() if rank != usual}
-        fields = {"r": usual, "lora_alpha": usual, "rank_pattern": pattern, "alpha_pattern": pattern}
-        config |= {f"{component}.{field}": value for field, value in (fields | {"target_modules": [*own]}).items()}
-    return config

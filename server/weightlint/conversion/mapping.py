@@ -1,141 +1,179 @@
-"""The layers that another tool knows, and which rows of which modules make up each."""
+"""From a LoRA's modules to the keys that another tool loads. A module that the tool would pass over is refused."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from weightlint.adapters import Module
-from weightlint.adapters.architectures import CLIPS, T5_XXL, Architecture, Naming
-from weightlint.adapters.architectures.layers import Layer
+from weightlint.adapters.architectures import CLIPS, Architecture
+from weightlint.adapters.architectures.layers import Naming
 from weightlint.adapters.conventions import FLATTENED, TEXT_ENCODERS, flat
 from weightlint.adapters.families import allowed, index, likeliest, sizes_of
+from weightlint.conversion import fusing
+from weightlint.conversion.encoders import encoder_layers
+from weightlint.conversion.tools import DROP_THEM, NAME_THE_BASE, ConvertedLayer, Tool, key_for, refuse, whole_layer
 from weightlint.matching import folding
-from weightlint.matching.locating import Base, is_t5, takes
+from weightlint.matching.locating import Base, takes
 from weightlint.records import WeightlintError
-from weightlint.wording import counted, listed
+from weightlint.wording import listed
 
-Tool = Literal["kohya", "diffusers", "comfy"]
-
-_FIRST, _SECOND, _THIRD = TEXT_ENCODERS
-#: Where a pipeline keeps T5, if not first.
-_T5_COMPONENTS = {"flux1": _SECOND, "sd3": _THIRD}
-_ONE_ENCODER = ("sd1", "sd2", "ltx-video", "pixart", "wan")
-_UNETS = ("sd1", "sd2", "sdxl")
+_UNET_FAMILIES = ("sd1", "sd2", "sdxl")
+_UNET_STACKS = ("down_blocks.", "mid_block.", "up_blocks.")
 _ORIGINAL_STACKS = ("double_blocks", "single_blocks", "joint_blocks", "input_blocks", "middle_block", "output_blocks")
-_ASK_FOR_BASE = "Name the base model with `--base`."
+#: How diffusers' name begins for a layer in one of a denoiser's main blocks.
+_IN_A_BLOCK = re.compile(r"\w+\.\d+\.|mid_block\.")
+_DIFFUSERS_CONVENTIONS = ("diffusers", "diffusers-attn")
 
 
-class Piece(NamedTuple):
-    """These rows of a module's update become those from `start` on."""
+class Plan(NamedTuple):
+    """What to write."""
 
-    module: Module
-    rows: range
-    start: int
-
-
-class Spelt(NamedTuple):
-    component: str
-    path: str
-    out_size: int
-    pieces: tuple[Piece, ...]
-
-
-class Spelling(NamedTuple):
     #: By the key that the tool expects, less the tensors' suffixes.
-    layers: dict[str, Spelt]
-    #: What had to be assumed, as a sentence.
-    assumption: str = ""
+    layers: dict[str, ConvertedLayer]
+    #: A sentence for each thing that had to be assumed.
+    assumptions: list[str]
 
 
-def spell(modules: Sequence[Module], tool: Tool, base: Base | None) -> Spelling:
+def plan(modules: Sequence[Module], tool: Tool, base: Base | None, base_is_diffusers: bool = False) -> Plan:
     """Raises WeightlintError, naming them, for modules that cannot be mapped."""
+    modules = _with_lone_clip_placed(modules)
     if base:
-        return Spelling(_layers(modules, tool, base.architecture, base))
+        if base_is_diffusers and base.architecture is None:
+            _refuse_diffusers_names([module for module in modules if not module.component], tool)
+        return _plan_for(base.architecture, modules, tool, base)
     sizes = sizes_of(modules)
-    possible = allowed(sizes)
-    if not possible:
-        kept = "The base model is none that we know, so the modules keep their names, which the tool may not expect."
-        return Spelling(_layers(modules, tool, None, None), kept if sizes else "")
-    chosen = likeliest(possible, sizes)
-    layers = _layers(modules, tool, chosen[0], None)
-    rivals = [row for row in possible if row != chosen[0] and _layers(modules, tool, row, None).keys() != layers.keys()]
-    if set(rivals) & set(chosen):
-        titles = listed(row.title for row in possible)
-        raise WeightlintError(f"Its shapes fit {titles}, whose layers differ in {tool} names. {_ASK_FOR_BASE}")
-    guess = (
-        f"It is spelt for {chosen[0].title}, whose last blocks it ends on, but its shapes fit "
-        f"{listed(row.title for row in rivals)} too. To be sure, name the base model with `--base`."
-    )
-    return Spelling(layers, guess if rivals else "")
-
-
-def _layers(
-    modules: Sequence[Module], tool: Tool, architecture: Architecture | None, base: Base | None
-) -> dict[str, Spelt]:
-    whole = _located(modules, base, tool) if base else _named(modules, architecture, tool)
-    main = [layer for layer in whole if not layer.component]
-    if architecture:
-        main = _renamed(main, architecture, _naming(tool, architecture, base), base)
-    elif tool == "diffusers":
-        _refuse(
-            [layer.pieces[0].module for layer in main if layer.path.startswith(_ORIGINAL_STACKS)],
-            f"diffusers names and fuses such layers differently, and the model is none that we know. {_ASK_FOR_BASE}",
+    candidates = allowed(sizes)
+    if not candidates:
+        return _plan_for_unknown_model(modules, tool)
+    best = likeliest(candidates, sizes)
+    chosen = _plan_for(best[0], modules, tool)
+    rivals = [other for other in candidates if other != best[0] and _keys_differ(other, chosen, modules, tool)]
+    if set(rivals) & set(best):
+        titles = listed(candidate.title for candidate in candidates)
+        raise WeightlintError(f"Its shapes fit {titles}, whose layers differ in {tool} names. {NAME_THE_BASE}")
+    if rivals:
+        chosen.assumptions.append(
+            f"It is converted for {best[0].title}, whose last blocks it ends on, but its shapes fit "
+            f"{listed(rival.title for rival in rivals)} too. To be sure, name the base model with `--base`."
         )
-    family = architecture.families[0] if architecture else ""
-    layers = main + [layer for layer in whole if layer.component]
-    several = any(module.component == _SECOND or module.name.startswith("lora_te1_") for module in modules)
-    numbered = family not in _ONE_ENCODER if family else several
-    is_unet = family in _UNETS or any(module.name.startswith("unet.") for module in modules)
-    is_unet = is_unet or any(layer.path.startswith(("down_blocks.", "mid_block.", "up_blocks.")) for layer in main)
-    keys = [_key(layer, tool, family, numbered, is_unet) for layer in layers]
-    if twice := [key for key, count in Counter(keys).items() if count > 1]:
-        raise WeightlintError(f"Two modules would get each of these names: {folding.summary(twice)}.")
-    return dict(zip(keys, layers, strict=True))
+    return chosen
 
 
-def _whole(module: Module, component: str, path: str) -> Spelt:
-    rows = module.sizes.out_size or 0
-    return Spelt(component, path, rows, (Piece(module, range(rows), 0),))
+def _with_lone_clip_placed(modules: Sequence[Module]) -> Sequence[Module]:
+    """An adapter that was trained on CLIP by itself does not say in its keys that it is for a text encoder."""
+    if any(module.component for module in modules):
+        return modules
+    clips = allowed(sizes_of(modules), CLIPS)
+    if not clips:
+        return modules
+    component = TEXT_ENCODERS[1] if clips[0].title == "CLIP-G" else TEXT_ENCODERS[0]
+    return [module._replace(component=component) for module in modules]
 
 
-def _refuse(modules: Sequence[Module], reason: str) -> None:
-    if modules:
-        names = folding.summary([module.name for module in modules])
-        raise WeightlintError(f"{counted(len(modules), 'module')} cannot be mapped: {names}. {reason}")
+def _keys_differ(architecture: Architecture, chosen: Plan, modules: Sequence[Module], tool: Tool) -> bool:
+    try:
+        return _plan_for(architecture, modules, tool).layers.keys() != chosen.layers.keys()
+    except WeightlintError:  # It lacks one of the adapter's layers, so it is not the base.
+        return False
 
 
-def _located(modules: Sequence[Module], base: Base, tool: Tool) -> list[Spelt]:
-    """With the base's dots. A base need not have the text encoders, whose names are the same everywhere."""
-    places = [(module, base.locate(module)) for module in modules]
-    _refuse(
-        [module for module, found in places if not found and not module.component],
-        "The base has no such layers, or has them fused in another way.",
+def _plan_for_unknown_model(modules: Sequence[Module], tool: Tool) -> Plan:
+    """Names are kept, which is refused where they are plainly another tool's."""
+    main = [module for module in modules if not module.component]
+    _refuse_diffusers_names([module for module in main if module.convention in _DIFFUSERS_CONVENTIONS], tool)
+    if tool == "diffusers":
+        refuse(
+            [module for module in main if module.convention == "comfy"],
+            f"The model is none that we know, and diffusers may name its layers differently. {NAME_THE_BASE}",
+        )
+    result = _plan_for(None, modules, tool)
+    if main:
+        result.assumptions.append(
+            "The base model is none that we know, so the modules keep their names, which the tool may not expect."
+        )
+    return result
+
+
+def _refuse_diffusers_names(modules: Sequence[Module], tool: Tool) -> None:
+    """For an unknown model. kohya files have diffusers' names for any UNet, and for nothing else for certain."""
+    if tool == "diffusers":
+        return
+    if tool == "kohya" and any(flat(module.path).startswith(tuple(map(flat, _UNET_STACKS))) for module in modules):
+        return
+    refuse(
+        modules,
+        f"These are diffusers' names for a model that we do not know, and its {tool} names may differ. "
+        "With `--base`, name the single file that the tool loads.",
     )
-    _refuse(
-        [module for module, found in places if found and found.shape and not takes(found.shape, module)],
-        "The base has these layers in other sizes.",
-    )
-    _refuse(
-        [module for module in modules if module.convention in FLATTENED and flat(module.path) in base.ambiguous],
-        "Two layers of the base have each of these names once their dots are underscores.",
-    )
-    located = [_whole(module, found.component or module.component, found.path) for module, found in places if found]
-    return located + _named([module for module, found in places if not found], None, tool)
 
 
-def _named(modules: Sequence[Module], architecture: Architecture | None, tool: Tool) -> list[Spelt]:
-    """With the dots of the known models."""
+def _plan_for(
+    architecture: Architecture | None, modules: Sequence[Module], tool: Tool, base: Base | None = None
+) -> Plan:
+    if base:
+        _check_against_base(modules, base)
+    main = [module for module in modules if not module.component]
+    layers = _with_dots(main, architecture, tool, base)
+    assumptions = []
+    if architecture:
+        naming = _naming(tool, architecture, base)
+        _refuse_unknown_layers(layers, architecture, tool, base_has_naming=bool(base and base.naming == naming))
+        layers = fusing.renamed(layers, architecture, naming, base)
+        if tool == "kohya":
+            assumptions = _outside_blocks(layers, architecture)
+        if tool == "comfy":
+            layers = [_with_comfy_name(layer, architecture) for layer in layers]
+    elif tool == "diffusers":
+        refuse(
+            [layer.module for layer in layers if layer.path.startswith(_ORIGINAL_STACKS)],
+            f"diffusers names and fuses such layers differently, and the model is none that we know. {NAME_THE_BASE}",
+        )
 
-    def dotted(module: Module) -> str | None:
-        rows = (*CLIPS, T5_XXL) if module.component else filter(None, [architecture])
-        entry = next(filter(None, (index(row).entries.get(flat(module.path)) for row in rows)), None)
-        return entry.path if entry else None if module.convention in FLATTENED and tool != "kohya" else module.path
+    is_unet = _is_unet(architecture, layers)
+    prefix = {"kohya": "lora_unet", "comfy": "diffusion_model", "diffusers": "unet" if is_unet else "transformer"}[tool]
+    keyed = [(key_for(tool, prefix, layer.path), layer) for layer in layers]
+    if is_unet and base and not base.published:  # All UNets have the same names, so theirs do not tell the encoders.
+        architecture = None
+    keyed += encoder_layers([module for module in modules if module.component], tool, architecture)
+    counts = Counter(key for key, _ in keyed)
+    if repeated := [key for key, count in counts.items() if count > 1]:
+        raise WeightlintError(f"Two modules would get each of these names: {folding.summary(repeated)}.")
+    return Plan(dict(keyed), assumptions)
 
-    paths = [(module, dotted(module)) for module in modules]
-    _refuse(
-        [module for module, path in paths if path is None], f"Underscores hide where the dots were. {_ASK_FOR_BASE}"
-    )
-    return [_whole(module, module.component, path or "") for module, path in paths]
+
+def _check_against_base(modules: Sequence[Module], base: Base) -> None:
+    """A base need not have the text encoders, whose names are the same everywhere."""
+    absent, resized, ambiguous = [], [], []
+    for module in modules:
+        layer = base.locate(module)
+        if layer is None and not module.component:
+            absent.append(module)
+        if layer and layer.shape and not takes(layer.shape, module):
+            resized.append(module)
+        if module.convention in FLATTENED and flat(module.path) in base.ambiguous:
+            ambiguous.append(module)
+    refuse(absent, "The base has no such layers, or has them fused in another way.")
+    refuse(resized, "The base has these layers in other sizes.")
+    refuse(ambiguous, "Two layers of the base have each of these names once their dots are underscores.")
+
+
+def _with_dots(
+    modules: Sequence[Module], architecture: Architecture | None, tool: Tool, base: Base | None
+) -> list[ConvertedLayer]:
+    """Each module under its dotted path, as the base or the architecture's table has it."""
+    entries = index(architecture).entries if architecture else {}
+    layers, hidden = [], []
+    for module in modules:
+        known = base.locate(module) if base else entries.get(flat(module.path))
+        if known:
+            layers.append(whole_layer(module, known.path))
+        elif module.convention not in FLATTENED or tool == "kohya":
+            layers.append(whole_layer(module, module.path))
+        else:
+            hidden.append(module)
+    refuse(hidden, f"Underscores hide where the dots were. {NAME_THE_BASE}")
+    return layers
 
 
 def _naming(tool: Tool, architecture: Architecture, base: Base | None) -> Naming:
@@ -146,78 +184,44 @@ def _naming(tool: Tool, architecture: Architecture, base: Base | None) -> Naming
     return architecture.kohya if tool == "kohya" else architecture.comfy
 
 
-def _renamed(layers: Sequence[Spelt], architecture: Architecture, naming: Naming, base: Base | None) -> list[Spelt]:
-    """A fused layer is split by rows. Split ones are fused side by side, which adds up their ranks."""
+def _refuse_unknown_layers(
+    layers: Sequence[ConvertedLayer], architecture: Architecture, tool: Tool, base_has_naming: bool
+) -> None:
+    """A layer that the table lacks keeps its name only if the base or the source has it under the tool's names."""
+    if base_has_naming:
+        return
     entries = index(architecture).entries
-    renamed: list[Spelt] = []
-    fused: dict[str, Spelt] = {}
-    for spelt in layers:
-        entry = entries.get(flat(spelt.path))
-        if entry is None or entry.path in ([entry.layer.original] if naming == "original" else entry.layer.parts):
-            renamed.append(spelt)
-            continue
-        module, layer = spelt.pieces[0].module, entry.layer
-        parts = _part_rows(layer, module, base)
-        total = sum(map(len, parts.values()))
-        if naming == "diffusers":
-            renamed += [
-                Spelt("", name, len(rows), tuple(_pieces(layer, module, rows, 0))) for name, rows in parts.items()
-            ]
-        else:
-            pieces = tuple(_pieces(layer, module, range(spelt.out_size), parts[entry.path].start))
-            earlier = fused[layer.original].pieces if layer.original in fused else ()
-            fused[layer.original] = Spelt("", layer.original, total, earlier + pieces)
-    return renamed + list(fused.values())
+    refuse(
+        [layer.module for layer in layers if flat(layer.path) not in entries and layer.module.convention != tool],
+        f"{architecture.title}, as we know it, has no such layers, so their {tool} names are unknown. "
+        f"With `--base`, name the model as that tool loads it. {DROP_THEM}",
+    )
 
 
-def _part_rows(layer: Layer, module: Module, base: Base | None) -> dict[str, range]:
-    """Which rows of the original layer each of diffusers' has."""
-    rows, start = {}, 0
-    for name, size in layer.parts.items():
-        found = base and base.layer(flat(name))
-        if len(layer.parts) == 1:
-            size = module.sizes.out_size
-        elif base:
-            size = found.shape[0] if found and found.shape else None
-        if size is None:
-            _refuse([module], "The base does not show how this layer is fused.")
-        rows[name] = range(start, start := start + (size or 0))
-    return rows
+def _with_comfy_name(layer: ConvertedLayer, architecture: Architecture) -> ConvertedLayer:
+    entry = index(architecture).entries.get(flat(layer.path))
+    if entry and entry.layer.comfy and entry.path == entry.layer.original:
+        return layer._replace(path=entry.layer.comfy)
+    return layer
 
 
-def _pieces(layer: Layer, module: Module, rows: range, start: int) -> Iterator[Piece]:
-    if layer.swapped and len(rows) == 2 * (half := module.sizes.in_size or 0):
-        yield Piece(module, rows[half:], start)
-        yield Piece(module, rows[:half], start + half)
-    else:
-        yield Piece(module, rows, start)
+def _outside_blocks(layers: Sequence[ConvertedLayer], architecture: Architecture) -> list[str]:
+    """Not every program that reads a kohya file looks outside the blocks."""
+    entries = index(architecture).entries
+    outside = []
+    for layer in layers:
+        entry = entries.get(flat(layer.path))
+        if entry and layer.module.convention != "kohya" and not _IN_A_BLOCK.match(entry.layer.diffusers):
+            outside.append(layer.path)
+    if not outside:
+        return []
+    return [
+        f"kohya's own scripts adapt the blocks, and may pass over {folding.summary(outside)}. "
+        "To apply all of it, load it in ComfyUI with `--to comfy`."
+    ]
 
 
-def _key(layer: Spelt, tool: Tool, family: str, numbered: bool, is_unet: bool) -> str:
-    """`numbered` says that the family has several text encoders, for which kohya numbers even the first."""
-    component, path = layer.component, layer.path
-    if not component:
-        prefix = {
-            "kohya": "lora_unet.",
-            "diffusers": "unet." if is_unet else "transformer.",
-            "comfy": "diffusion_model.",
-        }
-    else:
-        if is_t5(path):
-            component = _FIRST if family in _ONE_ENCODER else _T5_COMPONENTS.get(family, component)
-            number, encoder = 3, "t5xxl"
-        else:
-            path = f"text_model.{path}" if path.startswith("encoder.layers.") else path
-            number = TEXT_ENCODERS.index(component) + 1
-            encoder = "clip_g" if number == 2 else "clip_h" if _is_clip_h(layer) else "clip_l"
-        prefix = {
-            "kohya": f"lora_te{number if numbered or component != _FIRST else ''}.",
-            "diffusers": f"{component}.",
-            "comfy": f"text_encoders.{encoder}.transformer.",
-        }
-    key = prefix[tool] + path
-    return key.replace(".", "_") if tool == "kohya" else key
-
-
-def _is_clip_h(layer: Spelt) -> bool:
-    return 1024 in layer.pieces[0].module.sizes[:2]
+def _is_unet(architecture: Architecture | None, layers: Sequence[ConvertedLayer]) -> bool:
+    if architecture and architecture.families[0] in _UNET_FAMILIES:
+        return True
+    return any(layer.module.name.startswith("unet.") or layer.path.startswith(_UNET_STACKS) for layer in layers)

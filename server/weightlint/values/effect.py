@@ -97,6 +97,8 @@ def _effect(reader: data.Reader, module: adapters.Module, factors: Factors) -> M
     try:
         if module.algorithm not in _SPECTRA:
             raise data.NoData("the update depends on the base model")
+        if module.variant and not module.variant.update_is_product:
+            raise data.NoData(f"{module.variant.title} {module.variant.difference}, so the factors are not the update")
         norm, values = _SPECTRA[module.algorithm](reader, factors)
     except data.NoData as reason:
         return ModuleEffect(module.name, None, (), None, None, str(reason))

@@ -5,9 +5,9 @@ One table tells which bases an adapter's shapes allow, undoes underscore names, 
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from weightlint.adapters.architectures.layers import Layers
+from weightlint.adapters.architectures.layers import Layers, Naming
 from weightlint.adapters.architectures.transformers import (
     clip,
     flux1,
@@ -23,8 +23,6 @@ from weightlint.adapters.architectures.transformers import (
     z_image,
 )
 from weightlint.adapters.architectures.unets import sd, sdxl
-
-Naming = Literal["diffusers", "original"]
 
 
 class Architecture(NamedTuple):
@@ -55,9 +53,9 @@ DENOISERS = (
     Architecture("Qwen-Image", ("qwen-image",), (3072,), qwen_image),
     Architecture("Z-Image", ("z-image",), (3840, 1024), z_image, kohya="diffusers", comfy="diffusers"),
     Architecture("Lumina-Image 2.0", ("lumina2",), (2304, 1024), lumina2),
-    Architecture("Wan 1.3B", ("wan",), (1536,), partial(wan, 1536, 30, 8960)),
+    Architecture("Wan 1.3B", ("wan",), (1536,), partial(wan, 1536, 30, 8960, vace_blocks=15)),
     Architecture("Wan 5B", ("wan",), (3072,), partial(wan, 3072, 30, 14336)),
-    Architecture("Wan 14B", ("wan",), (5120, 1280), partial(wan, 5120, 40, 13824)),
+    Architecture("Wan 14B", ("wan",), (5120, 1280), partial(wan, 5120, 40, 13824, vace_blocks=8)),
     Architecture("LTX-Video 2B", ("ltx-video",), (2048,), partial(ltx_video, 2048, 28)),
     Architecture("LTX-Video 13B", ("ltx-video",), (4096,), partial(ltx_video, 4096, 48)),
     Architecture("PixArt", ("pixart",), (1152,), pixart),

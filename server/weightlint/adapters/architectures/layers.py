@@ -1,11 +1,12 @@
 """The words in which an architecture is written down."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 #: A size that differs among a family's models, as the input of an inpainting model does.
 ANY = None
 Size = int | None
+Naming = Literal["diffusers", "original"]
 
 
 class Layer(NamedTuple):
@@ -20,6 +21,12 @@ class Layer(NamedTuple):
     kernel: tuple[int, ...] = ()
     #: Where the rows are one shift and one scale, diffusers has those halves in the other order.
     swapped: bool = False
+    #: ComfyUI's name, where it does not take the original one.
+    comfy: str = ""
+
+    def names(self, naming: Naming) -> list[str]:
+        """The layers that hold its rows in a naming."""
+        return [self.original] if naming == "original" else self.diffusers.split()
 
     @property
     def parts(self) -> dict[str, Size]:
@@ -34,20 +41,25 @@ Layers = Iterator[Layer]
 
 
 def under(diffusers: str, original: str, layers: Iterable[Layer]) -> Layers:
-    for names, name, *sizes in layers:
-        yield Layer(f"{diffusers}.{names.replace(' ', f' {diffusers}.')}", f"{original}.{name}", *sizes)  # type: ignore[arg-type]
+    """The layers, inside a module that has these two names."""
+    for layer in layers:
+        names = f"{diffusers}." + layer.diffusers.replace(" ", f" {diffusers}.")
+        yield Layer(names, f"{original}.{layer.original}", layer.out_size, layer.in_size, layer.kernel, layer.swapped)
 
 
 def stack(diffusers: str, original: str, blocks: int, *layers: Layer) -> Layers:
+    """A list of numbered blocks that each have these layers."""
     for block in range(blocks):
         yield from under(f"{diffusers}.{block}", f"{original}.{block}", layers)
 
 
 def same(names: str, out_size: Size, in_size: Size, kernel: tuple[int, ...] = ()) -> list[Layer]:
+    """Layers of one size whose names are the same in both namings."""
     return [Layer(name, name, out_size, in_size, kernel) for name in names.split()]
 
 
 def embedder(diffusers: str, original: str, width: int, in_size: Size, ends: str = "0 2") -> Layers:
+    """A two-layer MLP. `ends` are the original names of its layers."""
     first, second = ends.split()
     yield Layer(f"{diffusers}.linear_1", f"{original}.{first}", width, in_size)
     yield Layer(f"{diffusers}.linear_2", f"{original}.{second}", width, width)

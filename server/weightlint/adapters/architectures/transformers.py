@@ -104,12 +104,15 @@ def hunyuan_video() -> Layers:
     )
     yield Layer("x_embedder.proj", "img_in.proj", 3072, ANY, (1, 2, 2))
     yield Layer("context_embedder.proj_in", "txt_in.input_embedder", 3072, 4096)
-    yield from embedder("context_embedder.time_text_embed.timestep_embedder", "txt_in.t_embedder.mlp", 3072, 256)
-    yield from embedder(
-        "context_embedder.time_text_embed.text_embedder", "txt_in.c_embedder", 3072, 4096, "linear_1 linear_2"
-    )
-    yield from embedder("time_text_embed.timestep_embedder", "time_in.mlp", 3072, 256)
-    yield from embedder("time_text_embed.guidance_embedder", "guidance_in.mlp", 3072, 256)
+    for diffusers, original, in_size, ends in (
+        ("context_embedder.time_text_embed.timestep_embedder", "txt_in.t_embedder", 256, "mlp.0 mlp.2"),
+        ("context_embedder.time_text_embed.text_embedder", "txt_in.c_embedder", 4096, "linear_1 linear_2"),
+        ("time_text_embed.timestep_embedder", "time_in", 256, "mlp.0 mlp.2"),
+        ("time_text_embed.guidance_embedder", "guidance_in", 256, "mlp.0 mlp.2"),
+    ):
+        first, second = embedder(diffusers, original, 3072, in_size, ends)
+        yield first._replace(comfy=f"{original}.in_layer")
+        yield second._replace(comfy=f"{original}.out_layer")
 
 
 def flux2(width: int, doubles: int, singles: int, context: int) -> Layers:
@@ -193,17 +196,23 @@ def lumina2() -> Layers:
     yield Layer("norm_out.linear_2", "final_layer.linear", 64, 2304)
 
 
-def wan(width: int, blocks: int, inner: int) -> Layers:
+def wan(width: int, blocks: int, inner: int, vace_blocks: int = 0) -> Layers:
     ends = {"to_q": "q", "to_k": "k", "to_v": "v", "to_out.0": "o"}
-    yield from stack(
-        *("blocks", "blocks", blocks),
+    block = [
         *(Layer(f"attn1.{ours}", f"self_attn.{theirs}", width, width) for ours, theirs in ends.items()),
         *(Layer(f"attn2.{ours}", f"cross_attn.{theirs}", width, width) for ours, theirs in ends.items()),
         Layer("attn2.add_k_proj", "cross_attn.k_img", width, width),
         Layer("attn2.add_v_proj", "cross_attn.v_img", width, width),
         Layer("ffn.net.0.proj", "ffn.0", inner, width),
         Layer("ffn.net.2", "ffn.2", width, inner),
-    )
+    ]
+    yield from stack("blocks", "blocks", blocks, *block)
+    if vace_blocks:
+        yield from stack(
+            "vace_blocks", "vace_blocks", vace_blocks, *block, Layer("proj_out", "after_proj", width, width)
+        )
+        yield Layer("vace_blocks.0.proj_in", "vace_blocks.0.before_proj", width, width)
+        yield from same("vace_patch_embedding", width, ANY, (1, 2, 2))
     yield from same("patch_embedding", width, ANY, (1, 2, 2))
     yield from embedder("condition_embedder.time_embedder", "time_embedding", width, 256)
     yield from embedder("condition_embedder.text_embedder", "text_embedding", width, 4096)
@@ -240,6 +249,8 @@ def pixart() -> Layers:
     yield Layer("pos_embed.proj", "x_embedder.proj", 1152, 4, (2, 2))
     yield Layer("adaln_single.linear", "t_block.1", 6912, 1152)
     yield from embedder("adaln_single.emb.timestep_embedder", "t_embedder.mlp", 1152, 256)
+    yield from embedder("adaln_single.emb.resolution_embedder", "csize_embedder.mlp", 384, 256)
+    yield from embedder("adaln_single.emb.aspect_ratio_embedder", "ar_embedder.mlp", 384, 256)
     yield from embedder("caption_projection", "y_embedder.y_proj", 1152, 4096, "fc1 fc2")
     yield Layer("proj_out", "final_layer.linear", 32, 1152)
 

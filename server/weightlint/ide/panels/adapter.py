@@ -9,7 +9,7 @@ from weightlint import adapters, formats
 from weightlint.adapters import Adapter, Module, layout, metadata
 from weightlint.adapters.detection import bases, spread
 from weightlint.conversion import lora
-from weightlint.conversion.mapping import Tool
+from weightlint.conversion.tools import TOOLS, Tool
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.ide.panels import request
 from weightlint.ide.panels.targets import new_file
@@ -54,13 +54,14 @@ def view(uri: str | Path) -> AdapterView:
     colours = {rank: shade(place / last if adapter.ranks[1:] else 0.3) for place, rank in enumerate(adapter.ranks)}
     shown = sorted({*adapter.ranks[:: last // 8 + 1], *adapter.ranks[-1:]})
     facts = list(_facts(checkpoint, adapter))
+    can_convert = adapter.algorithm == "lora" and not adapter.variant
     return AdapterView(
         _grids(adapters.modules(checkpoint), colours),
         [Cell(f"rank {rank}", colours[rank]) for rank in shown],
         [(label, value) for label, value, sensitive in facts if not sensitive],
         [(label, value) for label, value, sensitive in facts if sensitive],
         bool(metadata.tag_counts(checkpoint.metadata)),
-        _suggestions(uri) if isinstance(uri, Path) and adapter.algorithm == "lora" else {},
+        _suggestions(uri) if isinstance(uri, Path) and can_convert else {},
     )
 
 
@@ -79,7 +80,7 @@ def convert(uri: Path, out: Path, to: Tool, base: Path | None = None, replace: b
 def _suggestions(path: Path) -> dict[str, Path]:
     """Outside a peft folder, whose files all have one name."""
     named = path.parent if path.stem == "adapter_model" else path
-    return {tool: new_file(named, tool) for tool in lora.TOOLS}
+    return {tool: new_file(named, tool) for tool in TOOLS}
 
 
 def _grids(modules: Sequence[Module], colours: Mapping[int, str]) -> list[Section]:
