@@ -13,10 +13,11 @@ from safetensors.torch import load_file, save_file
 
 from support.adapters import base_layers, lora_shapes, write_case, write_sparse
 from support.command import weightlint
-from weightlint import adapters, formats
+from weightlint import adapters, convert, formats
 from weightlint.adapters.architectures import DENOISERS
 from weightlint.conversion.lora import convert_lora
 from weightlint.records import WeightlintError
+from weightlint.values.effect import effects
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -303,16 +304,14 @@ def test_two_adapters_in_one_file_are_not_mixed(tmp_path):
         convert_lora(write_sparse(tmp_path / "in.safetensors", shapes), tmp_path / "out.safetensors", "comfy")
 
 
-def test_a_locon_core_is_kept_or_multiplied_in(tmp_path):
+@pytest.mark.parametrize(("to", "key"), [("kohya", "lora_unet_c"), ("diffusers", "transformer.c")])
+def test_a_locon_core_is_multiplied_in(to, key, tmp_path):
     down, mid, up = torch.randn(2, 5, 1, 1), torch.randn(2, 2, 3, 3), torch.randn(7, 2, 1, 1)
     factors = {"c.lora_down.weight": down, "c.lora_mid.weight": mid, "c.lora_up.weight": up, "c.alpha": torch.tensor(3)}
     source = write(tmp_path / "in.safetensors", factors)
-    convert_lora(source, tmp_path / "k.safetensors", "kohya")
-    assert_same(load_file(tmp_path / "k.safetensors"), {f"lora_unet_{key}": value for key, value in factors.items()})
-
-    convert_lora(source, tmp_path / "d.safetensors", "diffusers")
+    convert_lora(source, tmp_path / "out.safetensors", to)
     convolve, picture = torch.nn.functional.conv2d, torch.randn(1, 5, 4, 4)
-    ours = convolve(picture, updates_in(tmp_path / "d.safetensors")["transformer.c"].float())
+    ours = convolve(picture, updates_in(tmp_path / "out.safetensors")[key].float())
     torch.testing.assert_close(ours, convolve(convolve(convolve(picture, down), mid), up) * 1.5, atol=1e-4, rtol=0)
 
 
@@ -334,7 +333,7 @@ def test_factors_and_metadata_are_copied_where_the_tool_holds_alpha(tmp_path):
     ("case", "to", "words"),
     [
         ("peft-no-config", "kohya", "scale of 1 is assumed"),
-        ("diffusers-flux1-embedded-config", "comfy", "spelt for FLUX.1"),
+        ("diffusers-flux1-embedded-config", "comfy", "converted for FLUX.1"),
         ("peft-custom-model", "comfy", "keep their names"),
     ],
 )
@@ -381,3 +380,132 @@ def test_paths_may_start_at_the_home_folder(tmp_path, monkeypatch):
     write_case("peft-llama-qv", tmp_path / "lora")
     convert_lora("~/lora", "~/out.safetensors", "kohya")
     assert adapters.detect(formats.read(tmp_path / "out.safetensors")).convention == "kohya"
+
+
+def converted_modules(layers, to, folder, convention="other"):
+    """The modules that are written for a LoRA whose keys have these stems."""
+    source = write_sparse(folder / "in.safetensors", lora_shapes(layers, convention, rank=1, prefix=""))
+    out = convert_lora(source, folder / f"{to}.safetensors", to).path
+    return {key.split(".lora_")[0] for key in formats.read(out).tensors if ".lora_" in key}
+
+
+CLIP_QUERY = "text_model.encoder.layers.0.self_attn.q_proj"
+T5_QUERY = "encoder.block.0.layer.0.SelfAttention.q"
+LLM_QUERY = "layers.0.self_attn.q_proj"
+#: Layers that only this family has.
+FAMILY_LAYERS = {
+    "wan": {"transformer.blocks.29.attn1.to_q": (1536, 1536), "transformer.blocks.29.ffn.net.2": (1536, 8960)},
+    "hunyuan": {"transformer.context_embedder.proj_in": (3072, 4096)},
+    "lumina": {"transformer.layers.25.attn.to_k": (768, 2304)},
+    "qwen": {"transformer.transformer_blocks.59.img_mod.1": (18432, 3072)},
+    "pixart": {"transformer.transformer_blocks.27.attn2.to_q": (1152, 1152)},
+    "flux": {"transformer.x_embedder": (3072, 64), "transformer.transformer_blocks.18.attn.to_out.0": (3072, 3072)},
+}
+
+
+# The keys are those of ComfyUI's and sd-scripts' own models and key maps.
+@pytest.mark.parametrize(
+    ("family", "stem", "shape", "to", "key"),
+    [
+        ("wan", "transformer.vace_blocks.0.attn1.to_q", (1536, 1536), "comfy", "vace_blocks.0.self_attn.q"),
+        ("wan", "transformer.vace_blocks.3.proj_out", (1536, 1536), "kohya", "lora_unet_vace_blocks_3_after_proj"),
+        ("wan", "diffusion_model.vace_blocks.0.before_proj", (1536, 1536), "diffusers", "vace_blocks.0.proj_in"),
+        ("wan", f"text_encoder.{T5_QUERY}", (4096, 4096), "comfy", f"umt5xxl.transformer.{T5_QUERY}"),
+        ("hunyuan", f"text_encoder_2.{CLIP_QUERY}", (768, 768), "comfy", f"clip_l.transformer.{CLIP_QUERY}"),
+        ("hunyuan", f"text_encoder.{LLM_QUERY}", (4096, 4096), "comfy", f"llama.transformer.model.{LLM_QUERY}"),
+        ("hunyuan", "diffusion_model.time_in.mlp.0", (3072, 256), "comfy", "time_in.in_layer"),
+        ("hunyuan", "diffusion_model.time_in.in_layer", (3072, 256), "diffusers", "time_text_embed.timestep_embedder.linear_1"),
+        ("hunyuan", "diffusion_model.txt_in.c_embedder.linear_2", (3072, 3072), "comfy", "txt_in.c_embedder.out_layer"),
+        ("lumina", f"text_encoder.{LLM_QUERY}", (2048, 2304), "comfy", f"gemma2_2b.transformer.model.{LLM_QUERY}"),
+        ("lumina", f"text_encoder.{LLM_QUERY}", (2048, 2304), "kohya", "lora_te_layers_0_self_attn_q_proj"),
+        ("qwen", f"text_encoder.model.language_model.{LLM_QUERY}", (3584, 3584), "comfy", f"qwen25_7b.transformer.model.{LLM_QUERY}"),
+        ("pixart", "transformer.adaln_single.emb.resolution_embedder.linear_1", (384, 256), "comfy", "csize_embedder.mlp.0"),
+        ("flux", f"text_encoder_2.{T5_QUERY}", (4096, 4096), "kohya", "lora_te3_" + T5_QUERY.replace(".", "_")),
+    ],
+)  # fmt: skip
+def test_a_layer_gets_the_name_that_the_tool_looks_for(family, stem, shape, to, key, tmp_path):
+    written = converted_modules(FAMILY_LAYERS[family] | {stem: shape}, to, tmp_path)
+    assert key in {name.partition(".")[2] or name for name in written}
+
+
+@pytest.mark.parametrize(
+    ("layers", "to", "words"),
+    [
+        (FAMILY_LAYERS["wan"] | {"transformer.motion.proj": (8, 8)}, "comfy", "motion.proj.*no such layers"),
+        (FAMILY_LAYERS["flux"] | {f"text_encoder_2.{T5_QUERY}": (4096, 4096)}, "diffusers", "not applied"),
+        (FAMILY_LAYERS["wan"] | {f"text_encoder.{T5_QUERY}": (4096, 4096)}, "kohya", "not applied"),
+        (FAMILY_LAYERS["qwen"] | {"text_encoder.visual.blocks.0.attn.qkv": (8, 8)}, "comfy", "no known layers"),
+        ({f"text_encoder.{T5_QUERY}": (4096, 4096)}, "comfy", "which text encoder"),
+        ({"transformer.transformer_blocks.0.attn1.to_q": (2240, 2240)}, "comfy", "diffusers' names"),
+        ({"transformer.transformer_blocks.18.attn.to_q": (3072, 3072)}, "comfy", "FLUX.1.*Qwen-Image"),
+    ],
+)
+def test_a_layer_that_the_tool_may_ignore_is_refused(layers, to, words, tmp_path):
+    with pytest.raises(WeightlintError, match=words):
+        converted_modules(layers, to, tmp_path)
+    assert not (tmp_path / f"{to}.safetensors").exists()
+
+
+def trained_adapter(folder, base, **options):
+    """Saves a peft adapter whose factors have moved, and gives what merging it adds to the base."""
+    model = peft.get_peft_model(copy.deepcopy(base), peft.LoraConfig(**{"r": 2, "lora_alpha": 8} | options))
+    for parameter in model.parameters():
+        if parameter.requires_grad:
+            parameter.data += torch.randn_like(parameter) * 0.1
+    model.save_pretrained(folder)
+    merged = model.merge_and_unload().state_dict()
+    changes = {key.removesuffix(".weight"): merged[key] - old for key, old in base.state_dict().items()}
+    return {name: change for name, change in changes.items() if change.any()}
+
+
+def two_layers():
+    return torch.nn.ModuleDict({"a": torch.nn.Linear(8, 8), "b": torch.nn.Linear(8, 6)})
+
+
+@pytest.mark.parametrize("init", [True, "gaussian", "orthogonal", "mica", "nora", "pissa", "pissa_niter_2", "olora"])
+def test_an_adapter_is_converted_and_measured_only_if_its_factors_are_its_update(init, tmp_path):
+    added = trained_adapter(tmp_path / "adapter", two_layers(), target_modules=["a"], init_lora_weights=init)
+    down, up = (tensor for _, tensor in sorted(load_file(tmp_path / "adapter/adapter_model.safetensors").items()))
+    is_plain = torch.allclose(added["a"], 4 * up @ down, atol=1e-5)
+
+    assert weightlint("convert", tmp_path / "adapter", tmp_path / "copy.safetensors").status == 0
+    for source in tmp_path / "adapter", tmp_path / "copy.safetensors":
+        out = tmp_path / f"{source.stem}-comfy.safetensors"
+        outcome = weightlint("convert", source, out, "--to", "comfy")
+        (effect,) = effects(formats.read(source))
+        if is_plain:
+            assert_same(updates_in(out), prefixed("diffusion_model.", added))
+            assert effect.norm == pytest.approx(added["a"].norm().item(), rel=1e-4)
+        else:
+            assert outcome.status == 1 and "rewrites the base" in outcome.err and not out.exists()
+            assert effect.norm is None and "rewrites the base" in effect.unread
+            assert "rewrites the base" in weightlint("inspect", source).out
+
+
+@pytest.mark.parametrize("rules", [[], ["strip:base_model.model."], ["rename:base_model.model.b=base_model.model.c"]])
+def test_a_copy_made_with_rules_keeps_each_modules_scale(rules, tmp_path):
+    options = {"target_modules": ["a", "b"], "alpha_pattern": {"b": 3}, "rank_pattern": {"b": 5}, "use_rslora": True}
+    added = trained_adapter(tmp_path / "adapter", two_layers(), **options)
+    copied = convert(tmp_path / "adapter", tmp_path / "copy.safetensors", rules).path
+    out = convert(copied, tmp_path / "out.safetensors", to="comfy").path
+    ours = {name.replace("model.c", "model.b"): update for name, update in updates_in(out).items()}
+    assert_same(ours, prefixed("diffusion_model.", added))
+
+
+def test_rules_that_give_a_tools_names_give_it_the_scale_too(tmp_path):
+    options = {"target_modules": ["to_q", "proj_out"], "alpha_pattern": {"^proj_out": 3}, "use_rslora": True}
+    model = flux()
+    added = trained_adapter(tmp_path / "adapter", model, **options)
+
+    comfy = convert(tmp_path / "adapter", tmp_path / "c.safetensors", ["rename:base_model.model=diffusion_model"])
+    assert_same(updates_in(comfy.path), prefixed("diffusion_model.", added))
+
+    renamed = convert(tmp_path / "adapter", tmp_path / "d.safetensors", ["rename:base_model.model=transformer"])
+    diffusers.FluxPipeline(*[None] * 6, transformer=model).load_lora_weights(renamed.path)
+    assert_same(loaded_updates(model), added)
+
+
+def test_an_alpha_that_the_config_does_not_show_is_not_taken_for_the_rank(tmp_path):
+    trained_adapter(tmp_path / "adapter", two_layers(), target_modules=["a"], alpha_pattern={"(a)+": 3})
+    with pytest.raises(WeightlintError, match="does not show their alpha"):
+        convert_lora(tmp_path / "adapter", tmp_path / "out.safetensors", "comfy")

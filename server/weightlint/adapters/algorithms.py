@@ -32,6 +32,8 @@ MARKS = ("lora", "hada_", "lokr_", "ia3_l", "on_input", "oft_", "vera_")
 
 
 class Key(NamedTuple):
+    """The parts of an adapter tensor's name."""
+
     #: All that comes before the role.
     stem: str
     role: str
@@ -39,14 +41,20 @@ class Key(NamedTuple):
 
 
 def parse_key(name: str) -> Key | None:
-    found = _KEY.search(name)
-    return found and Key(name[: found.start()], _ROLES.get(found[1], found[1]), found[2] or "")
+    """None for a tensor that is no part of a known algorithm."""
+    match = _KEY.search(name)
+    if match is None:
+        return None
+    word, adapter_name = match.groups("")
+    return Key(name[: match.start()], _ROLES.get(word, word), adapter_name)
 
 
 def parse_peft_key(name: str, method: str) -> Key | None:
     """peft begins the names of a method's own tensors with the method's."""
     stem, mark, rest = name.partition(f".{method}_")
-    return Key(stem, mark[1:] + rest, "") if mark and stem.startswith("base_model.model.") else None
+    if not mark or not stem.startswith("base_model.model."):
+        return None
+    return Key(stem, f"{method}_{rest}", "")
 
 
 class Sizes(NamedTuple):
@@ -74,17 +82,20 @@ class Sizes(NamedTuple):
 
 
 def axis(shapes: Shapes, role: str, number: int) -> int | None:
+    """The size of one axis of a role's tensor; None where either is absent."""
     shape = shapes.get(role, ())
     return shape[number] if len(shape) > number else None
 
 
 def _pair_sizes(shapes: Shapes) -> Sizes:
     filters = shapes.get("mid") or shapes.get("down", ())
-    return Sizes(axis(shapes, "up", 0) or None, axis(shapes, "down", 1), filters[2:] if len(filters) > 1 else None)
+    kernel = filters[2:] if len(filters) > 1 else None
+    return Sizes(axis(shapes, "up", 0) or None, axis(shapes, "down", 1), kernel)
 
 
 def _loha_sizes(shapes: Shapes) -> Sizes:
-    return Sizes(axis(shapes, "hada_w1_a", 1 if "hada_t1" in shapes else 0) or None, axis(shapes, "hada_w1_b", 1))
+    out_axis = 1 if "hada_t1" in shapes else 0  # With a Tucker core, the factor is transposed.
+    return Sizes(axis(shapes, "hada_w1_a", out_axis) or None, axis(shapes, "hada_w1_b", 1))
 
 
 def _lokr_sizes(shapes: Shapes) -> Sizes:
@@ -115,6 +126,8 @@ def _vera_sizes(shapes: Shapes) -> Sizes:
 
 
 class Algorithm(NamedTuple):
+    """A kind of adapter, and how its tensors tell it."""
+
     word: str
     title: str
     #: A module with any of these roles is of this algorithm.
@@ -161,4 +174,8 @@ def named(word: str) -> Algorithm:
 
 
 def algorithm_of(roles: Mapping[str, object]) -> Algorithm | None:
-    return next((row for row in ALGORITHMS.values() if not roles.keys().isdisjoint(row.marks)), None)
+    """That of a module with these roles."""
+    for algorithm in ALGORITHMS.values():
+        if not roles.keys().isdisjoint(algorithm.marks):
+            return algorithm
+    return None

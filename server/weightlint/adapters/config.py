@@ -46,26 +46,36 @@ class _Patterns:
     """A `rank_pattern` or `alpha_pattern`: the first key that matches the end of a module's path wins."""
 
     def __init__(self, patterns: object) -> None:
-        found = patterns if isinstance(patterns, Mapping) else {}
-        self.values = list(found.values())
+        by_key = patterns if isinstance(patterns, Mapping) else {}
+        self.values = list(by_key.values())
         # Some configs name every module, so plain names are looked up and not tried in turn.
-        self._names = {key: place for place, key in enumerate(found) if _PLAIN_NAME.fullmatch(key)}
-        self._regexes = [
-            (place, regex(rf"(.*\.)?({key})$")) for place, key in enumerate(found) if key not in self._names
-        ]
+        self._positions: dict[str, int] = {}
+        self._regexes: dict[int, re.Pattern[str] | None] = {}
+        for position, key in enumerate(by_key):
+            if _PLAIN_NAME.fullmatch(key):
+                self._positions[key] = position
+            else:
+                self._regexes[position] = regex(rf"(.*\.)?({key})$")
 
     def get(self, path: str, default: object) -> object:
         """None where a pattern that we do not run might have matched."""
         if not self.values:
             return default
-        places = {self._names[name]: True for name in suffixes(path) if name in self._names}
-        places |= {place: bool(pattern) for place, pattern in self._regexes if not pattern or pattern.match(path)}
-        if not places:
-            return default
-        return self.values[min(places)] if places[min(places)] else None
+        by_name = [self._positions[name] for name in suffixes(path) if name in self._positions]
+        first_name = min(by_name, default=len(self.values))
+        for position, pattern in self._regexes.items():
+            if position > first_name:
+                break
+            if pattern is None:
+                return None
+            if pattern.match(path):
+                return self.values[position]
+        return self.values[first_name] if by_name else default
 
 
 class Config:
+    """The fields of a peft config, and what peft makes of them for each module."""
+
     def __init__(self, fields: Mapping[str, Any], source: str) -> None:
         self.fields = fields
         #: Where it was found, for messages.
@@ -79,8 +89,10 @@ class Config:
         if self.fields.get("use_dora"):
             return ALGORITHMS["dora"]
         kind = str(self.fields.get("peft_type") or "LORA").upper()
-        known = next((row for row in ALGORITHMS.values() if kind in row.peft_type.split()), None)
-        return known or (named(kind.lower()) if _METHOD.fullmatch(kind) else None)
+        for algorithm in ALGORITHMS.values():
+            if kind in algorithm.peft_type.split():
+                return algorithm
+        return named(kind.lower()) if _METHOD.fullmatch(kind) else None
 
     def quoted_numbers(self) -> dict[str, str]:
         """The fields that hold text where peft computes with a number."""
@@ -90,7 +102,10 @@ class Config:
         return {field: value for field, value in values if isinstance(value, str)}
 
     def alphas(self, algorithm: Algorithm) -> set[float]:
-        values = [self.fields.get(algorithm.alpha_field), *self._alphas.values] if algorithm.alpha_field else []
+        """Every alpha that it names."""
+        if not algorithm.alpha_field:
+            return set()
+        values = [self.fields.get(algorithm.alpha_field), *self._alphas.values]
         return {alpha for alpha in map(number, values) if alpha is not None}
 
     def alpha(self, algorithm: Algorithm, path: str) -> float | None:
@@ -111,35 +126,37 @@ class Config:
             return number(self.fields["init_r"])
         if rank is None or self.stacks_experts(path, rank):
             rank = self.rank(path)
-        return math.sqrt(max(rank, 0)) if rank and self.fields.get("use_rslora") else rank
+        if rank and self.fields.get("use_rslora"):
+            return math.sqrt(max(rank, 0))
+        return rank
 
     def variant(self, path: str, rank: int | None) -> Variant | None:
         """What keeps this module from acting as a plain LoRA, if anything."""
-        if (
-            rank
-            and self.fields.get("target_parameters")
-            and self.stacks_experts(path, rank)
-            and rank != self.rank(path)
-        ):
+        if rank and self.stacks_experts(path, rank) and rank != self.rank(path):
             return self._variant or STACKED_EXPERTS
         return self._variant
 
     def stacks_experts(self, path: str, rank: int) -> bool:
         """An adapter on a parameter of experts holds the factors of all of them in one matrix."""
-        own = self.rank(path)
-        return bool(self.fields.get("target_parameters") and own and rank % own == 0)
+        if not self.fields.get("target_parameters"):
+            return False
+        rank_of_one = self.rank(path)
+        return bool(rank_of_one and rank % rank_of_one == 0)
 
 
 def configs(checkpoint: Checkpoint) -> dict[str, Config]:
-    """By component."""
+    """The config of each component that has one."""
     if checkpoint.adapter_config is not None:
         return dict.fromkeys(("", *TEXT_ENCODERS), Config(checkpoint.adapter_config, "adapter_config.json"))
     try:
         embedded = json.loads(checkpoint.metadata.get(EMBEDDED, "{}"))
     except (ValueError, RecursionError):
         return {}
-    found: dict[str, dict[str, Any]] = {}
-    for key, value in embedded.items() if isinstance(embedded, dict) else ():
-        component, _, field = key.rpartition(".")
-        found.setdefault(component if component in TEXT_ENCODERS else "", {})[field] = value
-    return {component: Config(fields, EMBEDDED) for component, fields in found.items()}
+    if not isinstance(embedded, dict):
+        return {}
+    by_component: dict[str, dict[str, Any]] = {}
+    for key, value in embedded.items():
+        prefix, _, field = key.rpartition(".")
+        component = prefix if prefix in TEXT_ENCODERS else ""
+        by_component.setdefault(component, {})[field] = value
+    return {component: Config(fields, EMBEDDED) for component, fields in by_component.items()}

@@ -85,5 +85,5 @@ def parse_stem(stem: str, key: str) -> Stem:
 
 
 def flat(path: str) -> str:
-    """The form in which any two conventions' forms of a path are equal. CLIP lost its `text_model` level in transformers 5."""
+    """A path in the form that all conventions agree on. CLIP lost its `text_model` level in transformers 5."""
     return path.replace(".", "_").removeprefix("text_model_")

@@ -65,75 +65,97 @@ class Index:
         self.entries: dict[str, Entry] = {}
         for layer in architecture.layers():
             parts = layer.parts
-            fused = sum(rows or 0 for rows in parts.values()) or None
-            for path, rows in ({layer.original: fused} | parts).items():
+            fused_rows = sum(rows or 0 for rows in parts.values()) or None
+            for path, rows in ({layer.original: fused_rows} | parts).items():
                 self.entries[flat(path)] = Entry(path, (rows, layer.in_size, *layer.kernel), layer)
             if layer.comfy:
                 self.entries[flat(layer.comfy)] = self.entries[flat(layer.original)]
-        self.last_blocks = _last_blocks(self.entries)
+        self.last_blocks = last_blocks(self.entries)
 
-    def strays(self, sizes: Mapping[str, Sizes]) -> int | None:
-        """How many of these modules the table lacks; None if one of them rules this architecture out."""
+    def unknown_count(self, sizes: Mapping[str, Sizes]) -> int | None:
+        """How many of these modules the table lacks; None if they rule this architecture out."""
         count = 0
         for name, size in sizes.items():
             if entry := self.entries.get(name):
                 if not size.allow(entry.shape):
                     return None
-            elif (block := _BLOCK.match(name)) and block[1] in self.last_blocks:
+                continue
+            block = _BLOCK.match(name)
+            if block and block[1] in self.last_blocks:  # The table has all the layers of its blocks.
                 return None
-            else:
-                count += 1
+            count += 1
         return count if 2 * count < len(sizes) else None
 
 
 index = cache(Index)
 
 
-def _last_blocks(names: Iterable[str]) -> dict[str, int]:
+def last_blocks(names: Iterable[str]) -> dict[str, int]:
+    """The highest block number in each list of blocks, from flat names."""
     last: dict[str, int] = {}
-    for block in filter(None, map(_BLOCK.match, names)):
-        last[block[1]] = max(last.get(block[1], 0), int(block[2][:9]))
+    for name in names:
+        if block := _BLOCK.match(name):
+            stack, number = block[1], int(block[2][:9])
+            last[stack] = max(last.get(stack, 0), number)
     return last
 
 
 def allowed(sizes: Mapping[str, Sizes], among: Sequence[Architecture] = DENOISERS) -> list[Architecture]:
     """The architectures that know the most of these modules, given by flat name, and contradict none."""
     sides = {side for size in sizes.values() for side in (size.out_size, size.in_size) if side}
-    among = [row for row in among if not sides or not sides.isdisjoint(row.widths)]
-    strays = {row: count for row in among if (count := index(row).strays(sizes)) is not None}
-    return [row for row, count in strays.items() if count == min(strays.values())]
+    unknown_counts = {}
+    for architecture in among:
+        if sides and sides.isdisjoint(architecture.widths):
+            continue
+        count = index(architecture).unknown_count(sizes)
+        if count is not None:
+            unknown_counts[architecture] = count
+    fewest = min(unknown_counts.values(), default=0)
+    return [architecture for architecture, count in unknown_counts.items() if count == fewest]
 
 
 def likeliest(candidates: Sequence[Architecture], names: Iterable[str]) -> list[Architecture]:
-    """Those whose last blocks are the adapter's last blocks, if there are any: most adapters reach the end."""
-    last = _last_blocks(names).items()
-    return [row for row in candidates if last and last <= index(row).last_blocks.items()] or list(candidates)
+    """Those whose last blocks are the adapter's last blocks, or else all: most adapters reach the end."""
+    last = last_blocks(names).items()
+    ending_alike = [candidate for candidate in candidates if last <= index(candidate).last_blocks.items()]
+    return ending_alike or list(candidates)
 
 
 def sizes_of(modules: Iterable[Module], component: str = "") -> dict[str, Sizes]:
+    """Of one component's modules, by flat name."""
     return {flat(module.path): module.sizes for module in modules if module.component == component}
 
 
 def families(modules: Sequence[Module]) -> tuple[list[str], list[str]]:
     """Every family that the modules allow, and the likeliest among them."""
     main = sizes_of(modules)
-    if language := [word for word, patterns in LANGUAGE_MODELS.items() if _is_language_model(main, *patterns)]:
-        return sorted(language), sorted(language)
+    language = sorted(word for word, patterns in LANGUAGE_MODELS.items() if _is_language_model(main, *patterns))
+    if language:
+        return language, language
+
     candidates = allowed(main, DENOISERS + CLIPS) if main else []
-    found = _words(candidates) if main else None
+    possible = _families_of(candidates)
     for component in sorted({module.component for module in modules} - {""}):
-        words = _words(allowed(sizes_of(modules, component), (*CLIPS, T5_XXL)))
+        with_this_encoder = _families_of(allowed(sizes_of(modules, component), (*CLIPS, T5_XXL)))
+        if not main and not possible:
+            possible = with_this_encoder
         # An encoder that we do not know, or that another family shares unknown to us, rules nothing out.
-        found = (words or None) if found is None else (found & words or found)
-    every = sorted(found or ())
-    return every, [word for word in every if word in _words(likeliest(candidates, main))] or every
+        elif possible & with_this_encoder:
+            possible &= with_this_encoder
+    favourites = possible & _families_of(likeliest(candidates, main))
+    return sorted(possible), sorted(favourites or possible)
 
 
-def _words(architectures: Iterable[Architecture]) -> set[str]:
-    return {word for row in architectures for word in row.families}
+def _families_of(architectures: Iterable[Architecture]) -> set[str]:
+    return {word for architecture in architectures for word in architecture.families}
 
 
-def _is_language_model(names: Mapping[str, Sizes], block: str, layer: str) -> bool:
-    """Embeddings, heads and a vision tower may stand beside the blocks."""
-    ends = [name[found.end() :] for name in names if (found := re.search(block, name))]
-    return 3 * len(ends) >= len(names) > 0 and all(re.fullmatch(layer, end) for end in set(ends))
+def _is_language_model(names: Mapping[str, Sizes], block_pattern: str, layer_pattern: str) -> bool:
+    """Embeddings, heads and a vision tower may stand beside the blocks, so a third of the names in blocks will do."""
+    layers = []
+    for name in names:
+        if block := re.search(block_pattern, name):
+            layers.append(name[block.end() :])
+    if not layers or 3 * len(layers) < len(names):
+        return False
+    return all(re.fullmatch(layer_pattern, layer) for layer in set(layers))

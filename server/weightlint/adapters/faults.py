@@ -3,7 +3,7 @@
 import json
 
 from weightlint.adapters.algorithms import named
-from weightlint.adapters.config import configs
+from weightlint.adapters.config import Config, configs
 from weightlint.adapters.conventions import FLATTENED
 from weightlint.adapters.detection import detect
 from weightlint.adapters.grouping import Module, modules
@@ -18,9 +18,21 @@ _UNGATHERED = (
 
 
 def findings(checkpoint: Checkpoint) -> list[Finding]:
-    checks = {"empty-adapter": _empty, "unpaired-matrix": _unpaired, "adapter-config-mismatch": _mismatch}
-    messages = {code: check(checkpoint) for code, check in checks.items()}
+    """Empty for a sound adapter, and for all that is no adapter."""
+    messages = {
+        "empty-adapter": _empty(checkpoint),
+        "unpaired-matrix": _unpaired(checkpoint),
+        "adapter-config-mismatch": _text_for_number(checkpoint) or _wrong_rank(checkpoint),
+    }
     return [Finding(code, "error", message, checkpoint.path) for code, message in messages.items() if message]
+
+
+def lacking(module: Module) -> list[str]:
+    """The fewest roles that would make a module whole."""
+    options = []
+    for roles in named(module.algorithm).whole:
+        options.append([role for role in roles if role not in module.tensors])
+    return min(options, key=len, default=[])
 
 
 def _empty(checkpoint: Checkpoint) -> str | None:
@@ -31,49 +43,60 @@ def _empty(checkpoint: Checkpoint) -> str | None:
     empty = [name for name in names if name in tensors and tensors[name].shape == (0,)]
     if not empty:
         return None
-    share = "Every tensor" if len(empty) == len(names) else f"{quoted(empty[0])}, like {len(empty) - 1:,} more tensors"
-    return f"{share} of this adapter has the shape [0], so it holds no values. {_UNGATHERED}"
-
-
-def lacking(module: Module) -> list[str]:
-    """The fewest roles that would make a module whole."""
-    options = ([role for role in roles if role not in module.tensors] for roles in named(module.algorithm).whole)
-    return min(options, key=len, default=[])
+    subject = "Every tensor"
+    if len(empty) < len(names):
+        subject = f"{quoted(empty[0])}, like {len(empty) - 1:,} more tensors"
+    return f"{subject} of this adapter has the shape [0], so it holds no values. {_UNGATHERED}"
 
 
 def _unpaired(checkpoint: Checkpoint) -> str | None:
-    found = modules(checkpoint)
-    broken = [module for module in found if lacking(module)]
+    adapted = modules(checkpoint)
+    broken = [module for module in adapted if lacking(module)]
     if not broken or has_error(checkpoint.findings):  # The rest may be in a shard that is missing.
         return None
+    verb = "lacks" if len(broken) == 1 else "lack"
+    present = next(iter(broken[0].tensors.values()))
     role = lacking(broken[0])[0]
+    absent = role if role in ("down", "up") else quoted(role)
     return (
-        f"{len(broken):,} of {counted(len(found), 'module')} {'lack' if broken[1:] else 'lacks'} a matrix: "
-        f"{quoted(next(iter(broken[0].tensors.values())))} has no {role if role in ('down', 'up') else quoted(role)} "
+        f"{len(broken):,} of {counted(len(adapted), 'module')} {verb} a matrix: {quoted(present)} has no {absent} "
         "matrix beside it. Keys were lost in filtering or conversion. Export the adapter again from its source."
     )
 
 
-def _mismatch(checkpoint: Checkpoint) -> str | None:
-    found = modules(checkpoint)
-    by_component = configs(checkpoint) if found else {}
-    for one in by_component.values():
-        if texts := one.quoted_numbers():
+def _text_for_number(checkpoint: Checkpoint) -> str | None:
+    if not modules(checkpoint):
+        return None
+    for config in configs(checkpoint).values():
+        if texts := config.quoted_numbers():
             given = listed(f"{quoted(field)} as {quoted(json.dumps(text))}" for field, text in texts.items())
-            return f"{quoted(one.source)} gives {given}, and peft fails on text for a number. Remove the quotes."
-    wrong = [
-        (module, config, rank)
-        for module in found
-        if module.rank and module.convention not in FLATTENED and (config := by_component.get(module.component))
-        if (rank := config.rank(module.path)) not in (None, module.rank)
-        and not config.stacks_experts(module.path, module.rank)
-    ]
+            return f"{quoted(config.source)} gives {given}, and peft fails on text for a number. Remove the quotes."
+    return None
+
+
+def _wrong_rank(checkpoint: Checkpoint) -> str | None:
+    adapted = modules(checkpoint)
+    if not adapted:
+        return None
+    by_component = configs(checkpoint)
+    wrong = [module for module in adapted if _contradicts(by_component.get(module.component), module)]
     if not wrong:
         return None
-    module, config, rank = wrong[0]
+    module = wrong[0]
+    config = by_component[module.component]
+    verb = "differs" if len(wrong) == 1 else "differ"
     return (
-        f"{quoted(config.source)} gives rank {rank} to {quoted(module.path)}, but its tensors have rank {module.rank} "
-        f"({len(wrong):,} of {counted(len(found), 'module')} {'differ' if wrong[1:] else 'differs'}), so loading "
+        f"{quoted(config.source)} gives rank {config.rank(module.path)} to {quoted(module.path)}, but its tensors "
+        f"have rank {module.rank} ({len(wrong):,} of {counted(len(adapted), 'module')} {verb}), so loading "
         "fails. The config is probably from another run. Use the one that was saved with these weights, or correct "
         "`r` and `rank_pattern`."
     )
+
+
+def _contradicts(config: Config | None, module: Module) -> bool:
+    """Whether the config gives the module another rank than its tensors have."""
+    if config is None or not module.rank or module.convention in FLATTENED:
+        return False
+    if config.rank(module.path) in (None, module.rank):
+        return False
+    return not config.stacks_experts(module.path, module.rank)

@@ -28,13 +28,16 @@ def places(modules: Sequence[Module]) -> list[Place]:
 
 
 def _place(module: Module) -> Place:
-    found = next(
-        filter(None, (form.fullmatch(module.path) for form in (_UNET_BLOCK, _DOTTED_BLOCK, _FLAT_BLOCK))), None
-    )
-    stack, block, layer = found.groups() if found else ("", "", module.path)
+    path = module.path
+    match = _UNET_BLOCK.fullmatch(path) or _DOTTED_BLOCK.fullmatch(path) or _FLAT_BLOCK.fullmatch(path)
+    if match is None:
+        return Place(module.component, "", path)
+    stack, block, layer = match.groups()
+    if module.component:
+        stack = f"{module.component}.{stack}"
     # The first transformer block shares a column with the projections around it.
     numbers = re.findall(r"\d+", re.sub(r"transformer_blocks[._]0", "", block))
-    return Place(".".join(filter(None, (module.component, stack))), ".".join(numbers), layer)
+    return Place(stack, ".".join(numbers), layer)
 
 
 def natural(text: str) -> list[tuple[int, str]]:

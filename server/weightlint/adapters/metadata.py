@@ -58,8 +58,13 @@ def is_sensitive(key: str, value: str) -> bool:
 
 
 def claimed_family(key: str, value: str) -> str | None:
-    names_base = key in ("ss_base_model_version", "modelspec.architecture")
-    return next((family for family, starts in _CLAIMS.items() if names_base and value.lower().startswith(starts)), None)
+    """The base family that this entry names, if it names one that we know."""
+    if key not in ("ss_base_model_version", "modelspec.architecture"):
+        return None
+    for family, starts in _CLAIMS.items():
+        if value.lower().startswith(starts):
+            return family
+    return None
 
 
 def tag_counts(metadata: Mapping[str, str]) -> Counter[str]:
@@ -69,8 +74,12 @@ def tag_counts(metadata: Mapping[str, str]) -> Counter[str]:
     except (ValueError, RecursionError):
         return Counter()
     counts: Counter[str] = Counter()
-    for tags in folders.values() if isinstance(folders, dict) else ():
-        for tag, count in tags.items() if isinstance(tags, dict) else ():
+    if not isinstance(folders, dict):
+        return counts
+    for tags in folders.values():
+        if not isinstance(tags, dict):
+            continue
+        for tag, count in tags.items():
             if isinstance(count, int) and tag.strip():
                 counts[tag.strip()] += count
     return counts

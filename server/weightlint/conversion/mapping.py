@@ -9,7 +9,7 @@ from weightlint.adapters import Module
 from weightlint.adapters.architectures import CLIPS, Architecture
 from weightlint.adapters.architectures.layers import Naming
 from weightlint.adapters.conventions import FLATTENED, TEXT_ENCODERS, flat
-from weightlint.adapters.families import allowed, index, likeliest, sizes_of
+from weightlint.adapters.families import allowed, index, last_blocks, likeliest, sizes_of
 from weightlint.conversion import fusing
 from weightlint.conversion.encoders import encoder_layers
 from weightlint.conversion.tools import DROP_THEM, NAME_THE_BASE, ConvertedLayer, Tool, key_for, refuse, whole_layer
@@ -49,7 +49,7 @@ def plan(modules: Sequence[Module], tool: Tool, base: Base | None, base_is_diffu
     best = likeliest(candidates, sizes)
     chosen = _plan_for(best[0], modules, tool)
     rivals = [other for other in candidates if other != best[0] and _keys_differ(other, chosen, modules, tool)]
-    if set(rivals) & set(best):
+    if set(rivals) & set(best) or (rivals and not _is_telling(modules)):
         titles = listed(candidate.title for candidate in candidates)
         raise WeightlintError(f"Its shapes fit {titles}, whose layers differ in {tool} names. {NAME_THE_BASE}")
     if rivals:
@@ -69,6 +69,13 @@ def _with_lone_clip_placed(modules: Sequence[Module]) -> Sequence[Module]:
         return modules
     component = TEXT_ENCODERS[1] if clips[0].title == "CLIP-G" else TEXT_ENCODERS[0]
     return [module._replace(component=component) for module in modules]
+
+
+def _is_telling(modules: Sequence[Module]) -> bool:
+    """Whether its last blocks tell the base. One list of blocks may end anywhere by choice, but hardly two."""
+    if modules[0].convention == "xlabs":  # That trainer is for FLUX.1 alone.
+        return True
+    return len(last_blocks(sizes_of(modules))) > 1
 
 
 def _keys_differ(architecture: Architecture, chosen: Plan, modules: Sequence[Module], tool: Tool) -> bool:

@@ -1,4 +1,4 @@
-"""An adapter's scale lives in its config. A converted file has no config beside it, so it must hold the scale itself."""
+"""A converted adapter has no config beside it, so the file itself must hold the scale that the config gave."""
 
 import json
 import struct

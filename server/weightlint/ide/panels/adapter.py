@@ -50,9 +50,9 @@ def view(uri: str | Path) -> AdapterView:
     adapter = adapters.detect(checkpoint)
     if adapter is None:
         raise WeightlintError("This file is no adapter.")
-    last = max(len(adapter.ranks) - 1, 1)
-    colours = {rank: shade(place / last if adapter.ranks[1:] else 0.3) for place, rank in enumerate(adapter.ranks)}
-    shown = sorted({*adapter.ranks[:: last // 8 + 1], *adapter.ranks[-1:]})
+    colours = _colours(adapter.ranks)
+    step = max(len(adapter.ranks) - 1, 0) // 8 + 1
+    shown = sorted({*adapter.ranks[::step], *adapter.ranks[-1:]})
     facts = list(_facts(checkpoint, adapter))
     can_convert = adapter.algorithm == "lora" and not adapter.variant
     return AdapterView(
@@ -75,6 +75,13 @@ def tags(uri: str | Path) -> Tags:
 def convert(uri: Path, out: Path, to: Tool, base: Path | None = None, replace: bool = False) -> Written:
     written = lora.convert_lora(uri, out, to, base, replace)
     return Written(out, written.sentence(quoted(out.name)), written.findings)
+
+
+def _colours(ranks: Sequence[int]) -> dict[int, str]:
+    """Evenly spread shades, whatever the gaps between the ranks."""
+    if len(ranks) == 1:
+        return {ranks[0]: shade(0.3)}
+    return {rank: shade(position / (len(ranks) - 1)) for position, rank in enumerate(ranks)}
 
 
 def _suggestions(path: Path) -> dict[str, Path]:
@@ -108,14 +115,16 @@ def _grid(stack: str, placed: Sequence[tuple[layout.Place, Module]], colours: Ma
 def _cell(modules: Sequence[Module], colours: Mapping[int, str]) -> Cell:
     module = max(modules, key=lambda module: module.rank or 0)
     out_size, in_size, kernel, _ = module.sizes
-    facts = [
-        module.name + (f" and {len(modules) - 1:,} more" if modules[1:] else ""),
-        module.rank is not None and f"rank {module.rank}",
-        module.alpha is not None and f"alpha {spread([module.alpha])} · scale {spread([module.scale])}",
-        in_size and out_size and f"{in_size} → {out_size}",
-        kernel and "×".join(map(str, kernel)),
-    ]
-    tip = " · ".join(fact for fact in facts if isinstance(fact, str))
+    facts = [module.name if len(modules) == 1 else f"{module.name} and {len(modules) - 1:,} more"]
+    if module.rank is not None:
+        facts.append(f"rank {module.rank}")
+    if module.alpha is not None:
+        facts.append(f"alpha {spread([module.alpha])} · scale {spread([module.scale])}")
+    if in_size and out_size:
+        facts.append(f"{in_size} → {out_size}")
+    if kernel:
+        facts.append("×".join(map(str, kernel)))
+    tip = " · ".join(facts)
     if module.rank is None:
         return Cell("•", shade(0.3), tip=tip)
     return Cell(str(module.rank), colours.get(module.rank), None if module.rank else "muted", tip)
@@ -125,8 +134,8 @@ def _facts(checkpoint: Checkpoint, adapter: Adapter) -> Iterator[tuple[str, str,
     """Label, value, and whether it is sensitive."""
     config = checkpoint.adapter_config or {}
     for field, label in metadata.CONFIG_LABELS.items():
-        if found := config.get(field):
-            value = ", ".join(sorted(map(str, found))) if isinstance(found, list) else str(found)
+        if setting := config.get(field):
+            value = ", ".join(sorted(map(str, setting))) if isinstance(setting, list) else str(setting)
             yield label, shortened(value, _VALUE_LENGTH), adapters.is_sensitive(field, value)
     for key in [*metadata.LABELS, *sorted(checkpoint.metadata.keys() - metadata.LABELS.keys())]:
         value = checkpoint.metadata.get(key, "None")
@@ -145,8 +154,6 @@ def _contradiction(key: str, claim: str, adapter: Adapter) -> str:
     if (actual := numbers.get(key)) and claim.removesuffix(".0") not in map(str, actual):
         return f" (the tensors have {spread(actual)})"
     claimed = metadata.claimed_family(key, claim)
-    return (
-        f" (the shapes fit {bases(adapter)})"
-        if claimed and adapter.families and claimed not in adapter.families
-        else ""
-    )
+    if claimed and adapter.families and claimed not in adapter.families:
+        return f" (the shapes fit {bases(adapter)})"
+    return ""
