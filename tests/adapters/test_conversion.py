@@ -414,15 +414,33 @@ FAMILY_LAYERS = {
         ("hunyuan", f"text_encoder_2.{CLIP_QUERY}", (768, 768), "comfy", f"clip_l.transformer.{CLIP_QUERY}"),
         ("hunyuan", f"text_encoder.{LLM_QUERY}", (4096, 4096), "comfy", f"llama.transformer.model.{LLM_QUERY}"),
         ("hunyuan", "diffusion_model.time_in.mlp.0", (3072, 256), "comfy", "time_in.in_layer"),
-        ("hunyuan", "diffusion_model.time_in.in_layer", (3072, 256), "diffusers", "time_text_embed.timestep_embedder.linear_1"),
+        (
+            "hunyuan",
+            "diffusion_model.time_in.in_layer",
+            (3072, 256),
+            "diffusers",
+            "time_text_embed.timestep_embedder.linear_1",
+        ),
         ("hunyuan", "diffusion_model.txt_in.c_embedder.linear_2", (3072, 3072), "comfy", "txt_in.c_embedder.out_layer"),
         ("lumina", f"text_encoder.{LLM_QUERY}", (2048, 2304), "comfy", f"gemma2_2b.transformer.model.{LLM_QUERY}"),
         ("lumina", f"text_encoder.{LLM_QUERY}", (2048, 2304), "kohya", "lora_te_layers_0_self_attn_q_proj"),
-        ("qwen", f"text_encoder.model.language_model.{LLM_QUERY}", (3584, 3584), "comfy", f"qwen25_7b.transformer.model.{LLM_QUERY}"),
-        ("pixart", "transformer.adaln_single.emb.resolution_embedder.linear_1", (384, 256), "comfy", "csize_embedder.mlp.0"),
+        (
+            "qwen",
+            f"text_encoder.model.language_model.{LLM_QUERY}",
+            (3584, 3584),
+            "comfy",
+            f"qwen25_7b.transformer.model.{LLM_QUERY}",
+        ),
+        (
+            "pixart",
+            "transformer.adaln_single.emb.resolution_embedder.linear_1",
+            (384, 256),
+            "comfy",
+            "csize_embedder.mlp.0",
+        ),
         ("flux", f"text_encoder_2.{T5_QUERY}", (4096, 4096), "kohya", "lora_te3_" + T5_QUERY.replace(".", "_")),
     ],
-)  # fmt: skip
+)
 def test_a_layer_gets_the_name_that_the_tool_looks_for(family, stem, shape, to, key, tmp_path):
     written = converted_modules(FAMILY_LAYERS[family] | {stem: shape}, to, tmp_path)
     assert key in {name.partition(".")[2] or name for name in written}

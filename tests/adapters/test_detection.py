@@ -17,7 +17,7 @@ from weightlint.matching.target import Target
 
 def in_memory(shapes, config=None, metadata=None):
     tensors = {name: Tensor("float16", tuple(shape)) for name, shape in shapes.items()}
-    return Checkpoint("a.safetensors", "safetensors", None, tensors, metadata or {}, adapter_config=config)
+    return Checkpoint("a.safetensors", "safetensors", None, tensors, metadata=metadata or {}, adapter_config=config)
 
 
 def codes(checkpoint):

@@ -19,7 +19,7 @@ COMMANDS = {
     "tokenize": "show how a tokenizer treats a text, a chat or a data set",
     "check": "find faults in weights, tokenizers, code and configs",
     "fit": "say whether weights or an adapter would load into a model, and what mends it",
-    "convert": "write a new .safetensors with keys renamed or an adapter respelt",
+    "convert": "write a new .safetensors with keys renamed or a LoRA converted",
     "stats": "show value statistics for each tensor",
     "diff": "show what changed between two checkpoints",
     "serve": "run the language server on standard input and output",

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from weightlint.adapters import Module
-from weightlint.adapters.architectures import Architecture
-from weightlint.adapters.architectures.layers import Layer, Naming
+from weightlint.adapters.architectures import Architecture, Naming
+from weightlint.adapters.architectures.layers import Layer
 from weightlint.adapters.conventions import flat
-from weightlint.adapters.families import index
+from weightlint.adapters.families import Entry, index
 from weightlint.conversion.tools import ConvertedLayer, Piece, refuse
 from weightlint.matching.locating import Base
 
@@ -20,7 +20,7 @@ def renamed(
     fused: dict[str, ConvertedLayer] = {}
     for source in layers:
         entry = entries.get(flat(source.path))
-        if entry is None or entry.path in entry.layer.names(naming):
+        if entry is None or _has_naming(entry, naming):
             result.append(source)
             continue
         layer = entry.layer
@@ -35,6 +35,12 @@ def renamed(
         out_size = sum(len(rows) for rows in part_rows.values())
         fused[layer.original] = ConvertedLayer(layer.original, out_size, pieces)
     return result + list(fused.values())
+
+
+def _has_naming(entry: Entry, naming: Naming) -> bool:
+    if naming == "original":
+        return entry.path == entry.layer.original
+    return entry.path in entry.layer.parts
 
 
 def _part_rows(layer: Layer, module: Module, base: Base | None) -> dict[str, range]:

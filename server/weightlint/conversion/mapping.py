@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from weightlint.adapters import Module
-from weightlint.adapters.architectures import CLIPS, Architecture
-from weightlint.adapters.architectures.layers import Naming
+from weightlint.adapters.architectures import CLIPS, Architecture, Naming
 from weightlint.adapters.conventions import FLATTENED, TEXT_ENCODERS, flat
 from weightlint.adapters.families import allowed, index, last_blocks, likeliest, sizes_of
 from weightlint.conversion import fusing

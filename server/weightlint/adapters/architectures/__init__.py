@@ -5,9 +5,9 @@ One table tells which bases an adapter's shapes allow, undoes underscore names, 
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from weightlint.adapters.architectures.layers import Layers, Naming
+from weightlint.adapters.architectures.layers import Layers
 from weightlint.adapters.architectures.transformers import (
     clip,
     flux1,
@@ -24,8 +24,12 @@ from weightlint.adapters.architectures.transformers import (
 )
 from weightlint.adapters.architectures.unets import sd, sdxl
 
+Naming = Literal["diffusers", "original"]
+
 
 class Architecture(NamedTuple):
+    """One published model, at one size."""
+
     title: str
     #: Every family that has this model.
     families: tuple[str, ...]

@@ -1,12 +1,11 @@
 """The words in which an architecture is written down."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 #: A size that differs among a family's models, as the input of an inpainting model does.
 ANY = None
 Size = int | None
-Naming = Literal["diffusers", "original"]
 
 
 class Layer(NamedTuple):
@@ -23,10 +22,6 @@ class Layer(NamedTuple):
     swapped: bool = False
     #: ComfyUI's name, where it does not take the original one.
     comfy: str = ""
-
-    def names(self, naming: Naming) -> list[str]:
-        """The layers that hold its rows in a naming."""
-        return [self.original] if naming == "original" else self.diffusers.split()
 
     @property
     def parts(self) -> dict[str, Size]:
