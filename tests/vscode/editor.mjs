@@ -1,15 +1,13 @@
 // What a test file needs: a workspace of its own, in a real VS Code with the packaged extension.
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach } from "vitest";
-import { PYTHON, ROOT, VSIX } from "../../scripts/environment.mjs";
-import { TOOLS, Workbench } from "./workbench.mjs";
+import { afterAll, beforeAll, beforeEach, inject } from "vitest";
+import { PYTHON } from "../../scripts/environment.mjs";
+import { HAS_TOOLS, Workbench } from "./workbench.mjs";
 
 export { until } from "./workbench.mjs";
-
-const HAS_TOOLS = ["code-server", "chromium"].every((tool) => existsSync(join(TOOLS, tool)));
 
 /** Runs Python source in `folder`, on the project's interpreter. */
 export function python(folder, source) {
@@ -31,12 +29,14 @@ export function useEditor({ prepare, settings, env, workspace = "", extensions =
   beforeAll(async () => {
     if (!HAS_TOOLS) return;
     editor.folder = mkdtempSync(join(tmpdir(), "weightlint 模型 "));
-    execFileSync(PYTHON, [join(ROOT, "examples", "make_workspace.py"), editor.folder]);
+    const { vsix, example, installed } = inject("shared");
+    cpSync(example, editor.folder, { recursive: true, preserveTimestamps: true });
     await prepare?.(editor.folder);
     const chosen = { "weightlint.python": PYTHON, ...settings };
     editor.code = await Workbench.start({
       folder: join(editor.folder, workspace),
-      vsix: [process.env.WEIGHTLINT_VSIX ?? VSIX, ...extensions.map((name) => join(editor.folder, name))],
+      vsix: [vsix, ...extensions.map((name) => join(editor.folder, name))],
+      installed: extensions.length ? undefined : installed,
       settings: chosen,
       // Or the lists to choose from would hold whatever this machine has downloaded.
       env: { HF_HUB_CACHE: join(editor.folder, ".hub"), ...env },

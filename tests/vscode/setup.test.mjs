@@ -41,7 +41,7 @@ test("the tokenizer panel says what it needs", async () => {
   await editor.code.choose("tokenizer", "Tokenizer to open");
   await editor.shown("needs the Python package");
   await editor.panel().getByRole("button", { name: "Install…" }).first().waitFor();
-  await editor.code.command("View: Close All Editors");
+  await editor.code.closeEditors();
 });
 
 test("values say what they need, which is installed away from the user's Python", { timeout: 600_000 }, async () => {

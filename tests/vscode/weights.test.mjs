@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { python, until, useEditor } from "./editor.mjs";
@@ -23,7 +23,7 @@ const editor = useEditor({
 });
 const { panel, shown } = editor;
 
-beforeEach(() => editor.code?.command("View: Close All Editors"));
+beforeEach(() => editor.code?.closeEditors());
 
 test("a hover gives an adapter's rank, and its link opens the editor", async () => {
   const { code } = editor;
@@ -89,8 +89,61 @@ test("the side bar unfolds into keys and marks a broken file, whose panel gives 
   await broken.locator(".codicon-error").click();
   await panel().getByRole("alert").getByText("truncated").waitFor();
   await shown("embed_tokens.weight");
-  save(editor.folder, "new.safetensors", '["a"]');
-  await code.tree("Models", { wanted: "new.safetensors" });
+  save(editor.folder, "new.safetensors", '["key_1"]');
+  await code.tree("Models", { unfold: ["new.safetensors"], wanted: "key_1" });
+  save(editor.folder, "new.safetensors", '["key_2"]');
+  await code.tree("Models", { wanted: "key_2" });
+  const tooltip = code.page.locator(".monaco-hover", { hasText: "1 tensor · 1 parameter" });
+  await until("the row's tooltip", async (patience) => {
+    await code.page.locator(".sidebar").getByRole("tree").press("Control+k");
+    await code.page.keyboard.press("Control+i");
+    await tooltip.waitFor(patience);
+    return true;
+  });
+  await code.page.keyboard.press("Escape");
+});
+
+test("the side bar sees a model that is moved in, a cut optimizer beside it, and a link that leads nowhere", async () => {
+  const { code, folder } = editor;
+  await code.tree("Models");
+  const download = join(folder, ".download");
+  cpSync(join(folder, "base"), download, { recursive: true });
+  renameSync(download, join(folder, "Qwen2.5-0.5B"));
+  await code.tree("Models", { wanted: "Qwen2.5-0.5B" });
+  const cut = readFileSync(join(folder, "checkpoints/epoch-1.pt")).subarray(0, 9000);
+  writeFileSync(join(folder, "Qwen2.5-0.5B/optimizer.pt"), cut);
+  await code.tree("Models", { wanted: /optimizer\.pt.*truncated/ });
+  symlinkSync("gone.pt", join(folder, "best.pt"));
+  await code.tree("Models", { wanted: /best\.pt.*missing-file/ });
+});
+
+test("a crowded folder is shown a page at a time", async () => {
+  const { code, folder } = editor;
+  const download = join(folder, ".download");
+  mkdirSync(download);
+  for (let number = 1; number <= 250; number++)
+    linkSync(join(folder, "adapter/adapter_model.safetensors"), join(download, `style-${number}.safetensors`));
+  await code.tree("Models");
+  renameSync(download, join(folder, "styles"));
+  const list = code.page.locator(".sidebar").getByRole("tree");
+  const rows = list.locator(".monaco-list-row");
+  /** Only rows on screen are in the page, and the folder's last is near the end. */
+  const atEnd = (row) =>
+    until("the end of the list", async () => {
+      await list.press("End");
+      return row.first().isVisible();
+    });
+  const more = rows.filter({ hasText: "Show more of styles" });
+  const last = rows.filter({ hasText: "style-250.safetensors" });
+  await atEnd(more);
+  while (!(await last.isVisible())) {
+    const left = await more.locator(".label-description").innerText();
+    await more.click();
+    await atEnd(last.or(more.filter({ hasNotText: left })));
+  }
+  expect(await last.innerText()).toContain("rank 8");
+  rmSync(join(folder, "styles"), { recursive: true });
+  await last.waitFor({ state: "detached" });
 });
 
 test("a folder opens in the same panel", async () => {
@@ -113,6 +166,7 @@ test("a server that is killed comes back", async () => {
   process.kill(first, "SIGKILL");
   await panel().getByLabel("Filter Keys").fill("norm");
   await shown("9 of 39 keys");
-  await expect.poll(() => editor.code.languageServers()).toHaveLength(1);
+  // A worker looks like its server for the moment between fork and exec.
+  await until("one server", () => editor.code.languageServers().length === 1);
   expect(editor.code.languageServers()).not.toContain(first);
 });

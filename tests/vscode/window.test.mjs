@@ -1,12 +1,12 @@
 // A window with two folders, the Python extension, and a model in the Hub cache.
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createVSIX } from "@vscode/vsce";
 import { afterAll, expect, test } from "vitest";
 import { PYTHON } from "../../scripts/environment.mjs";
-import { useEditor } from "./editor.mjs";
+import { until, useEditor } from "./editor.mjs";
 
 const bare = mkdtempSync(join(tmpdir(), "bare-python-"));
 afterAll(() => rmSync(bare, { recursive: true }));
@@ -58,6 +58,13 @@ test("the walkthrough leads to a downloaded model, which goes by its name", asyn
   await code.command("Welcome: Open Walkthrough...");
   await code.choose("Get started with weightlint");
   await shown("What is in this file?");
+  const step = (title) => code.page.locator(".getting-started-step", { hasText: title }).locator("h3").click();
+  const isCutOff = (samples) => samples.some((sample) => sample.scrollWidth > sample.clientWidth);
+  expect(await panel().locator("pre, pre *").evaluateAll(isCutOff)).toBe(false);
+  await step("Check your code");
+  await shown("Will this load?");
+  expect(await panel().locator("pre, pre *").evaluateAll(isCutOff)).toBe(false);
+  await step("Look inside weights");
   await code.page.getByRole("button", { name: "Inspect Weights", exact: true }).click();
   await code.choose("acme · Hub cache");
   await tab(/^tiny/).waitFor();
@@ -85,4 +92,34 @@ test("panels come back from a reload as they were left", async () => {
   await tab(/^tiny/).click();
   await panel().getByRole("heading", { name: "lm_head.weight" }).waitFor();
   await shown("Heat map");
+});
+
+test("a bad interpreter shows in the status bar, which leads to a list of those that work", async () => {
+  const { code, folder } = editor;
+  const workspace = join(folder, "both.code-workspace");
+  const settings = { "weightlint.python": "/no/such/python" };
+  writeFileSync(workspace, JSON.stringify({ folders: [{ path: "first" }, { path: "second" }], settings }));
+  const alarm = code.page.locator(".statusbar").getByText("weightlint is not running");
+  await alarm.click();
+  const choices = code.page.locator(".quick-input-widget .monaco-list-row");
+  await choices.filter({ hasText: PYTHON }).waitFor();
+  await code.choose("Enter a path");
+  await code.answer("an interpreter's path", "/no/other/python");
+  await code.answer("not a working Python", bare);
+  await alarm.waitFor({ state: "hidden" });
+  await shown("needs the Python package");
+  await until("the setting", () => readFileSync(workspace, "utf8").includes(bare));
+
+  await code.command("weightlint: Choose Python…");
+  await code.choose("Automatic", "The Python that weightlint runs on");
+  await shown("Heat map");
+});
+
+test("the choice of a Python holds in a remote window, where the workspace names none", async () => {
+  const { code } = editor;
+  await code.command("weightlint: Choose Python…");
+  await code.choose("Enter a path", "The Python that weightlint runs on");
+  await code.answer("an interpreter's path", bare);
+  await shown("needs the Python package");
+  expect(readFileSync(join(editor.folder, "both.code-workspace"), "utf8")).not.toContain(bare);
 });
