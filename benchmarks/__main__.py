@@ -21,6 +21,7 @@ from benchmarks.harness import Count, Result, Timing
 AREAS = {
     "formats": "Listing weight files",
     "server": "The language server",
+    "side_bar": "The side bar",
     "tokenizer": "Tokenizers",
     "fit": "Fit and convert",
     "code": "Checking code",

@@ -1,5 +1,5 @@
 // Choose Python…
-import { isAbsolute, relative } from "node:path";
+import { dirname, isAbsolute, relative } from "node:path";
 import * as vscode from "vscode";
 import {
   automaticCandidates,
@@ -39,11 +39,14 @@ async function items(): Promise<(vscode.QuickPickItem & { path?: string })[]> {
     setting ? probe(expanded(setting)) : undefined,
     ...[...candidates].map(probe),
   ]);
-  const byPath = new Map<string, Interpreter>();
+  // `python` and `python3` in one folder are one choice.
+  const distinct = new Map<string, Interpreter>();
   for (const interpreter of [current, ...others]) {
-    if (interpreter) byPath.set(interpreter.path, interpreter);
+    if (!interpreter) continue;
+    const identity = `${interpreter.version} ${dirname(interpreter.path)}`;
+    if (!distinct.has(identity)) distinct.set(identity, interpreter);
   }
-  const interpreters = [...byPath.values()].map(({ path, version }) => ({
+  const interpreters = [...distinct.values()].map(({ path, version }) => ({
     label: `Python ${version}`,
     description: path,
     detail: path === current?.path ? "In use" : undefined,

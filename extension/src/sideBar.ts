@@ -1,51 +1,51 @@
 // The workspace's models, adapters and tokenizers, each unfolding into its keys.
 import * as vscode from "vscode";
-import type { Failure } from "../messages";
-import type { Catalog, Entry, NextPage, Row } from "../protocol";
+import type { Catalog, NextPage } from "../protocol";
 import { actions } from "./actions";
 import type { App } from "./app";
+import { decorations, failureItems, GROUPS, type Item, topItems } from "./sideBarItems";
 import { type Group, workspaceRoots } from "./targets";
 import { Watcher } from "./watcher";
 
-const GROUPS: Record<Group, { title: string; icon: string; command: string }> = {
-  models: { title: "Models", icon: "database", command: "weightlint.inspect" },
-  adapters: { title: "Adapters", icon: "plug", command: "weightlint.inspect" },
-  tokenizers: { title: "Tokenizers", icon: "symbol-string", command: "weightlint.openTokenizer" },
-};
-/** Rows are decorated under a scheme of their own, or the Explorer's badges and ours would mix. */
-const SCHEME = "weightlint-problem";
-const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
-
-interface Item extends vscode.TreeItem {
-  uri?: string;
-  key?: string;
-  parent?: Item;
-  children?(): Item[] | Promise<Item[]>;
-}
-
 export function registerSideBar(app: App) {
   const changed = new vscode.EventEmitter<void>();
-  const refresh = () => changed.fire();
-  const watcher = new Watcher(app.server, refresh);
   /** How much of each crowded folder the user has asked to see. */
   const shown: Record<string, number> = {};
+  /** Nothing is asked until the view is first opened. */
+  let catalog: Promise<Catalog> | undefined;
 
-  const groups = async (): Promise<Item[]> => {
-    const catalog = await watcher.request("workspace/models", { roots: workspaceRoots(), shown });
-    const { models, truncated } = catalog;
-    const value = models.filter(({ severity }) => severity === "error").length;
+  const ask = async (): Promise<Catalog> => {
+    const answer = await listWatcher.request("workspace/models", { roots: workspaceRoots(), shown });
+    const value = answer.models.filter(({ severity }) => severity === "error").length;
     view.badge = { value, tooltip: `${value} with errors` };
-    view.message = truncated ? "This workspace has too many folders to search them all." : undefined;
-    return Object.entries(GROUPS).flatMap(([id, { title }]) => {
-      const items = groupItems(app, catalog, id);
-      return items.length ? [{ id, label: title, collapsibleState: Expanded, children: () => items }] : [];
-    });
+    view.message = answer.truncated ? "This workspace has too many folders to search them all." : undefined;
+    return answer;
+  };
+  const refresh = () => {
+    catalog = undefined;
+    changed.fire();
+  };
+  /** Most changes to a folder leave the list as it is, and a click on a row that is being drawn anew is lost. */
+  const refreshIfDifferent = async () => {
+    const before = catalog;
+    if (!before) return;
+    catalog = ask();
+    const [old, now] = await Promise.allSettled([before, catalog]);
+    if (JSON.stringify(old) !== JSON.stringify(now)) changed.fire();
+  };
+  const listWatcher = new Watcher(app.server, refreshIfDifferent);
+  const rowWatcher = new Watcher(app.server, () => changed.fire());
+
+  const groups = async () => {
+    catalog ??= ask();
+    return topItems(rowWatcher, await catalog);
   };
   const view = vscode.window.createTreeView<Item>("weightlint.models", {
     canSelectMany: true,
     treeDataProvider: {
       onDidChangeTreeData: changed.event,
       getTreeItem: (item) => item,
+      resolveTreeItem: async (_, item) => ({ ...item, tooltip: item.tooltip ?? (await item.describe?.()) }),
       getParent: (item) => item.parent,
       getChildren: async (parent) => {
         const items = await Promise.resolve(parent?.children?.() ?? groups()).catch(failureItems);
@@ -68,83 +68,9 @@ export function registerSideBar(app: App) {
   app.command("copyKey", ({ key = "" }: Item) => actions(app).copy(key));
   app.own(
     view,
-    watcher,
+    listWatcher,
+    rowWatcher,
     vscode.workspace.onDidChangeWorkspaceFolders(refresh),
-    vscode.window.registerFileDecorationProvider({
-      provideFileDecoration: ({ scheme, path }) =>
-        scheme === SCHEME ? { badge: "!", color: problemColour(path) } : null,
-    }),
+    vscode.window.registerFileDecorationProvider(decorations),
   );
-}
-
-function problemColour(severity: string) {
-  return new vscode.ThemeColor(`list.${severity}Foreground`);
-}
-
-/** The group's models, with each crowded folder's next page after the last of its rows. */
-function groupItems(app: App, { models, next_pages }: Catalog, group: string): Item[] {
-  const pages = next_pages.filter((page) => page.group === group);
-  const pagesAt = (position: number) => pages.filter((page) => page.position === position).map(nextPageItem);
-  const items = pagesAt(0);
-  for (const [index, entry] of models.entries()) {
-    if (entry.group === group) items.push(modelItem(app, entry));
-    items.push(...pagesAt(index + 1));
-  }
-  return items;
-}
-
-function nextPageItem(page: NextPage): Item {
-  return {
-    id: `${page.group} ${page.id} ${page.count}`,
-    label: page.label,
-    description: page.description,
-    iconPath: new vscode.ThemeIcon("ellipsis"),
-    command: { title: "Show More", command: "weightlint.showNextPage", arguments: [page] },
-  };
-}
-
-function modelItem(app: App, { uri, label, description, tooltip, group, severity }: Entry): Item {
-  const { icon } = GROUPS[group];
-  const item: Item = {
-    id: `${group} ${uri}`,
-    uri,
-    label,
-    description,
-    tooltip,
-    contextValue: group,
-    iconPath: severity ? new vscode.ThemeIcon(severity, problemColour(severity)) : new vscode.ThemeIcon(icon),
-    resourceUri: severity ? vscode.Uri.from({ scheme: SCHEME, path: severity }) : undefined,
-    collapsibleState: Collapsed,
-    children: async () =>
-      group === "tokenizers"
-        ? (await app.server.request("weights/special_tokens", { uri })).rows.map(rowItem)
-        : keyItems(app, uri, []),
-  };
-  item.command = { title: "Open", command: "weightlint.openRow", arguments: [item] };
-  return item;
-}
-
-async function keyItems(app: App, uri: string, ids: string[]): Promise<Item[]> {
-  const { rows, note } = await app.server.request("weights/branch", { uri, ids });
-  const more = { label: note, command: { title: "Open", command: "weightlint.inspect", arguments: [uri] } };
-  return [
-    ...rows.map((row) => ({ ...rowItem(row), children: () => keyItems(app, uri, [...ids, row.id]) })),
-    ...(note ? [more] : []),
-  ];
-}
-
-function rowItem({ key, label, repeats, cells, open }: Row): Item {
-  return {
-    key,
-    label: repeats ? `${label} ${repeats}` : label,
-    description: cells.filter(Boolean).join(" · "),
-    tooltip: key,
-    contextValue: "key",
-    collapsibleState: open === undefined ? None : Collapsed,
-  };
-}
-
-function failureItems({ message, remedy }: Failure): Item[] {
-  const command = remedy && { ...remedy, arguments: [remedy.argument] };
-  return [{ label: message, tooltip: message, iconPath: new vscode.ThemeIcon("error"), command }];
 }

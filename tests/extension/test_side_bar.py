@@ -128,3 +128,13 @@ def test_the_pages_lead_to_every_file_once_and_no_row_goes_away(tmp_path, seed):
         shown[page.id] = page.count
     assert shown
     assert sorted(entry.uri for entry in catalog.models) == sorted(expected)
+
+
+def test_a_row_has_the_rank_and_its_tooltip_the_alpha(tmp_path):
+    stem = "lora_unet_mid_block_attentions_0_proj_in"
+    shapes = {"lora_down.weight": (4, 1280), "lora_up.weight": (1280, 4), "alpha": ()}
+    save_file({f"{stem}.{end}": np.full(shape, 2, "f2") for end, shape in shapes.items()}, tmp_path / "a.safetensors")
+    [entry] = workspace.models([tmp_path]).models
+    assert (entry.group, entry.severity) == ("adapters", None)
+    assert entry.description.startswith("LoRA rank 4")
+    assert "alpha 2" in workspace.details(entry.uri, entry.group)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from weightlint import formats, tokenizer
+from weightlint.api.inspection import facts, headline, summarize
 from weightlint.code.settings import settings_for
 from weightlint.code.workspace import MAX_FOLDERS
 from weightlint.formats.names import NUMBERED_SHARD, TRAINING_STEMS, display_name
@@ -59,6 +60,18 @@ class Catalog:
 @request
 def models(roots: list[Path], shown: Mapping[str, int] | None = None) -> Catalog:
     return _catalog(roots, shown or {}, _SCREENFUL)
+
+
+@request
+def details(uri: Path, group: Group) -> str:
+    """The rest of a row's tooltip, which is read when the pointer rests on the row."""
+    if group == "tokenizers":
+        return printable(tokenizer.overview(uri).class_name or "")
+    summary = summarize(uri)
+    lines = [summary.kind, headline(summary)]
+    for label, text in facts(summary):
+        lines.append(f"{label}: {text}")
+    return "\n".join(printable(line) for line in lines if line)
 
 
 def all_entries(roots: list[Path]) -> list[Entry]:

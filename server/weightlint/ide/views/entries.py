@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from weightlint import formats, tokenizer
+from weightlint import adapters, formats, tokenizer
 from weightlint.adapters.detection import spread
 from weightlint.api.checking.models import is_other_data
-from weightlint.api.inspection import Inspection, facts, headline, summarize
+from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.names import TRAINING_STEMS, display_name
+from weightlint.formats.shares import Tally
 from weightlint.records import Finding
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
@@ -26,6 +27,7 @@ class Entry:
     uri: Path
     label: str
     description: str
+    #: Its path and its faults.
     tooltip: str
     group: Group
     severity: Literal["error", "warning"] | None
@@ -45,17 +47,27 @@ def read_weights(path: Path, top: Path) -> Weights:
     if not files.exists(path):
         if not path.is_symlink():  # It was deleted after its folder was listed.
             return Weights(None)
-        return Weights(_entry(path, top, "models", [], [], formats.read(path).findings))
+        return Weights(_entry(path, top, "models", [], formats.read(path).findings))
     with files.recording() as stamps:
         if not path.name.lower().startswith(TRAINING_STEMS) and is_other_data(path):
             return Weights(None)
-        summary = summarize(path)
-    lines = [summary.kind, headline(summary)]
-    for label, text in facts(summary):
-        lines.append(f"{label}: {text}")
-    group: Group = "adapters" if summary.adapter else "models"
-    entry = _entry(path, top, group, [_trait(summary), file_size(summary.size)], lines, summary.findings)
-    return Weights(entry, frozenset(stamps), len(summary.files) or 1)
+        main = _without_alphas(formats.read(path))
+        whole = formats.bundled(main)
+        adapter = adapters.detect(main)
+        findings = [*whole.findings, *adapters.findings(main)]
+    group: Group = "adapters" if adapter else "models"
+    trait = _adapter_trait(adapter) if adapter else _model_trait(whole)
+    entry = _entry(path, top, group, [trait, file_size(whole.size)], findings)
+    return Weights(entry, frozenset(stamps), len(whole.files) or 1)
+
+
+def _without_alphas(checkpoint: Checkpoint) -> Checkpoint:
+    """A row shows no alpha, and where they lie between the matrices, each of hundreds costs a read."""
+    tensors = dict(checkpoint.tensors)
+    for name, tensor in checkpoint.tensors.items():
+        if name.endswith(".alpha"):
+            tensors[name] = tensor._replace(storage=None)
+    return replace(checkpoint, tensors=tensors)
 
 
 @cached(_CACHED_ROWS)
@@ -67,26 +79,27 @@ def is_broken(path: Path) -> bool:
 def read_tokenizer(folder: Path, top: Path) -> Entry:
     overview = tokenizer.overview(folder)
     length = counted(overview.length, "token") if overview.length else ""
-    return _entry(folder, top, "tokenizers", [length], [overview.class_name or "", length], overview.findings)
+    return _entry(folder, top, "tokenizers", [length], overview.findings)
 
 
-def _trait(summary: Inspection) -> str:
-    if not summary.adapter:
-        return parameters(summary.parameter_count) if summary.tensor_count else ""
-    algorithm = summary.kind.removesuffix(" adapter")
-    return f"{algorithm} rank {spread(summary.adapter.ranks)}" if summary.adapter.ranks else algorithm
+def _model_trait(checkpoint: Checkpoint) -> str:
+    shares = Tally(checkpoint.tensors).by_dtype()
+    return parameters(sum(share.parameter_count for share in shares)) if checkpoint.tensors else ""
 
 
-def _entry(
-    path: Path, top: Path, group: Group, traits: list[str], lines: list[str], findings: Sequence[Finding]
-) -> Entry:
+def _adapter_trait(adapter: adapters.Adapter) -> str:
+    algorithm = adapters.kind(adapter).removesuffix(" adapter")
+    return f"{algorithm} rank {spread(adapter.ranks)}" if adapter.ranks else algorithm
+
+
+def _entry(path: Path, top: Path, group: Group, traits: list[str], findings: Sequence[Finding]) -> Entry:
     errors = [finding for finding in findings if finding.severity == "error"]
     warnings = [finding for finding in findings if finding.severity == "warning"]
     inside = path.relative_to(top)
     place = "" if len(inside.parts) < 2 or "snapshots" in inside.parts else os.fspath(inside.parent)
     description = " · ".join(filter(None, [place, errors[0].code if errors else "", *traits]))
     messages = [finding.message for finding in (errors + warnings)[:3]]
-    tooltip = "\n".join(printable(line) for line in [str(inside), *lines, *messages] if line)
+    tooltip = "\n".join(printable(line) for line in [str(inside), *messages])
     severity: Literal["error", "warning"] | None = None
     if errors or warnings:
         severity = "error" if errors else "warning"
