@@ -1,10 +1,11 @@
 // What passes between the host and a panel.
 import type { Requests } from "./protocol";
-import type { PanelName } from "./webview/main";
 
 export type Method = keyof Requests;
 export type Params<M extends Method> = Requests[M]["params"];
 export type Result<M extends Method> = Requests[M]["result"];
+
+export type PanelName = "weights" | "tokenizer" | "fit" | "diff";
 
 /** All that is needed to open a panel again. */
 export interface Shown {

@@ -1,11 +1,11 @@
 import * as vscode from "vscode";
-import { type App, inert } from "./app";
+import { type Host, inert } from "./host";
 import { type Group, pickModel } from "./targets";
 
 export type Actions = ReturnType<typeof actions>;
 
 /** What a panel can have the host do. Files are URIs, and a dismissed dialog gives nothing. */
-export function actions(app: App) {
+export function actions(host: Host) {
   return {
     async copy(text: string) {
       await vscode.env.clipboard.writeText(text);
@@ -29,7 +29,7 @@ export function actions(app: App) {
     notify(message: string) {
       void vscode.window.showInformationMessage(inert(message));
     },
-    pickModel: (title: string, groups: Group[]) => pickModel(app, title, groups),
+    pickModel: (title: string, groups: Group[]) => pickModel(host, title, groups),
     /** Asks where to write. The dialog gives a file that exists only once the user has agreed to replace it. */
     async pickNewFile(title: string, suggestion: string) {
       const chosen = await vscode.window.showSaveDialog({ title, defaultUri: vscode.Uri.parse(suggestion) });

@@ -48,5 +48,7 @@ async function openFit(app: App, source: string, target: string, callable?: stri
 async function run(app: App, uri: string, name: string, source: string) {
   if (!vscode.workspace.isTrusted) throw new Error("This runs your code, so it needs a trusted workspace.");
   const options = { location: vscode.ProgressLocation.Notification, title: "Building your model…", cancellable: true };
-  return vscode.window.withProgress(options, (_, token) => app.server.request("fit/run", { uri, name, source }, { token }));
+  return vscode.window.withProgress(options, (_, token) =>
+    app.server.request("fit/run", { uri, name, source }, { token }),
+  );
 }

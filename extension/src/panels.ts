@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
-import type { Failure, Shown, ToHost, ToPanel } from "../messages";
-import type { PanelName, PanelProps } from "../webview/main";
+import type { Failure, PanelName, Shown, ToHost, ToPanel } from "../messages";
+import type { PanelProps } from "../webview/main";
 import { actions } from "./actions";
-import type { App } from "./app";
+import type { Host } from "./host";
 import { Watcher } from "./watcher";
 
 const VIEW_TYPE = "weightlint.panel";
@@ -14,8 +14,8 @@ export class Panels {
   /** The panel that has the focus. */
   active?: Shown;
 
-  constructor(readonly app: App) {
-    app.own(
+  constructor(readonly host: Host) {
+    host.own(
       vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
         deserializeWebviewPanel: async (panel, state?: { shown: Shown }) =>
           state ? this.#adopt(panel, state.shown) : panel.dispose(),
@@ -46,16 +46,16 @@ export class Panels {
   #adopt(panel: vscode.WebviewPanel, shown: Shown) {
     this.#open.set(shown.id, panel);
     panel.onDidDispose(() => this.#open.delete(shown.id));
-    panel.iconPath = vscode.Uri.joinPath(this.app.context.extensionUri, "extension/media/icon.png");
+    panel.iconPath = vscode.Uri.joinPath(this.host.context.extensionUri, "extension/media/icon.png");
     this.attach(panel, shown);
   }
 
   /** Fills a panel that VS Code has made. */
   attach(panel: vscode.WebviewPanel, shown: Shown) {
-    const root = vscode.Uri.joinPath(this.app.context.extensionUri, "dist");
+    const root = vscode.Uri.joinPath(this.host.context.extensionUri, "dist");
     panel.webview.options = { enableScripts: true, localResourceRoots: [root] };
     panel.webview.html = page(panel.webview, root, shown);
-    connect(this.app, panel);
+    connect(this.host, panel);
     const follow = (active: boolean) => {
       if (active) this.active = shown;
       else if (this.active === shown) this.active = undefined;
@@ -82,18 +82,18 @@ function page(webview: vscode.Webview, root: vscode.Uri, shown: Shown): string {
 </html>`;
 }
 
-function connect(app: App, panel: vscode.WebviewPanel) {
+function connect(host: Host, panel: vscode.WebviewPanel) {
   const { webview } = panel;
   const post = (message: ToPanel) => void webview.postMessage(message);
   const running = new Map<number, vscode.CancellationTokenSource>();
-  const watcher = new Watcher(app.server, () => post({ type: "changed" }));
+  const watcher = new Watcher(host.server, () => post({ type: "changed" }));
   watcher.setEager(panel.visible);
   panel.onDidChangeViewState(() => watcher.setEager(panel.visible));
 
   const answer = (message: Exclude<ToHost, { type: "cancel" }>) => {
     const { id } = message;
     if (message.type === "action") {
-      const table: Record<string, (...args: never[]) => unknown> = actions(app);
+      const table: Record<string, (...args: never[]) => unknown> = actions(host);
       return table[message.name](...(message.args as never[]));
     }
     const source = new vscode.CancellationTokenSource();

@@ -1,7 +1,7 @@
 // Which file or folder a command is about.
 import * as vscode from "vscode";
 import type { Entry } from "../protocol";
-import type { App } from "./app";
+import type { Host } from "./host";
 
 export type Group = Entry["group"];
 /** What a command is given by a link, by the Explorer or by the side bar. The palette gives nothing. */
@@ -17,25 +17,25 @@ function isSameUri(first: string, second: string) {
 }
 
 /** What a title calls each of them. */
-export function namesOf(app: App, ...uris: string[]) {
-  return app.server.request("targets/names", { uris });
+export function namesOf(host: Host, ...uris: string[]) {
+  return host.server.request("targets/names", { uris });
 }
 
 export function workspaceRoots(): string[] {
   return (vscode.workspace.workspaceFolders ?? []).flatMap(({ uri }) => (uri.scheme === "file" ? String(uri) : []));
 }
 
-export function choices(app: App, groups: Group[]) {
-  return app.server.request("targets/choices", { roots: workspaceRoots(), groups });
+export function choices(host: Host, groups: Group[]) {
+  return host.server.request("targets/choices", { roots: workspaceRoots(), groups });
 }
 
 /** Asks for a model of the workspace or the Hub cache, or for any other on the disk. `except` is not offered. */
-export async function pickModel(app: App, title: string, groups: Group[] = ["models", "adapters"], except?: string) {
+export async function pickModel(host: Host, title: string, groups: Group[] = ["models", "adapters"], except?: string) {
   const browse = [
     { label: "$(file) Browse for a file…", dialog: { canSelectFiles: true }, alwaysShow: true },
     { label: "$(folder) Browse for a folder…", dialog: { canSelectFolders: true }, alwaysShow: true },
   ];
-  const items = choices(app, groups).then((models) => [
+  const items = choices(host, groups).then((models) => [
     ...models.filter(({ uri }) => !except || !isSameUri(uri, except)),
     ...browse,
   ]);

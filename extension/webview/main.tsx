@@ -1,6 +1,7 @@
 import "@vscode/codicons/dist/codicon.css";
 import "./shared/theme.css";
 import { type ComponentProps, type FunctionComponent, render } from "preact";
+import type { PanelName } from "../messages";
 import { DiffPanel } from "./diff/DiffPanel";
 import { FitPanel } from "./fit/FitPanel";
 import { follow } from "./shared/bridge";
@@ -9,7 +10,6 @@ import { WeightsPanel } from "./weights/WeightsPanel";
 
 const PANELS = { weights: WeightsPanel, tokenizer: TokenizerPanel, fit: FitPanel, diff: DiffPanel };
 
-export type PanelName = keyof typeof PANELS;
 export type PanelProps<Name extends PanelName> = ComponentProps<(typeof PANELS)[Name]>;
 
 follow(({ name, props }) => {
