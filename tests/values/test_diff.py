@@ -174,7 +174,7 @@ def test_a_quantised_tensor_is_not_the_same_as_its_original(save):
     a, b = save("a.pt", {"w": original}), save("b.pt", {"w": torch.quantize_per_tensor(original, 0.1, 0, torch.qint8)})
     result = weightlint("diff", a, b)
     assert result.status == 1 and "Not compared (quantized): `w`." in result.out
-    assert weightlint("diff", b, b).status == 0
+    assert weightlint("diff", b, b)[:2] == (1, "No tensor was compared. Not compared (quantized): `w`.\n")
 
 
 def test_other_entries_are_named_and_are_no_difference(save):

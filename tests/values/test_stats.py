@@ -171,7 +171,7 @@ def test_what_is_not_numbers_is_listed(save):
     result = weightlint("stats", path)
     assert result.status == 0
     assert result.out.splitlines()[-4:] == [
-        "No NaN or infinity in 1 tensor.",
+        "No NaN or infinity in 1 of 4 tensors.",
         "Not read as numbers (saved from the meta device, without values): `meta`.",
         "Not read as numbers (complex): `complex`.",
         "Not read as numbers (sparse): `sparse`.",
@@ -190,9 +190,9 @@ def test_a_diverged_tensor_is_named_and_not_cut_from_the_table(save):
     tensors = {f"layers.{number}.w": torch.ones(4) for number in range(30)}
     tensors["layers.27.w"] = torch.tensor([1, math.nan, math.nan, -math.inf])
     result = weightlint("stats", save("w.pt", tensors))
-    assert result.status == 0
+    assert result.status == 1
     assert result.out.splitlines()[1].split() == ["layers.27.w", "fp32", "1", "1", "1", "0", "0", "2", "1"]
-    assert "warning[non-finite] NaN or infinity in 1 of 30 tensors: `layers.27.w` (2 NaN, 1 infinite)." in result.out
+    assert "error[non-finite] NaN or infinity in 1 of 30 tensors: `layers.27.w` (2 NaN, 1 infinite)." in result.out
 
 
 def test_a_filter_picks_what_is_read(save):

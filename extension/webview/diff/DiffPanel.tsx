@@ -1,12 +1,37 @@
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import { Await, Banner, Button, Findings, host, Sentence, Tabs, TextInput, Tree, useKept, useRequest } from "../shared";
+import {
+  Await,
+  Banner,
+  Button,
+  Facts,
+  Findings,
+  host,
+  Sentence,
+  Tabs,
+  TextInput,
+  Tree,
+  useKept,
+  useRequest,
+} from "../shared";
 import { LayerGrids } from "../values/LayerGrids";
+import { WithTensor } from "../values/WithTensor";
+import { ComparedTensor } from "./ComparedTensor";
 
 export function DiffPanel({ title, a, b }: { title: string; a: string; b: string }) {
   const [tab, setTab] = useKept("diff tab", "");
   const [rules, setRules] = useKept<string[]>("diff rules", []);
   const params = { uri: a, other: b, rules };
   const answer = useRequest("diff/overview", params);
+  const [tensor, setTensor] = useState<string>();
+  const view = tensor !== undefined && (
+    <ComparedTensor key={JSON.stringify([params, tensor])} {...params} name={tensor} />
+  );
+  const withTensor = (list: ComponentChildren) => (
+    <WithTensor tensor={view} onClose={() => setTensor(undefined)}>
+      {list}
+    </WithTensor>
+  );
   return (
     <>
       <div class="toolbar">
@@ -19,11 +44,12 @@ export function DiffPanel({ title, a, b }: { title: string; a: string; b: string
       </div>
       {(answer.value?.unmatched || rules.length > 0) && <Rules rules={rules} onChange={setRules} />}
       <Await answer={answer}>
-        {({ summary, suggested_rules, findings, grids, marks }) => (
+        {({ summary, suggested_rules, findings, grids, marks, settings }) => (
           <>
             <p role="status">
               <Sentence text={summary} />
             </p>
+            {settings.length > 0 && <Facts facts={settings} />}
             <Findings findings={findings} />
             {suggested_rules.length > 0 && (
               <Banner severity="info">
@@ -40,8 +66,12 @@ export function DiffPanel({ title, a, b }: { title: string; a: string; b: string
               value={tab}
               onChange={setTab}
               tabs={{
-                Layers: grids.sections.length > 0 && <LayerGrids grids={grids} scale="Relative change" marks={marks} />,
-                Tensors: <Tree label="Tensors" method="diff/tree" params={params} />,
+                Layers:
+                  grids.sections.length > 0 &&
+                  withTensor(<LayerGrids grids={grids} scale="Relative change" marks={marks} onSelect={setTensor} />),
+                Tensors: withTensor(
+                  <Tree label="Tensors" method="diff/tree" params={params} onSelect={(row) => setTensor(row.key)} />,
+                ),
               }}
             />
           </>

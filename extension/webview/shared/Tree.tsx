@@ -107,7 +107,7 @@ export function Tree<M extends TreeMethod>(props: Props<M>) {
 
   // In a narrow panel a long column gives way, so that those after it stay in sight.
   const widths = headings.map(({ width }) => `minmax(${Math.min(width + 2, 12)}ch, ${width + 2}ch)`);
-  const gridTemplateColumns = `minmax(${view.sort ? 38 : 28}ch, 72ch) ${widths.join(" ")}`;
+  const gridTemplateColumns = `minmax(min(${view.sort ? 38 : 28}ch, 30vw), 72ch) ${widths.join(" ")}`;
   const first = Math.max(top - 20, start);
   return (
     <div class="tree stack fill">

@@ -1,7 +1,11 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { Await, Button, Tree, useKept } from "../shared";
 import { useSurvey } from "../values/survey";
 import { TensorView } from "../values/TensorView";
+import { WithTensor } from "../values/WithTensor";
+
+/** In pixels: what the tree needs for the statistics as well as its other columns. */
+const FULL_WIDTH = 950;
 
 interface Props {
   uri: string;
@@ -14,20 +18,11 @@ interface Props {
 export function KeysTab({ uri, hasValues, tensor, onSelect }: Props) {
   const [statistics, setStatistics] = useKept("statistics", false);
   const { batches, reading } = useSurvey(uri, statistics);
-  const params = statistics ? { uri, batches } : { uri };
-  const box = useRef<HTMLDivElement>(null);
-  const focus = (selector: string) => box.current?.querySelector<HTMLElement>(selector)?.focus();
-  // A plot that leads here is gone by now, and the focus with it.
-  useLayoutEffect(() => {
-    if (document.hasFocus() && document.activeElement === document.body) focus("aside input");
-  }, []);
-  const close = () => {
-    onSelect(undefined);
-    focus("[role=treegrid]");
-  };
+  const narrow = useWindowWidth() < (tensor === undefined ? FULL_WIDTH : 2 * FULL_WIDTH);
+  const params = statistics ? { uri, batches, narrow } : { uri };
+  const view = tensor !== undefined && <TensorView key={tensor} uri={uri} name={tensor} />;
   return (
-    // biome-ignore lint/a11y: Escape works from any control inside.
-    <div ref={box} class="keys" onKeyDown={({ key }) => key === "Escape" && close()}>
+    <WithTensor tensor={view} onClose={() => onSelect(undefined)}>
       <Tree
         label="Keys"
         method={statistics ? "values/tree" : "weights/tree"}
@@ -46,12 +41,16 @@ export function KeysTab({ uri, hasValues, tensor, onSelect }: Props) {
         )}
         <Await answer={reading} />
       </Tree>
-      {tensor !== undefined && (
-        <aside class="stack" aria-label="Tensor">
-          <Button icon="close" title="Close the tensor (Escape)" onClick={close} />
-          <TensorView key={tensor} uri={uri} name={tensor} />
-        </aside>
-      )}
-    </div>
+    </WithTensor>
   );
+}
+
+function useWindowWidth(): number {
+  const [width, setWidth] = useState(window.innerWidth);
+  useEffect(() => {
+    const measure = () => setWidth(window.innerWidth);
+    window.addEventListener("resize", measure);
+    return () => window.removeEventListener("resize", measure);
+  }, []);
+  return width;
 }

@@ -16,7 +16,7 @@ export function WeightsPanel({ uri }: { uri: string }) {
   return (
     <Await answer={answer}>
       {(file) => {
-        const hasValues = file.has_tensors && uri.startsWith("file:");
+        const hasValues = file.has_values && uri.startsWith("file:");
         const tabs = {
           Keys: <KeysTab uri={uri} hasValues={hasValues} tensor={tensor} onSelect={setTensor} />,
           Adapter: file.is_adapter && <AdapterTab uri={uri} />,

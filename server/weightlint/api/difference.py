@@ -1,18 +1,20 @@
 """`diff`: what changed between two checkpoints."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from weightlint.formats import data
-from weightlint.formats.checkpoint import Node, Tensor
+from weightlint.formats import coverage, data
+from weightlint.formats.checkpoint import Checkpoint, Node, Plain, Tensor
+from weightlint.formats.names import display_name
 from weightlint.matching import rules as key_rules
-from weightlint.records import Finding, serious
+from weightlint.records import Finding, has_error, serious
 from weightlint.runtime.files import AnyPath
-from weightlint.values import layers, narration, sources, text
-from weightlint.values.changes import Distance, compare
-from weightlint.values.memory import remembered
+from weightlint.values import layers, narration, non_finite, sources, text
+from weightlint.values.changes import Distance
+from weightlint.values.outcomes import Outcomes, differing_side_files, outcomes_of
+from weightlint.values.settings import OtherChange, changed_scales, changed_settings
 from weightlint.wording import quoted, shape_text, short_dtype
 
 
@@ -38,15 +40,19 @@ class Difference:
     """Names are B's, and A's once the rules are applied."""
 
     summary: str
-    added: tuple[str, ...]
-    removed: tuple[str, ...]
-    reshaped: tuple[str, ...]
-    changed: tuple[Change, ...]
-    unchanged: int
-    unread: tuple[Uncompared, ...]
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    reshaped: tuple[str, ...] = ()
+    changed: tuple[Change, ...] = ()
+    unchanged: int = 0
+    unread: tuple[Uncompared, ...] = ()
     #: Rules, to give in place of the present ones, under which more names match.
-    suggested_rules: tuple[str, ...]
-    findings: tuple[Finding, ...]
+    suggested_rules: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    #: What differs outside the tensors and changes behaviour.
+    other_changes: tuple[OtherChange, ...] = ()
+    #: The verdict: everything on both sides was compared and is equal, and neither side has an error.
+    identical: bool = False
 
 
 class Comparison(NamedTuple):
@@ -55,14 +61,7 @@ class Comparison(NamedTuple):
     difference: Difference
     old: Mapping[str, Tensor]
     new: Mapping[str, Tensor]
-
-    @property
-    def differs(self) -> bool:
-        """A pair that could not be compared counts where its sides are stored unalike, as quantised and original."""
-        found = self.difference
-        unread = ((self.old[entry.name], self.new[entry.name]) for entry in found.unread)
-        unalike = any((old.dtype, old.layout) != (new.dtype, new.layout) for old, new in unread)
-        return bool(found.added or found.removed or found.reshaped or found.changed or unalike)
+    distances: Mapping[str, Distance]
 
     def side_by_side(self, name: str) -> str:
         """`bf16 [4, 8] → bf16 [8, 8]`."""
@@ -85,33 +84,42 @@ def comparison(
         findings = list(dict.fromkeys(serious([*first.findings, *second.findings])))
         if first.root is None or second.root is None:
             summary = f"Nothing was compared: {quoted((second if first.root else first).path)} cannot be read."
-            return Comparison(Difference(summary, (), (), (), (), 0, (), (), tuple(findings)), {}, {})
-        old, applied = first.tensors, None
+            return Comparison(Difference(summary, findings=tuple(findings)), {}, {}, {})
+        entries: Mapping[str, object] | Node = first.root
         if parsed:
             applied = key_rules.apply(parsed, first.root)
-            old, findings = key_rules.tensors_of(applied.entries), [*findings, *applied.findings(first.path)]
-        old, new = sources.matching(old, filter), sources.matching(second.tensors, filter)
-        pairs = {name: (old[name], new[name]) for name in new if name in old and old[name].shape == new[name].shape}
-        distances = remembered(Distance, list(pairs.values()), compare) if remember else compare(pairs.values())
-    outcomes = {name: distances[pair] for name, pair in pairs.items()}
-    unread = tuple(Uncompared(name, str(why)) for name, why in outcomes.items() if isinstance(why, data.NoData))
-    changed = tuple(_change(name, far) for name, far in outcomes.items() if isinstance(far, Distance) and far.changed)
-    same = [name for name, far in outcomes.items() if isinstance(far, Distance) and not far.changed]
-    added, removed = tuple(name for name in new if name not in old), tuple(name for name in old if name not in new)
-    reshaped = tuple(name for name in new if name in old and name not in pairs)
-    more = _suggested_rules(applied.entries if applied else first.root, new) if added and removed and not filter else []
-    suggested = tuple(map(str, [*parsed, *more])) if more else ()
-    sentences = [
-        narration.values([change.name for change in changed], same, alone=not (added or removed or reshaped or unread)),
-        narration.non_finite([change.name for change in changed if change.non_finite]),
-        narration.keys({"added": added, "removed": removed, "reshaped": reshaped}),
-        narration.dtypes(pairs.values()),
-        "" if parsed or filter else narration.entries(first.root, second.root),
-        *text.unread_notes({entry.name: entry.reason for entry in unread}, "compared"),
-    ]
-    summary = " ".join(sentence for sentence in sentences if sentence)
-    difference = Difference(summary, added, removed, reshaped, changed, len(same), unread, suggested, tuple(findings))
-    return Comparison(difference, old, new)
+            entries, old = applied.entries, _renamed_contents(first, applied.entries)
+            findings += applied.findings(first.path)
+        else:
+            old = coverage.contents(first)
+        outcomes = outcomes_of(old, coverage.contents(second), filter, remember)
+        other_changes = changed_scales(first, second, outcomes.pairs.values())
+        unread = dict(outcomes.unread)
+        if not filter:
+            other_changes += changed_settings(first, second)
+            unread |= differing_side_files(first, second)
+    findings += _non_finite_findings(outcomes.distances, first, second)
+    sentences = _sentences(outcomes, other_changes)
+    if filter and not (outcomes.old or outcomes.new):
+        sentences.append(f"No name matches {quoted(filter)}.")
+    if not parsed and not filter:
+        sentences.append(narration.entries(first.root, second.root))
+    sentences += text.unread_notes(unread, "compared")
+    more_rules = _suggested_rules(entries, second.tensors) if outcomes.added and outcomes.removed and not filter else []
+    difference = Difference(
+        " ".join(sentence for sentence in sentences if sentence),
+        added=outcomes.added,
+        removed=outcomes.removed,
+        reshaped=outcomes.reshaped,
+        changed=tuple(_change(name, outcomes.distances[name]) for name in outcomes.changed),
+        unchanged=len(outcomes.same),
+        unread=tuple(Uncompared(name, reason) for name, reason in unread.items()),
+        suggested_rules=tuple(map(str, [*parsed, *more_rules])) if more_rules else (),
+        findings=tuple(findings),
+        other_changes=tuple(other_changes),
+        identical=outcomes.all_same and not (unread or other_changes or has_error(findings)),
+    )
+    return Comparison(difference, outcomes.old, outcomes.new, outcomes.distances)
 
 
 def by_size(changes: Iterable[Change]) -> list[Change]:
@@ -126,6 +134,36 @@ def by_size(changes: Iterable[Change]) -> list[Change]:
         )
 
     return sorted(changes, key=gravity, reverse=True)
+
+
+def _renamed_contents(checkpoint: Checkpoint, entries: Mapping[str, object]) -> dict[str, Tensor]:
+    """As `coverage.contents`, for the entries that rules have made of a checkpoint."""
+    contents = key_rules.tensors_of(entries)
+    for name, leaf in key_rules.leaves(entries):
+        if isinstance(leaf, Plain) and leaf.content:
+            coverage.add_distinct(contents, {name: leaf.content})
+    coverage.add_distinct(contents, coverage.unnamed(checkpoint))
+    return contents
+
+
+def _sentences(outcomes: Outcomes, other_changes: Sequence[OtherChange]) -> list[str]:
+    unpaired = {"added": outcomes.added, "removed": outcomes.removed, "reshaped": outcomes.reshaped}
+    return [
+        narration.values(outcomes.changed, outcomes.same, alone=not (any(unpaired.values()) or outcomes.unread)),
+        narration.non_finite(outcomes.distances),
+        narration.keys(unpaired),
+        narration.settings(other_changes),
+        narration.dtypes(outcomes.pairs.values()),
+    ]
+
+
+def _non_finite_findings(distances: Mapping[str, Distance], first: Checkpoint, second: Checkpoint) -> list[Finding]:
+    old = {name: (distance.old_nan, distance.old_inf) for name, distance in distances.items()}
+    new = {name: (distance.new_nan, distance.new_inf) for name, distance in distances.items()}
+    return [
+        *non_finite.findings(old, first.path, f"The first, {quoted(display_name(first.path))},"),
+        *non_finite.findings(new, second.path, f"The second, {quoted(display_name(second.path))},"),
+    ]
 
 
 def _change(name: str, distance: Distance) -> Change:

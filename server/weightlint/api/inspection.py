@@ -1,6 +1,7 @@
 """`inspect`: what a weight file, shard index or model folder holds."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -11,6 +12,7 @@ from weightlint import adapters, formats
 from weightlint.adapters import Adapter
 from weightlint.formats.architecture import Architecture, architecture
 from weightlint.formats.checkpoint import Branch, Checkpoint, Format, Node, Plain, Tensor
+from weightlint.formats.coverage import why_unread
 from weightlint.formats.names import display_name
 from weightlint.formats.shares import Share, Tally
 from weightlint.formats.training import Training, training
@@ -30,6 +32,8 @@ class TensorInfo:
     shape: tuple[int, ...]
     #: The earlier name of the same tensor.
     tied_to: str | None = None
+    #: The scheme of the quantized layer whose codes or scales it holds.
+    quantization: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Inspection:
     kind: str
     format: Format | None
     tensor_count: int
-    #: The elements of all tensors. One with several names counts once.
+    #: The elements of all tensors. One with several names counts once, and a quantized layer by its weights.
     parameter_count: int
     #: The later names of such tensors.
     tied_count: int
@@ -56,7 +60,7 @@ class Inspection:
     #: Both have the largest first.
     dtypes: list[Share]
     parts: list[Share]
-    #: The first 50, unless the file is a plain state dict.
+    #: Empty for a plain state dict. `summarize` gives only the first 50.
     top_level: list[TopLevelKey]
     architecture: Architecture | None
     training: Training | None
@@ -67,17 +71,23 @@ class Inspection:
     metadata: Mapping[str, str]
     findings: tuple[Finding, ...]
     tensors: list[TensorInfo] | None = None
+    #: How many tensors do not hold the values that their dtype and shape suggest, by reason.
+    unread: Mapping[str, int] | None = None
 
 
 def inspect(path: files.AnyPath, filter: str | None = None) -> Inspection:
     """`filter` is a glob that the listed tensors' names must match; the counts cover all of them."""
-    summary, tensors, tied = _survey(os.fspath(path))
+    summary, checkpoint, tied = _survey(os.fspath(path))
     listing = [
-        TensorInfo(name, tensor.dtype, tensor.shape, tied.get(name))
-        for name, tensor in tensors.items()
+        TensorInfo(name, tensor.dtype, tensor.shape, tied.get(name), _scheme(tensor))
+        for name, tensor in checkpoint.tensors.items()
         if filter is None or fnmatchcase(name, filter)
     ]
-    return replace(summary, tensors=listing)
+    return replace(summary, tensors=listing, top_level=_top_level(checkpoint, None))
+
+
+def _scheme(tensor: Tensor) -> str | None:
+    return tensor.quantization.scheme if tensor.quantization else None
 
 
 def summarize(path: files.AnyPath) -> Inspection:
@@ -87,7 +97,7 @@ def summarize(path: files.AnyPath) -> Inspection:
 
 class _Survey(NamedTuple):
     summary: Inspection
-    tensors: Mapping[str, Tensor]
+    checkpoint: Checkpoint
     tied: Mapping[str, str]
 
 
@@ -105,7 +115,7 @@ def _survey(path: str) -> _Survey:
 def _take_survey(path: str) -> _Survey:
     checkpoint = formats.bundled(main := formats.read(path))
     tally = Tally(checkpoint.tensors)
-    return _Survey(_summary(checkpoint, main, tally), checkpoint.tensors, tally.tied)
+    return _Survey(_summary(checkpoint, main, tally), checkpoint, tally.tied)
 
 
 _kept_survey = cached(16)(_take_survey)
@@ -126,7 +136,7 @@ def _summary(checkpoint: Checkpoint, main: Checkpoint, tally: Tally) -> Inspecti
         files=checkpoint.files,
         dtypes=dtypes,
         parts=_adapter_parts(main, tally) if adapter else tally.by_part(checkpoint),
-        top_level=_top_level(checkpoint),
+        top_level=_top_level(checkpoint, _MOST_KEYS),
         architecture=None if adapter else architecture(checkpoint),
         training=progress,
         adapter=adapter,
@@ -134,7 +144,14 @@ def _summary(checkpoint: Checkpoint, main: Checkpoint, tally: Tally) -> Inspecti
         refused_globals=checkpoint.refused_globals,
         metadata=checkpoint.metadata,
         findings=findings,
+        unread=_unread_counts(checkpoint) or None,
     )
+
+
+def _unread_counts(checkpoint: Checkpoint) -> dict[str, int]:
+    """A quantized type of its own, such as `Q4_K`, already says what it is."""
+    misleading = (tensor for tensor in checkpoint.tensors.values() if tensor.layout not in ("dense", "quantized"))
+    return dict(Counter(filter(None, map(why_unread, misleading))))
 
 
 def _adapter_parts(main: Checkpoint, tally: Tally) -> list[Share]:
@@ -155,20 +172,20 @@ def _kind(checkpoint: Checkpoint, progress: Training | None) -> str:
         ("Training checkpoint", progress),
         ("TorchScript model", checkpoint.format == "torchscript"),
         ("Pickled model", isinstance(root, Branch) and root.kind == "module"),
-        ("Model", checkpoint.config or checkpoint.format == "gguf"),
+        ("Model", checkpoint.config or checkpoint.is_gguf),
         ("Tensor", isinstance(root, Tensor)),
         ("Saved object", not checkpoint.tensors and checkpoint.format != "safetensors"),
     )
     return next((kind for kind, applies in kinds if applies), "Weights")
 
 
-def _top_level(checkpoint: Checkpoint) -> list[TopLevelKey]:
+def _top_level(checkpoint: Checkpoint, most: int | None) -> list[TopLevelKey]:
     root = checkpoint.root
     if not isinstance(root, Branch) or checkpoint.parts or checkpoint.companions:
         return []
     if all(isinstance(child, Tensor) for child in root.children.values()):
         return []
-    return [TopLevelKey(str(key), _held(child)) for key, child in islice(root.children.items(), _MOST_KEYS)]
+    return [TopLevelKey(str(key), _held(child)) for key, child in islice(root.children.items(), most)]
 
 
 def _held(node: Node) -> str:
@@ -199,6 +216,8 @@ def facts(summary: Inspection) -> Iterator[tuple[str, str]]:
         yield "Architecture", str(summary.architecture)
     if summary.training:
         yield "Training", str(summary.training)
+    if summary.unread:
+        yield "Not read", listed(f"{counted(count, 'tensor')} ({why})" for why, count in summary.unread.items())
     if summary.tied_count:
         yield "Tied", f"{counted(summary.tied_count, 'tensor is', 'tensors are')} the same as another, and counted once"
     if len(summary.files) > 1 and summary.format != "sharded" and not summary.architecture:

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from weightlint import adapters
-from weightlint.formats import data
+from weightlint.formats import coverage, data
 from weightlint.formats.checkpoint import Tensor
 from weightlint.records import Finding, serious
 from weightlint.runtime.files import AnyPath
 from weightlint.values import effect, sources, text
 from weightlint.values.moments import Moments, measure
+from weightlint.values.non_finite import findings as non_finite_findings
 from weightlint.values.training import untrained
 from weightlint.wording import counted, listed, quoted
 
@@ -44,7 +45,7 @@ def stats(path: AnyPath, filter: str | None = None) -> Statistics:
     """Statistics for each tensor, or for those whose names match the glob `filter`."""
     with data.unchanging():
         checkpoint = sources.read(path)
-        chosen = sources.matching(checkpoint.tensors, filter)
+        chosen = sources.matching(coverage.contents(checkpoint), filter)
         tensors = described(chosen, measure(chosen.values()))
         findings = [*serious(checkpoint.findings), *non_finite(tensors, checkpoint.path)]
         if filter or not adapters.modules(checkpoint):
@@ -66,14 +67,8 @@ def described(
 
 
 def non_finite(tensors: Sequence[TensorStatistics], path: str) -> list[Finding]:
-    broken = [f"{quoted(t.name)} ({text.non_finite(t.nan or 0, t.inf or 0)})" for t in tensors if t.nan or t.inf]
-    if not broken:
-        return []
-    message = (
-        f"NaN or infinity in {len(broken):,} of {counted(len(tensors), 'tensor')}: {listed(broken)}. "
-        "Unless that is a mask, the run diverged or a cast overflowed: go back to an earlier checkpoint."
-    )
-    return [Finding("non-finite", "warning", message, path)]
+    counts = {tensor.name: (tensor.nan or 0, tensor.inf or 0) for tensor in tensors}
+    return non_finite_findings(counts, path)
 
 
 def summary(tensors: Sequence[TensorStatistics]) -> list[str]:
@@ -81,7 +76,8 @@ def summary(tensors: Sequence[TensorStatistics]) -> list[str]:
     reasons = {tensor.name: tensor.unread for tensor in tensors if tensor.unread}
     sentences = []
     if (read := len(tensors) - len(reasons)) and not any(tensor.nan or tensor.inf for tensor in tensors):
-        sentences.append(f"No NaN or infinity in {counted(read, 'tensor')}.")
+        which = f"{read:,} of {counted(len(tensors), 'tensor')}" if reasons else counted(read, "tensor")
+        sentences.append(f"No NaN or infinity in {which}.")
     if blank := [quoted(tensor.name) for tensor in tensors if tensor.min == tensor.max == 0 and tensor.shape]:
         sentences.append(f"All zero: {listed(blank, 2)}.")
     return [*sentences, *text.unread_notes(reasons, "read as numbers")]

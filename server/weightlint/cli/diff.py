@@ -5,7 +5,7 @@ import shlex
 
 from weightlint.api.difference import Change, Comparison, by_size, comparison
 from weightlint.cli import output
-from weightlint.records import has_error
+from weightlint.values import text
 from weightlint.values.text import figure, percent
 from weightlint.wording import printable
 
@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
         output.print_json(compared.difference)
     else:
         _print(compared, options.limit)
-    return int(compared.differs or has_error(compared.difference.findings))
+    return int(not compared.difference.identical)
 
 
 def _print(compared: Comparison, limit: int) -> None:
@@ -43,6 +43,10 @@ def _print(compared: Comparison, limit: int) -> None:
         if names:
             print()
             output.print_table([[name, compared.side_by_side(name)] for name in names], (title, ""), limit=limit)
+    if found.other_changes:
+        print()
+        rows = [[change.name, *text.contrasted(change.a, change.b)] for change in found.other_changes]
+        output.print_table(rows, ("setting", "A", "B"), limit=limit)
     output.print_findings(found.findings)
 
 

@@ -72,8 +72,14 @@ def _print_tensors(tensors: list[TensorInfo], pattern: str | None, limit: int) -
         hint = "" if tensors or "*" in pattern else f" A glob matches the whole name: try {quoted(f'*{pattern}*')}."
         print(f"\n{counted(len(tensors), 'tensor matches', 'tensors match')} {quoted(pattern)}.{hint}")
     shown = tensors[: limit or None]
-    rows = [[t.name, t.dtype, shape_text(t.shape), f"= {t.tied_to}" if t.tied_to else ""] for t in shown]
+    rows = [[t.name, t.dtype, shape_text(t.shape), _remark(t)] for t in shown]
     _section(rows + [[]] * (len(tensors) - len(shown)), ("Tensor", "Dtype", "Shape", ""), limit=limit)
+
+
+def _remark(tensor: TensorInfo) -> str:
+    if tensor.tied_to:
+        return f"= {tensor.tied_to}"
+    return tensor.quantization or ""
 
 
 def _section(

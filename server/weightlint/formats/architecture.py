@@ -53,7 +53,7 @@ class Architecture:
         if self.key_value_heads == self.heads:
             del figures["key_value_heads"]
         phrases = [_PHRASES[key].format(figure) for key, figure in figures.items() if figure]
-        quantized = [f"quantised by {self.quantization}"] if self.quantization else []
+        quantized = [f"quantized by {self.quantization}"] if self.quantization else []
         return " · ".join([self.name, *phrases, *quantized]).replace("· 1 layers", "· 1 layer")
 
 

@@ -93,9 +93,6 @@ class Checkpoint:
     root: Node | None = None
     #: Every tensor under its dotted name, in the file's order.
     tensors: Mapping[str, Tensor] = field(default_factory=dict)
-    #: Each run of numbers in the file, where a reader cannot promise that the tree shows them all. Whatever the tree
-    #: lacks of these is still in `coverage.contents`, so a reader's blind spot cannot pass for sameness.
-    stored: tuple[Tensor, ...] = ()
     metadata: Mapping[str, str] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     #: The weight files that were read, and their bytes in all.
@@ -113,3 +110,13 @@ class Checkpoint:
     parts: Mapping[str, "Checkpoint"] = field(default_factory=dict)
     #: What loads beside an adapter, by file name. Its findings are among these; its tensors only in `bundled`.
     companions: Mapping[str, "Checkpoint"] = field(default_factory=dict)
+    #: Each run of numbers in the file, where a reader cannot promise that the tree shows them all. Whatever the tree
+    #: lacks of these is still in `coverage.contents`, so a reader's blind spot cannot pass for sameness.
+    stored: tuple[Tensor, ...] = ()
+    #: Where the whole of a value lies that `metadata` has only a sketch of, such as a vocabulary.
+    abridged_metadata: Mapping[str, Storage] = field(default_factory=dict)
+
+    @property
+    def is_gguf(self) -> bool:
+        """In one file, or split."""
+        return self.format == "gguf" or (self.format == "sharded" and "split.count" in self.metadata)

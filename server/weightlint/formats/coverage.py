@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 from weightlint.formats.checkpoint import Branch, Checkpoint, Layout, Node, Plain, Tensor
 
+#: How the names begin that `unnamed` makes up.
+UNNAMED = "(unnamed tensor "
 _REASONS: dict[Layout, str] = {
     "sparse": "sparse",
     "quantized": "quantized",
@@ -51,7 +53,7 @@ def unnamed(checkpoint: Checkpoint) -> dict[str, Tensor]:
     in_tree = [*checkpoint.tensors.values(), *arrays(checkpoint.root).values()]
     reached = {tensor.storage or tensor for tensor in in_tree}
     rest = [tensor for tensor in checkpoint.stored if (tensor.storage or tensor) not in reached]
-    return {f"(unnamed tensor {number})": tensor for number, tensor in enumerate(rest, 1)}
+    return {f"{UNNAMED}{number})": tensor for number, tensor in enumerate(rest, 1)}
 
 
 def add_distinct(tensors: dict[str, Tensor], more: dict[str, Tensor]) -> None:

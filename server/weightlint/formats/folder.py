@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,8 @@ from weightlint.wording import listed, quoted
 _PIPELINE_INDEX = "model_index.json"
 _CONFIG, _ADAPTER_CONFIG = "config.json", "adapter_config.json"
 _ADAPTER_STEM = names.STEMS[0]
+#: A folder such as `2_Dense`, in which sentence-transformers keeps a later layer.
+_NUMBERED_MODULE = re.compile(r"\d+_[A-Z]")
 
 
 def is_model_folder(path: files.AnyPath) -> bool:
@@ -37,6 +40,20 @@ def read_model(path: str, disk: Disk) -> Checkpoint:
         return _with_configs(read_index(path, disk) if names.is_shard_index(path) else read_whole(path, disk), disk)
     entries = disk.entries(path)
     return _read_pipeline(path, disk) if _PIPELINE_INDEX in entries else _read_folder(path, entries, disk)
+
+
+def side_files(checkpoint: Checkpoint) -> list[str]:
+    """The weight files in a model's folder that are not read with it, and are neither copies of it nor a trainer's."""
+    entries = files.entries(checkpoint.path) if files.is_dir(checkpoint.path) else []
+    read = {os.path.basename(path) for path in checkpoint.files}
+    others = []
+    for name in entries:
+        if _NUMBERED_MODULE.match(name):
+            inner = files.entries(os.path.join(checkpoint.path, name))
+            others += [f"{name}/{file}" for file in _weight_files(inner)]
+        elif name not in read and _weight_files([name]) and not (_is_standard(name) or names.is_shard_index(name)):
+            others.append(name)
+    return others
 
 
 def _weight_files(entries: list[str]) -> list[str]:

@@ -68,11 +68,15 @@ def read(source: Source) -> Checkpoint:
         raise Fault("corrupt", f"{fact} Download it again, or convert the model with a current llama.cpp.")
     limits.GGUF_ENTRIES.check(max(tensor_count, pair_count))
     values: dict[str, Any] = {}
+    abridged = {}
     records = []
     try:
         for _ in range(pair_count):
             key = header.string()
+            start, abridgements = header.position, header.abridgements
             values[key] = header.value(*header.numbers("I"))
+            if header.abridgements > abridgements:
+                abridged[key] = Storage(source.location, start, header.position - start)
         for _ in range(tensor_count):
             records.append(header.record())
     except Fault as fault:
@@ -89,7 +93,7 @@ def read(source: Source) -> Checkpoint:
     metadata = {
         key: value if type(value) is str else json.dumps(value, ensure_ascii=False) for key, value in values.items()
     }
-    return Checkpoint(source.path, "gguf", state_dict(tensors), metadata=metadata)
+    return Checkpoint(source.path, "gguf", state_dict(tensors), metadata=metadata, abridged_metadata=abridged)
 
 
 def _check_layout(tensors: dict[str, Tensor], record_count: int, source: Source) -> None:
@@ -109,6 +113,8 @@ def _check_layout(tensors: dict[str, Tensor], record_count: int, source: Source)
 class _Header:
     def __init__(self, source: Source) -> None:
         self._source, self.position, self._items = source, len(b"GGUF"), 0
+        #: How many long strings and arrays have been stepped over.
+        self.abridgements = 0
         self._big_endian = source.read(self.position, 2) == b"\0\0"
         self._order = ">" if self._big_endian else "<"
 
@@ -124,6 +130,8 @@ class _Header:
 
     def string(self) -> str:
         (size,) = self.numbers("Q")
+        if size > _KEPT_BYTES:
+            self.abridgements += 1
         return self._source.read(self._advance(size), min(size, _KEPT_BYTES)).decode(errors="replace")
 
     def value(self, kind: int, depth: int = 0) -> Any:
@@ -143,6 +151,7 @@ class _Header:
         limits.GGUF_NESTING.check(depth)
         if count <= _SHOWN_ITEMS:
             return [self.value(kind, depth) for _ in range(count)]
+        self.abridgements += 1
         if kind == _STRING:
             self._step_over_strings(count)
         elif kind in _VALUE_CODES:

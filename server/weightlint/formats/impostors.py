@@ -7,16 +7,19 @@ from weightlint.wording import file_size, quoted
 
 _UNPACK = "Unpack it first."
 _ITS_OWN = "Open it with the library that wrote it."
-#: First bytes, what that is, and the remedy.
+#: Sound files of weights, of kinds that are not read. First bytes, what that is, and the remedy.
+_UNSUPPORTED = (
+    (b"\x89HDF", "an HDF5 file, as Keras writes", _ITS_OWN),
+    (b"\x93NUMPY", "a NumPy array", "Open it with `numpy.load`."),
+    ((b"lmgg", b"fmgg", b"tjgg"), "a GGML file, the format before GGUF", _ITS_OWN),
+)
+#: Likewise for what holds no weights as it stands.
 _OTHER_FORMATS = (
     (b"\x1f\x8b", "a gzip archive", _UNPACK),
     (b"\xfd7zXZ", "an xz archive", _UNPACK),
     (b"7z\xbc\xaf", "a 7-Zip archive", _UNPACK),
     (b"Rar!", "a RAR archive", _UNPACK),
     (b"\x28\xb5\x2f\xfd", "a Zstandard archive", _UNPACK),
-    (b"\x89HDF", "an HDF5 file, as Keras writes", _ITS_OWN),
-    (b"\x93NUMPY", "a NumPy array", "Open it with `numpy.load`."),
-    ((b"lmgg", b"fmgg", b"tjgg"), "a GGML file, the format before GGUF", _ITS_OWN),
     ((b"\x89PNG", b"\xff\xd8\xff"), "an image", "Download the model itself, not its preview."),
     (b"\x00\x05\x16\x07", "the attributes that macOS keeps beside a file", "Delete it."),
 )
@@ -35,6 +38,9 @@ def check_is_no_placeholder(head: bytes, size: int) -> None:
 
 def identify(head: bytes) -> Fault:
     """For the first bytes of a file that no reader takes."""
+    for magic, what, remedy in _UNSUPPORTED:
+        if head.startswith(magic):
+            return Fault("unsupported-format", f"is {what}, which weightlint does not read. {remedy}")
     for magic, what, remedy in _OTHER_FORMATS:
         if head.startswith(magic):
             return Fault("not-a-model", f"is {what}, not a weight file that weightlint reads. {remedy}")

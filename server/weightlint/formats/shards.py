@@ -71,7 +71,8 @@ def _read_shards(path: str, names: Sequence[str], disk: Disk) -> tuple[dict[str,
         missing = Fault("missing-shard", f"{fact} The download or copy did not finish. Run it again to fetch the rest.")
         whole = replace(whole, findings=(missing.finding(path), *whole.findings))
     metadata = {key: value for shard in reversed(shards.values()) for key, value in shard.metadata.items()}
-    return shards, replace(whole, metadata=metadata)
+    abridged = {key: place for shard in reversed(shards.values()) for key, place in shard.abridged_metadata.items()}
+    return shards, replace(whole, metadata=metadata, abridged_metadata=abridged)
 
 
 def combined(path: str, kind: Format, children: Mapping[str | int, Node], pieces: Sequence[Checkpoint]) -> Checkpoint:

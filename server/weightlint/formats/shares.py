@@ -51,7 +51,13 @@ class Tally:
         return sorted((self.share(*group) for group in groups.items()), key=lambda share: -share.parameter_count)
 
     def by_dtype(self) -> list[Share]:
-        return self.by(lambda name: self._tensors[name].dtype)
+        """A quantized layer's tensors go under its scheme."""
+
+        def label(name: str) -> str:
+            tensor = self._tensors[name]
+            return tensor.quantization.scheme if tensor.quantization else tensor.dtype
+
+        return self.by(label)
 
     def by_part(self, checkpoint: Checkpoint) -> list[Share]:
         """Top-level names. One that holds most of a state dict, as `model` does, is split down to its layer list."""

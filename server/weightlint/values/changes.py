@@ -23,10 +23,23 @@ class Distance(NamedTuple):
     non_finite: int = 0
     #: Bytes differ that cannot be read as numbers.
     opaque: bool = False
+    #: What each side holds, whether or not it differs.
+    old_nan: int = 0
+    old_inf: int = 0
+    new_nan: int = 0
+    new_inf: int = 0
 
     @property
     def changed(self) -> bool:
         return bool(self.largest or self.non_finite or self.opaque)
+
+    @property
+    def non_finite_sides(self) -> str:
+        """Which hold NaN or infinity: `the first`, `the second`, `both`, or nothing."""
+        in_old, in_new = self.old_nan or self.old_inf, self.new_nan or self.new_inf
+        if in_old:
+            return "both" if in_new else "the first"
+        return "the second" if in_new else ""
 
 
 def compare(pairs: Collection[Subject]) -> dict[Subject, Distance | data.NoData]:
@@ -39,8 +52,10 @@ def compare(pairs: Collection[Subject]) -> dict[Subject, Distance | data.NoData]
 
 def _compare_each(pairs: Collection[Subject]) -> dict[Subject, Distance | data.NoData]:
     """Most pairs are identical or differ from their first bytes, so a pass over bytes alone comes first."""
-    twins = {pair: tuple(map(_as_bytes, pair)) for pair in pairs if pair[0].dtype == pair[1].dtype}
-    swept = sweep("Comparing bytes", [pair for pair in twins.values() if pair[0].shape == pair[1].shape], _same_bytes)
+    twins = {pair: tuple(map(_as_bytes, pair)) for pair in pairs if _stored_alike(*pair)}
+    swept = sweep(
+        "Comparing bytes", [pair for pair in twins.values() if pair[0].shape == pair[1].shape], _same_and_finite
+    )
     sameness = {pair: all(same) for pair, twin in twins.items() if isinstance(same := swept.get(twin), list)}
     found: dict[Subject, Distance | data.NoData] = {pair: Distance() for pair, same in sameness.items() if same}
     for pair, pieces in sweep("Comparing values", [pair for pair in pairs if pair not in found], _distance).items():
@@ -51,20 +66,30 @@ def _compare_each(pairs: Collection[Subject]) -> dict[Subject, Distance | data.N
     return found
 
 
+def _stored_alike(old: Tensor, new: Tensor) -> bool:
+    return (old.dtype, old.layout) == (new.dtype, new.layout)
+
+
 def _as_bytes(tensor: Tensor) -> Tensor:
     """A type that torch lacks, such as a GGUF block, has all that it means in its bytes. torch's keep scales apart."""
-    if tensor.dtype in ITEM_SIZES or tensor.storage is None:
+    if tensor.dtype in ITEM_SIZES or tensor.storage is None or not tensor.storage.size:
         return tensor
     return Tensor("uint8", (tensor.storage.size,), tensor.storage)
 
 
-def _same_bytes(reader: data.Reader, old: Tensor, new: Tensor) -> bool:
+def _same_and_finite(reader: data.Reader, old: Tensor, new: Tensor) -> bool:
+    """Equal bytes that may hold a NaN are left to the pass over values, which counts those."""
+    if old.layout not in ("dense", "packed"):
+        numbers.require_numbers(old)
     if old.elements > numbers.BLOCK:
         # A first look spares a changed tensor a whole block's read.
         corner = next(data.boxes(old.shape, 256))
         if not _equal(reader.read(data.view(old, corner)), reader.read(data.view(new, corner))):
             return False
-    return all(_equal(*pair) for pair in numbers.blocks(reader, old, new))
+    for left, right in numbers.blocks(reader, old, new):
+        if not _equal(left, right) or (old.layout == "dense" and not numbers.all_finite(left, old.dtype)):
+            return False
+    return True
 
 
 def _equal(old: memoryview, new: memoryview) -> bool:
@@ -117,11 +142,12 @@ def _in_float64(before: Array, after: Array) -> Distance:
         return Distance(*_extent(gaps.astype(np.float64)), _extent(np.abs(before.astype(np.float64)))[1])
     wide = np.complex128 if "c" in (before.dtype.kind, after.dtype.kind) else np.float64
     old, new = before.astype(wide), after.astype(wide)
-    non_finite = 0
+    non_finite, held = 0, []
     if not (finite := np.isfinite(old) & np.isfinite(new)).all():
         non_finite = int(np.count_nonzero(~(finite | (old == new) | (np.isnan(old) & np.isnan(new)))))
+        held = [int(np.count_nonzero(test(side))) for side in (old, new) for test in (np.isnan, np.isinf)]
         old, new = old[finite], new[finite]
-    return Distance(*_extent(np.abs(new - old)), _extent(np.abs(old))[1], non_finite)
+    return Distance(*_extent(np.abs(new - old)), _extent(np.abs(old))[1], non_finite, False, *held)
 
 
 def _extent(sizes: Array) -> tuple[float, float]:
@@ -134,5 +160,5 @@ def _extent(sizes: Array) -> tuple[float, float]:
 
 
 def _merged(parts: Sequence[Distance]) -> Distance:
-    largest, norms, old_norms, non_finite, _ = zip(*parts, strict=True)
-    return Distance(max(largest), math.hypot(*norms), math.hypot(*old_norms), sum(non_finite))
+    largest, norms, old_norms, non_finite, _, *held = zip(*parts, strict=True)
+    return Distance(max(largest), math.hypot(*norms), math.hypot(*old_norms), sum(non_finite), False, *map(sum, held))

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from weightlint.formats.checkpoint import Branch, Node, Plain, Tensor
 from weightlint.values import layers
+from weightlint.values.changes import Distance
+from weightlint.values.settings import OtherChange
 from weightlint.wording import counted, listed, quoted, short_dtype
 
 _ENTRIES_NAMED = 2
@@ -38,8 +40,21 @@ def _which(moved: Sequence[str], same: Sequence[str], noun: str) -> str:
     return f"{count} changed; the others are identical."
 
 
-def non_finite(names: Sequence[str]) -> str:
-    return f"NaN or infinity came or went in {listed(map(quoted, names), 2)}." if names else ""
+def non_finite(distances: Mapping[str, Distance]) -> str:
+    by_side: dict[str, list[str]] = {}
+    for name, distance in distances.items():
+        if sides := distance.non_finite_sides:
+            by_side.setdefault(sides, []).append(quoted(name))
+    sentences = []
+    for sides, names in by_side.items():
+        subject = "Both have" if sides == "both" else f"Only {sides} has"
+        sentences.append(f"{subject} NaN or infinity in {listed(names, 2)}.")
+    return " ".join(sentences)
+
+
+def settings(changes: Sequence[OtherChange]) -> str:
+    names = [quoted(change.name) for change in changes]
+    return f"Outside the tensors, {listed(names)} changed." if names else ""
 
 
 def keys(groups: Mapping[str, Sequence[str]]) -> str:
@@ -72,6 +87,11 @@ def _entry(name: str, old: Plain, new: Plain) -> str:
     return f"{quoted(name)} from {before} to {after}"
 
 
+def _has_moved(old: Plain, new: Plain) -> bool:
+    """An array is compared with the tensors. By `repr`, a NaN is itself."""
+    return not (old.content or new.content) and repr(old) != repr(new)
+
+
 def _moved_entries(old: Node, new: Node) -> Iterator[tuple[str, Plain, Plain]]:
     """The shallowest first."""
     waiting = deque([("", old, new)])
@@ -80,5 +100,5 @@ def _moved_entries(old: Node, new: Node) -> Iterator[tuple[str, Plain, Plain]]:
         if isinstance(before, Branch) and isinstance(after, Branch):
             shared = (key for key in after.children if key in before.children)
             waiting += ((f"{name}.{key}", before.children[key], after.children[key]) for key in shared)
-        elif isinstance(before, Plain) and isinstance(after, Plain) and repr(before) != repr(after):  # NaN is itself.
+        elif isinstance(before, Plain) and isinstance(after, Plain) and _has_moved(before, after):
             yield name[1:], before, after

@@ -20,6 +20,8 @@ BLOCK = 2**19
 PACKED = "float4_e2m1fn_x2"
 
 _REAL = re.compile(r"bool|u?int(8|16|32|64)|b?float.*")
+#: From these bit patterns up, sign aside, a float is infinite or NaN.
+_FIRST_NON_FINITE = {"bfloat16": 0x7F80, "float16": 0x7C00, "float8_e4m3fn": 0x7F, "float8_e5m2": 0x7C}
 
 
 def require_numbers(tensor: Tensor) -> None:
@@ -43,6 +45,17 @@ def decode(content: memoryview, dtype: str, room: Array | None = None) -> Array:
     else:  # Looking up takes a third of the time of converting.
         _meanings(dtype).take(patterns, out=wide, mode="wrap")
     return wide
+
+
+def all_finite(content: memoryview, dtype: str) -> bool:
+    """From the bit patterns where it can, which is many times quicker than decoding."""
+    if not content or not dtype.startswith(("float", "bfloat", "complex")):
+        return True
+    if first := _FIRST_NON_FINITE.get(dtype):
+        width = data.item_size(dtype)
+        positive, negative = np.frombuffer(content, f"i{width}").max(), np.frombuffer(content, f"u{width}").max()
+        return int(positive) < first and int(negative) < first + 2 ** (8 * width - 1)
+    return bool(np.isfinite(decode(content, "float16" if dtype == "complex32" else dtype)).all())
 
 
 @cache

@@ -12,7 +12,17 @@ _SLICE = re.compile(f"{_NUMBER}:{_NUMBER}(?::{_NUMBER})?")
 
 
 def parse(text: str, shape: Sequence[int]) -> Box:
-    """As numpy reads it, except that an index keeps its axis and steps go forwards."""
+    """As numpy reads it, except that steps go forwards. An index is a range of one position."""
+    return tuple(_taken(item, size) for item, size in zip(_items(text, shape), shape, strict=True))
+
+
+def sliced_shape(text: str, shape: Sequence[int]) -> tuple[int, ...]:
+    """As numpy gives it: an index drops its axis."""
+    return tuple(len(_taken(item, size)) for item, size in zip(_items(text, shape), shape, strict=True) if ":" in item)
+
+
+def _items(text: str, shape: Sequence[int]) -> list[str]:
+    """An index or a range for each axis."""
     items = [item.strip() for item in text.strip().removeprefix("[").removesuffix("]").replace("…", "...").split(",")]
     if not items[-1]:
         items.pop()
@@ -22,7 +32,7 @@ def parse(text: str, shape: Sequence[int]) -> Box:
     before, after = items[:at], items[at + 1 :]
     if (spare := len(shape) - len(before) - len(after)) < 0:
         raise UsageError(f"This tensor has {counted(len(shape), 'axis', 'axes')}, and the slice has more.")
-    return tuple(_taken(item, size) for item, size in zip([*before, *[":"] * spare, *after], shape, strict=True))
+    return [*before, *[":"] * spare, *after]
 
 
 def spelt(taken: range) -> str:

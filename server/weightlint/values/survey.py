@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
 
-from weightlint.formats import data
+from weightlint.formats import coverage, data
 from weightlint.formats.checkpoint import Tensor
 from weightlint.runtime.cache import cached
 from weightlint.values import layers, memory, sources
@@ -21,10 +21,11 @@ _FEWEST_PEERS = 4
 class Survey:
     def __init__(self, path: str) -> None:
         self.checkpoint = sources.read(path)
+        self.tensors = coverage.contents(self.checkpoint)
         self.measured: dict[Tensor, Moments | data.NoData] = {}
         #: The names found so far to hold NaN or infinity.
         self.broken: frozenset[str] = frozenset()
-        self._waiting = deque(_batches(dict.fromkeys(self.checkpoint.tensors.values())))
+        self._waiting = deque(_batches(dict.fromkeys(self.tensors.values())))
         self.batches_done = 0
 
     @property
@@ -46,11 +47,11 @@ class Survey:
         self.measured.update(batch)
         broken = {tensor for tensor, found in batch.items() if isinstance(found, Moments) and found.nan + found.inf}
         if broken:
-            self.broken |= {name for name, tensor in self.checkpoint.tensors.items() if tensor in broken}
+            self.broken |= {name for name, tensor in self.tensors.items() if tensor in broken}
 
     def moments(self, name: str) -> Moments | None:
         """None for a name that is no tensor, is not read yet, or cannot be read."""
-        tensor = self.checkpoint.tensors.get(name)
+        tensor = self.tensors.get(name)
         found = self.measured.get(tensor) if tensor else None
         return found if isinstance(found, Moments) else None
 

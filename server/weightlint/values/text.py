@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from weightlint.wording import listed, quoted
+from weightlint.wording import listed, quoted, shortened
 
 
-def figure(value: float | None) -> str:
-    """Four significant digits; a dash where there is no value."""
+def figure(value: float | None, digits: int = 4) -> str:
+    """So many significant digits; a dash where there is no value."""
     if value is None or math.isnan(value):
         return "–"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
 def percent(share: float | None) -> str:
@@ -28,6 +28,21 @@ def leading(values: Sequence[float]) -> str:
 def non_finite(nan: int, inf: int) -> str:
     """`12 NaN, 1 infinite`."""
     return ", ".join(f"{count:,} {word}" for count, word in ((nan, "NaN"), (inf, "infinite")) if count)
+
+
+def contrasted(a: str | None, b: str | None, width: int = 48) -> tuple[str, str]:
+    """Two settings for a table. Long ones, such as chat templates, are shown from just before where they part."""
+    start = 0
+    if a is not None and b is not None and max(len(a), len(b)) > width:
+        shared = next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+        start = max(shared - width // 3, 0)
+
+    def excerpt(value: str | None) -> str:
+        if value is None:
+            return "(not set)"
+        return ("…" if start else "") + shortened(value[start:], width)
+
+    return excerpt(a), excerpt(b)
 
 
 def unread_notes(reasons: Mapping[str, str], verb: str) -> list[str]:

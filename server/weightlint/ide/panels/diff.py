@@ -8,14 +8,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from weightlint.api.difference import Change, comparison
+from weightlint.formats import coverage
+from weightlint.formats.checkpoint import Tensor
+from weightlint.formats.names import display_name
 from weightlint.ide.panels import request
 from weightlint.ide.views import Cell, Tone, TreePage, TreeQuery
 from weightlint.ide.views.layer_grids import Entry, LayerGrids, layer_grids
 from weightlint.ide.views.tree import Column, Tree
 from weightlint.records import Finding
 from weightlint.runtime.cache import cached
-from weightlint.values import layers
-from weightlint.values.text import figure, percent
+from weightlint.values import layers, sources
+from weightlint.values.settings import OtherChange
+from weightlint.values.text import contrasted, figure, percent
+from weightlint.wording import printable
+
+_MOST_SETTINGS = 50
 
 
 class _Look(NamedTuple):
@@ -27,12 +34,14 @@ class _Look(NamedTuple):
 
 _LOOKS = {
     "identical": _Look("·", "muted", -2),
-    "not compared": _Look("?", "muted", -1),
+    "not compared": _Look("?", "warning", -1),
     "changed": _Look("≠", None),
     "added": _Look("+", "warning"),
     "removed": _Look("−", "warning"),
     "reshaped": _Look("↔", "warning"),
-    "NaN or infinity": _Look("✕", "error", math.inf),
+    "NaN or inf in the first": _Look("✕1", "error", math.inf),
+    "NaN or inf in the second": _Look("✕2", "error", math.inf),
+    "NaN or inf in both": _Look("✕", "error", math.inf),
 }
 
 
@@ -46,6 +55,18 @@ class DiffOverview:
     grids: LayerGrids
     #: What each mark in the grids means.
     marks: str
+    #: What changed outside the tensors: a name, and its two values.
+    settings: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class DiffSide:
+    """Where one side's values for a row are."""
+
+    label: str
+    is_first: bool
+    #: The tensor's name in that file, before any rule.
+    name: str
 
 
 @request
@@ -70,7 +91,34 @@ def overview(uri: Path, other: Path, rules: list[str]) -> DiffOverview:
         difference.findings,
         layer_grids(entries, percent),
         marks,
+        [_setting(change) for change in difference.other_changes[:_MOST_SETTINGS]],
     )
+
+
+def _setting(change: OtherChange) -> tuple[str, str]:
+    return printable(change.name), printable(" → ".join(contrasted(change.a, change.b)))
+
+
+@request
+def sides(uri: Path, other: Path, rules: list[str], name: str) -> list[DiffSide]:
+    """The files that have a row's tensor. The one to look at comes first: the second, unless only the first has NaN."""
+    _, old, new, distances = _compared(uri, other, tuple(rules)).comparison
+    holders = []
+    if name in new:
+        holders.append(DiffSide(f"Second: {printable(display_name(other))}", False, name))
+    if name in old:
+        own_name = _name_before_rules(uri, name, old[name])
+        holders.append(DiffSide(f"First: {printable(display_name(uri))}", True, own_name))
+    if name in distances and distances[name].non_finite_sides == "the first":
+        holders.reverse()
+    return holders
+
+
+def _name_before_rules(path: Path, name: str, tensor: Tensor) -> str:
+    contents = coverage.contents(sources.read(path))
+    if contents.get(name) == tensor:
+        return name
+    return next((own_name for own_name, candidate in contents.items() if candidate == tensor), name)
 
 
 @request
@@ -103,10 +151,14 @@ def tree(uri: Path, other: Path, rules: list[str], query: TreeQuery) -> TreePage
 class _Compared:
     def __init__(self, a: Path, b: Path, rules: Sequence[str]) -> None:
         self.comparison = comparison(a, b, rules, remember=True)
-        found, old, new = self.comparison
+        found, old, new, distances = self.comparison
         self.changes = {change.name: change for change in found.changed}
         self.states = dict.fromkeys([*new, *old], "identical")
-        self.states |= {change.name: "NaN or infinity" if change.non_finite else "changed" for change in found.changed}
+        self.states |= dict.fromkeys(self.changes, "changed")
+        for name, distance in distances.items():
+            # An infinity that both sides share is a mask, and no news.
+            if distance.non_finite or distance.new_nan:
+                self.states[name] = f"NaN or inf in {distance.non_finite_sides}"
         self.states |= {entry.name: "not compared" for entry in found.unread}
         for state, names in ("added", found.added), ("removed", found.removed), ("reshaped", found.reshaped):
             self.states |= dict.fromkeys(names, state)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from weightlint.formats import data
+from weightlint.formats import coverage, data
 from weightlint.formats.checkpoint import Tensor
 from weightlint.ide.panels import request
 from weightlint.ide.views import Cell, Grid, Tone
@@ -58,9 +58,11 @@ def picture(
             spread = histogram("Histogram (logarithmic)", *pictures.histogram(part, moments), log=True)
         drawable = part.elements > 1 and part.dtype != numbers.PACKED
         heat_map = drawn(tensor, box, *_axes(part.shape, down, across)) if drawable else None
-    axes = [f"axis {axis} ({size:,})" for axis, size in enumerate(part.shape)] if len(part.shape) > 2 else []
+    shape = slicing.sliced_shape(slice, tensor.shape)
+    axes = [f"axis {axis} ({size:,})" for axis, size in enumerate(part.shape)] if len(shape) > 2 else []
     facts = [(short_dtype(tensor.dtype), shape_text(tensor.shape))]
-    facts += [("Slice", shape_text(part.shape))] if part.shape != tensor.shape else []
+    if shape != tensor.shape:
+        facts.append(("Slice", shape_text(shape) if shape else "one value"))
     return TensorPicture([*facts, *_facts(moments)], axes, spread, heat_map)
 
 
@@ -93,7 +95,8 @@ def page(uri: str | Path, name: str, slice: str = "", down: int = 0, across: int
 
 
 def _sliced(uri: str | Path, name: str, slice: str) -> tuple[Tensor, data.Box]:
-    if (tensor := sources.read(uri).tensors.get(name)) is None:
+    checkpoint = sources.read(uri)
+    if (tensor := checkpoint.tensors.get(name) or coverage.contents(checkpoint).get(name)) is None:
         raise UsageError(f"There is no tensor {quoted(name)}.")
     return tensor, slicing.parse(slice, tensor.shape)
 

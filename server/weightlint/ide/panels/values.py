@@ -3,9 +3,11 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import starmap
 from pathlib import Path
+from typing import NamedTuple
 
 from weightlint import adapters
 from weightlint.adapters.layout import places
@@ -31,6 +33,7 @@ from weightlint.wording import counted, listed, printable, quoted
 _MAX_LINES = 7
 _MAX_PLOTS = 8
 _MAX_POINTS = 200
+_NON_FINITE = "NaN, inf"
 
 
 @dataclass(frozen=True)
@@ -52,55 +55,78 @@ class ValuesOverview:
 def advance(uri: str | Path, batches: int = 0) -> SurveyStep:
     """Reads one more batch of tensors. The other requests show what has been read so far."""
     survey = survey_of(os.fspath(uri), batches + 1)
-    tensors = survey.checkpoint.tensors.values()
+    tensors = survey.tensors.values()
     done = sum(tensor in survey.measured for tensor in tensors)
     message = f"Read {done:,} of {counted(len(tensors), 'tensor')}"
     return SurveyStep(100 * survey.share_done, message, survey.batches_done)
 
 
 @request
-def tree(uri: str | Path, query: TreeQuery, batches: int = 0) -> TreePage:
+def tree(uri: str | Path, query: TreeQuery, batches: int = 0, narrow: bool = False) -> TreePage:
+    """A `narrow` tree has room for the statistics alone, with fewer digits and the most telling first."""
     survey = survey_of(os.fspath(uri), batches)
-    pooled: dict[tuple[str, int], Moments | None] = {}
+    groups: dict[tuple[str, int], _Group] = {}
 
-    def together(names: Sequence[str]) -> Moments | None:
-        if (key := (names[0], len(names))) not in pooled:
-            known = list(filter(None, map(survey.moments, names)))
-            pooled[key] = merged(known) if known else None
-        return pooled[key]
+    def group(names: Sequence[str]) -> _Group:
+        if (key := (names[0], len(names))) not in groups:
+            groups[key] = _group(survey, names)
+        return groups[key]
 
-    def column(title: str, size: Callable[[Moments], float], spelt: Callable[[float], str] = figure) -> Column:
+    def column(title: str, size: Callable[[Moments], float], spelt: Callable[[float], str]) -> Column:
         def total(names: Sequence[str]) -> str:
-            if found := together(names):
-                return spelt(size(found))
-            return "–" if survey.checkpoint.tensors.get(names[0]) in survey.measured else ""
+            moments, gap = group(names)
+            if moments and gap is None:
+                return spelt(size(moments))
+            if moments and title == _NON_FINITE and size(moments):
+                return f"≥ {spelt(size(moments))}"
+            return gap or ""
 
         def order(name: str) -> float | None:
             found = survey.moments(name)
             return size(found) if found and not math.isnan(size(found)) else None
 
-        return Column(title, 9, lambda name: total([name]), total, order, numeric=True)
+        return Column(title, 6 if narrow else 9, lambda name: total([name]), total, order, numeric=True)
 
-    columns = [
-        column("Min", lambda found: found.min),
-        column("Max", lambda found: found.max),
-        column("Mean", lambda found: found.mean),
-        column("Std", lambda found: found.std),
-        column("Zeros", lambda found: found.zeros / (found.total or 1), text.percent),
-        column("NaN, inf", lambda found: found.nan + found.inf, "{:,}".format),
-    ]
-    return key_page(uri, query, columns, lambda name: "error" if name in survey.broken else None, survey.broken)
+    number = partial(figure, digits=2) if narrow else figure
+    low = column("Min", lambda found: found.min, number)
+    high = column("Max", lambda found: found.max, number)
+    mean = column("Mean", lambda found: found.mean, number)
+    std = column("Std", lambda found: found.std, number)
+    zeros = column("Zeros", lambda found: found.zeros / (found.total or 1), text.percent)
+    broken = column(_NON_FINITE, lambda found: found.nan + found.inf, "{:,}".format)
+    columns = [broken, std, low, high, mean, zeros] if narrow else [low, high, mean, std, zeros, broken]
+    page = key_page(uri, query, columns, lambda name: "error" if name in survey.broken else None, survey.broken, narrow)
+    if unread := sum(isinstance(survey.measured.get(tensor), data.NoData) for tensor in survey.tensors.values()):
+        note = f"{counted(unread, 'tensor')} cannot be read; a group with one has no figures"
+        return replace(page, note=f"{page.note} · {note}" if page.note else note)
+    return page
+
+
+class _Group(NamedTuple):
+    #: Of the tensors that were read.
+    moments: Moments | None
+    #: None if that is all of them. Else what stands for a figure: a dash, or nothing while some are yet to be read.
+    gap: str | None
+
+
+def _group(survey: Survey, names: Sequence[str]) -> _Group:
+    results = [survey.measured.get(survey.tensors[name]) for name in names if name in survey.tensors]
+    known = [result for result in results if isinstance(result, Moments)]
+    moments = merged(known) if known else None
+    if len(known) == len(results):
+        return _Group(moments, None)
+    return _Group(moments, "–" if any(isinstance(result, data.NoData) for result in results) else "")
 
 
 @request
 def overview(uri: str | Path, batches: int = 0) -> ValuesOverview:
     survey = survey_of(os.fspath(uri), batches)
-    read = {name: tensor for name, tensor in survey.checkpoint.tensors.items() if tensor in survey.measured}
+    read = {name: tensor for name, tensor in survey.tensors.items() if tensor in survey.measured}
     tensors = statistics.described(read, survey.measured)
     stacks = layers.stacks(name for name in read if survey.moments(name))
     outliers = survey.outliers(stacks.values())
     sentences = statistics.summary(tensors)
-    if unread := len(survey.checkpoint.tensors) - len(read):
+    if unread := len(survey.tensors) - len(read):
         sentences.append(f"Not read yet: {counted(unread, 'tensor')}.")
     if outliers:
         odd = (f"{quoted(name)} (×{ratio:.2g})" for name, ratio in outliers.items())
@@ -123,7 +149,7 @@ def _spread_by_layer(survey: Survey, title: str, stack: layers.Stack, outliers: 
         return max(samples, key=lambda sample: (math.isnan(sample.value), sample.tone is not None))
 
     sizes = {
-        label: survey.checkpoint.tensors[module[min(module)][0]].elements
+        label: survey.tensors[module[min(module)][0]].elements
         for label, module in stack.items()
         if 1 < len(module) <= _MAX_POINTS
     }

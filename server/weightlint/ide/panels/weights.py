@@ -33,6 +33,8 @@ class WeightsOverview:
     sensitive_metadata: list[tuple[str, str]]
     readable: bool
     has_tensors: bool
+    #: Whether it has tensors or arrays.
+    has_values: bool
     is_adapter: bool
     has_tokenizer: bool
     #: The editor to offer for a file that is not weights, such as one of Python's own `.pth` files.
@@ -68,6 +70,7 @@ def overview(uri: str | Path) -> WeightsOverview:
         sensitive_metadata=[entry for entry in metadata if adapters.is_sensitive(*entry)],
         readable=summary.format is not None,
         has_tensors=summary.tensor_count > 0,
+        has_values=summary.tensor_count > 0 or bool(keys_of(uri).with_values),
         is_adapter=summary.adapter is not None,
         has_tokenizer=summary.has_tokenizer,
         reopen=None if summary.format else _other_editor(summary.path),
@@ -111,8 +114,9 @@ def key_page(
     more: Sequence[Column] = (),
     tone: Callable[[str], Tone | None] | None = None,
     apart: frozenset[str] = frozenset(),
+    only_more: bool = False,
 ) -> TreePage:
     """A page of the key tree with `more` columns, which are also asked about keys that hold no tensor."""
     keys = keys_of(uri)
-    page = keys.tree(apart).page(query, [*keys.columns, *more], tone)
-    return replace(page, rows=[row if row.key in keys.tensors else replace(row, inert=True) for row in page.rows])
+    page = keys.tree(apart).page(query, more if only_more else [*keys.columns, *more], tone)
+    return replace(page, rows=[row if row.key in keys.with_values else replace(row, inert=True) for row in page.rows])

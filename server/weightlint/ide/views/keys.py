@@ -16,6 +16,8 @@ class Keys:
     def __init__(self, root: Node | None) -> None:
         self.tensors = formats.flatten(root)
         leaves = _leaves(root) | self.tensors
+        #: The keys whose values can be shown: the tensors, and such leaves as numpy arrays.
+        self.with_values = {key for key, leaf in leaves.items() if isinstance(leaf, Tensor) or leaf.content}
         # Equal cells are shared, since a large file has few kinds of tensor.
         kinds = {(tensor.dtype, tensor.shape) for tensor in self.tensors.values()}
         texts = {(dtype, shape): (short_dtype(dtype), shape_text(shape)) for dtype, shape in kinds}
@@ -23,7 +25,7 @@ class Keys:
             key: texts[leaf.dtype, leaf.shape] if isinstance(leaf, Tensor) else (leaf.type_name, leaf.text)
             for key, leaf in leaves.items()
         }
-        self._elements = {key: tensor.elements for key, tensor in self.tensors.items()}
+        self._elements = {key: tensor.parameters for key, tensor in self.tensors.items()}
         distinct = set(cells.values())
         self._widths = [min(max((len(cell[at]) for cell in distinct), default=0), _WIDEST_COLUMN) for at in (0, 1)]
         self._last: tuple[frozenset[str], Tree] = frozenset(), Tree(cells)
