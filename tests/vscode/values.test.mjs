@@ -2,6 +2,7 @@ import { copyFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { python, useEditor } from "./editor.mjs";
+import { until } from "./workbench.mjs";
 
 const DIVERGED = `
 from safetensors.numpy import load_file, save_file
@@ -41,8 +42,15 @@ test("statistics sort the tree, and a tensor's exact values are a slice away", a
   const first = panel().locator('[role=row][aria-rowindex="2"]', { hasText: "model.layers.1.self_attn.o_proj.weight" });
   await first.click();
   await panel().getByLabel("Slice").fill("[0, :2]");
-  await shown("Slice [1, 2]");
+  await shown("Slice [2]");
   await panel().getByRole("grid", { name: "Values" }).getByText("1234.5").waitFor();
+
+  await editor.code.resize(870, 900); // As wide as half of a split.
+  await button("Close the tensor (Escape)").click();
+  await until("the statistics to be in sight", () =>
+    button("Max").evaluate((heading) => heading.getBoundingClientRect().right <= window.innerWidth),
+  );
+  await editor.code.resize(1400, 900);
 });
 
 test("the plot leads to a NaN, and the heat map to its place, by keyboard", async () => {
@@ -52,7 +60,7 @@ test("the plot leads to a NaN, and the heat map to its place, by keyboard", asyn
   await panel().locator("circle.error").click({ force: true });
   await focused(panel().getByLabel("Slice"));
   await panel().getByRole("application", { name: "Heat map" }).press("Enter");
-  await shown("Slice [1, 1]");
+  await shown("Slice one value");
   expect(await panel().getByLabel("Slice").inputValue()).toBe("[5, 7]");
   await panel().getByRole("grid", { name: "Values" }).press("Escape");
   await focused(panel().getByRole("treegrid"));
@@ -79,7 +87,11 @@ test("VS Code's own Select for Compare leads to what changed, in the order chose
 test("a folder is compared with a file from the Explorer", async () => {
   await editor.code.fromExplorer("base", "weightlint", "Select Weights for Compare");
   await editor.code.fromExplorer("diverged.safetensors", "weightlint", "Compare Weights with Selected");
-  await shown("NaN or infinity came or went in model.layers.2.mlp.up_proj.weight");
+  await shown("Only the second has NaN or infinity in model.layers.2.mlp.up_proj.weight");
+  await panel().getByRole("grid").getByText("✕2").click();
+  await panel().getByRole("complementary", { name: "Tensor" }).getByText("1 NaN").waitFor();
+  await button("First: base").click();
+  await shown("NaN or infinity none");
 });
 
 test("renamed keys compare once the suggested rule is applied, by keyboard", async () => {
