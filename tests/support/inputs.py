@@ -15,6 +15,11 @@ GENERATORS = {
     "formats": "formats/make_checkpoints.py",
     "tokenizers": "tokenizers/make_tokenizers.py",
     "loading": "loading/make_scenarios.py",
+    "verdicts": "cases/make_verdicts.py",
+    "runs": "cases/make_runs.py",
+    "folders": "cases/make_folders.py",
+    "packed": "cases/make_packed.py",
+    "datasets": "cases/make_datasets.py",
 }
 
 
