@@ -165,6 +165,24 @@ GROUPS: dict[str, dict[str, Code]] = {
             "The load always puts tensors on a CUDA device, so it fails on a machine without one.",
             'Load to `"cpu"` and move the model afterwards.'),
     },
+    "Runs": {
+        "weights-not-loaded": Code(
+            "error; info for a file that no model has yet taken",
+            "A file was read for a model, but few or none of its parameters hold the file's values when it is used.",
+            "Fix the key, the filter or the order of steps that the message names."),
+        "optimizer-mismatch": Code(
+            "error; warning where the program catches torch's error and starts afresh",
+            "The saved optimizer covers other parameters than the one that it is loaded into.",
+            "Build the optimizer from the same parameters, in the same order and groups, as when it was saved."),
+        "run-failed": Code(
+            "error",
+            "The command of a dry run failed before it used a model, so its loads were not all examined.",
+            "Fix the error that the message gives. If the script needs its data set first, point it at a small one."),
+        "not-watched": Code(
+            "warning; error where a dry run examined nothing",
+            "The watcher met an error of its own and stepped aside, or never started. Later loads were not examined.",
+            "Keep `PYTHONPATH` in the command's environment, and start Python without `-I`, `-E` or `-S`."),
+    },
     "Fit and convert": {
         "unused-rule": Code(
             "warning",

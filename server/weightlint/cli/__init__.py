@@ -22,6 +22,7 @@ COMMANDS = {
     "convert": "write a new .safetensors with keys renamed or a LoRA converted",
     "stats": "show value statistics for each tensor",
     "diff": "show what changed between two checkpoints",
+    "run": "run a command, and see which parameters really get their values from a file",
     "serve": "run the language server on standard input and output",
 }
 

@@ -1,0 +1,295 @@
+"""Whether a load that a run saw is a fault. `matching/` gives the cause and the repair."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from weightlint.matching.comparison import Keys, compare
+from weightlint.matching.diagnosis import Diagnosis, diagnose
+from weightlint.matching.folding import by_template, summary
+from weightlint.matching.rules import apply
+from weightlint.matching.target import Shape, Target
+from weightlint.records import Severity
+from weightlint.watch.facts import Load, OptimizerLoad, Parameter, Stack
+from weightlint.wording import counted, listed, quoted, shape_text
+
+_HEAD = re.compile(r"head|classif|score|logits|qa_outputs|pooler|^(cls|fc|out|output)\.", re.IGNORECASE)
+#: Fine-tuning often leaves out this many layers for their shapes, such as the first one and the positions.
+_RESIZED_ON_PURPOSE = 3
+
+
+class Verdict(NamedTuple):
+    code: str
+    severity: Severity
+    message: str
+    stack: Stack
+
+
+def judge_load(load: Load, file: str) -> Verdict | None:
+    """`file` is the load's, as the user would write it."""
+    return _Judge(load, quoted(file) if file else "The stream").verdict()
+
+
+def judge_optimizer(load: OptimizerLoad) -> Verdict | None:
+    sizes = [len(group) for group in load["groups"]]
+    saved_sizes = [len(group) for group in load["saved_groups"]]
+    remedy = "Build the optimizer from the same parameters, in the same order, as when it was saved."
+    if sizes != saved_sizes:
+        message = f"The saved optimizer has groups of {shape_text(saved_sizes)} parameters, and this one {sizes}."
+        if load["was_caught"]:
+            return Verdict("optimizer-mismatch", "warning", f"{message} It starts afresh. {remedy}", load["stack"])
+        return Verdict("optimizer-mismatch", "error", f"{message} {remedy}", load["stack"])
+    shapes = [shape for group in load["groups"] for shape in group]
+    saved_shapes = [shape for group in load["saved_groups"] for shape in group]
+    wrong = [
+        (name, shape, saved)
+        for name, shape, saved in zip(load["names"], shapes, saved_shapes, strict=True)
+        if saved is not None and not _may_be_same_state(shape, saved)
+    ]
+    if not wrong:
+        return None
+    name, shape, saved = wrong[0]
+    message = (
+        f"The saved optimizer's state is for other parameters at {len(wrong):,} of {counted(len(shapes), 'place')}: "
+        f"{quoted(name) if name else 'the first'} is {shape_text(shape)}, and gets state of {shape_text(saved)}. "
+        f"torch notices only at the first step. {remedy}"
+    )
+    return Verdict("optimizer-mismatch", "error", message, load["stack"])
+
+
+def _may_be_same_state(shape: Shape, saved: Shape) -> bool:
+    """Sharding optimizers flatten their state."""
+    return math.prod(shape) == math.prod(saved) if len(saved) == 1 else tuple(shape) == tuple(saved)
+
+
+def has_value_from_a_file(parameter: Parameter) -> bool:
+    return parameter["origin"] in ("this", "earlier", "later")
+
+
+def target_of(load: Load) -> Target:
+    shapes: dict[str, Shape | None] = {}
+    for parameter in load["parameters"]:
+        shapes.update(dict.fromkeys(parameter["names"], _shape(parameter["shape"])))
+    shapes.update({name: tuple(shape) for name, shape in load["buffers"].items()})
+    ties = tuple(tuple(parameter["names"]) for parameter in load["parameters"] if len(parameter["names"]) > 1)
+    optional = frozenset(name for name in load["buffers"] if name.endswith("num_batches_tracked"))
+    return Target(shapes, ties, optional, class_name=load["model"])
+
+
+class _Judge:
+    def __init__(self, load: Load, file: str) -> None:
+        self.load = load
+        self.file = file
+        self.model = quoted(load["model"])
+        self.target = target_of(load)
+        self.total = len(load["parameters"])
+        self.loaded = self._with_origin("this", "overwritten")
+        self.unfilled = self._with_origin("initial", "earlier")
+
+    def verdict(self) -> Verdict | None:
+        if self.load["is_fatal"]:
+            return self._refused()
+        if overwritten := self._overwritten():
+            return overwritten
+        if self.load["kind"] == "none":
+            return self._nothing_loaded()
+        if not self.unfilled:
+            return self._deeper_file()
+        if not self.loaded:
+            is_superseded = 2 * len(self.unfilled) < self.total
+            is_for_another_model = self.load["file_is_used"] and not self._repaired
+            return None if is_superseded or is_for_another_model else self._nothing_loaded()
+        return self._misnamed() or self._misshapen() or self._mostly_unused() or self._shallower_file()
+
+    # Faults
+
+    def _refused(self) -> Verdict | None:
+        diagnosis = diagnose(_keys(self.load["given"] or {}), self.target)
+        if not diagnosis.causes:
+            return None
+        return self._explained(f"{self.file} does not fit {self.model}.", diagnosis, "error")
+
+    def _overwritten(self) -> Verdict | None:
+        lost = self._with_origin("overwritten")
+        if not lost or (2 * len(lost) < len(self.loaded) and 2 * _elements(lost) < _elements(self.loaded)):
+            return None
+        if all(_is_head(name) for name in _names(lost)) and len(lost) < len(self.loaded):
+            return None
+        message = (
+            f"{self.file} was loaded into {self.model}, but then {len(lost):,} of the "
+            f"{counted(len(self.loaded), 'parameter')} that it gave were overwritten: {summary(_names(lost))}. "
+            "Initialize the model before the load, or only its new layers."
+        )
+        return Verdict("weights-not-loaded", "error", message, self.load["overwritten_at"] or self.load["stack"])
+
+    def _nothing_loaded(self) -> Verdict:
+        lead = f"None of the {counted(self.total, 'parameter')} of {self.model} got a value from {self.file}"
+        if self.load["given"] and not self.load["is_strict"]:
+            lead += ", and `strict=False` hides it"
+        if self._diagnosis.causes and not self._fits_as_it_is:
+            return self._explained(f"{lead}.", self._diagnosis, "error")
+        where = "".join(f"[{key!r}]" for key in self.load["entry"])
+        fact = f"Its entry {quoted(where)} fits the model" if where else "The file fits the model"
+        if self.load["given"] is not None:
+            cause = "but this call was given none of its tensors. Check the key or the filter that picks them."
+        elif self.load["file_is_used"]:
+            cause = "and went into another model of this class. Use that one, or load this one too."
+        else:
+            cause = "but no load gave it to this one. Check for a skipped branch, or a load into a copy."
+        return Verdict("weights-not-loaded", "error", f"{lead}. {fact}, {cause}", self.load["stack"])
+
+    def _misnamed(self) -> Verdict | None:
+        """The file has tensors for the unfilled parameters, under other names."""
+        gained = self._repaired
+        leftovers = [key for key, shape in self._leftovers.items() if isinstance(shape, tuple)]
+        if not gained or 2 * len(gained) < min(len(leftovers), len(self.unfilled)):
+            return None
+        is_head = all(map(_is_head, _names(gained)))
+        if is_head and len(gained) < max(len(leftovers), len(self.unfilled)):
+            return None  # A pretraining head may have the new one's shape by chance.
+        if len(gained) <= 2 and all(len(parameter["shape"] or ()) < 2 for parameter in gained):
+            return None  # One norm in place of another, as `fc_norm` is for `norm`.
+        is_certain = bool(self._diagnosis.rules) and not is_head
+        return self._explained(self._count(), self._diagnosis, "error" if is_certain else "warning")
+
+    def _misshapen(self) -> Verdict | None:
+        names = [mismatch.name for mismatch in self._diagnosis.comparison.shape_mismatches]
+        layers = {name.rpartition(".")[0] for name in names if not _is_head(name)}
+        is_most = 2 * len(names) > self.total and len(layers) > 1
+        if len(layers) <= _RESIZED_ON_PURPOSE and not is_most:
+            return None
+        return self._explained(self._count(), self._diagnosis, "error" if is_most else "warning")
+
+    def _mostly_unused(self) -> Verdict | None:
+        """A backbone in a larger model uses up its file, and a part of a larger file fills its model."""
+        leftovers = [key for key in self._leftovers if key not in self.target.shapes]
+        if min(len(leftovers), len(self.unfilled)) <= 4 * len(self.loaded):
+            return None
+        return self._explained(self._count(), self._diagnosis, "error")
+
+    def _shallower_file(self) -> Verdict | None:
+        random = self._with_origin("initial")
+        skipped_on_purpose = self._leftovers.keys()
+        absent = {name: self.target.shapes[name] for name in _names(random) if name not in skipped_on_purpose}
+        if not self._has_more_layers(absent):
+            return self._deeper_file()
+        return self._explained(self._count(), self._diagnosis, "warning")
+
+    def _deeper_file(self) -> Verdict | None:
+        extra = {key: shape for key, shape in self._leftovers.items() if key not in self.target.shapes}
+        if not self._has_more_layers(extra):
+            return None
+        return self._explained(
+            f"{self.model} takes only some of the layers of {self.file}.", self._diagnosis, "warning"
+        )
+
+    def _has_more_layers(self, shapes: Mapping[str, Any]) -> bool:
+        """Whether one of these matrices is just like a loaded one, but for its layer's number."""
+        loaded = {name: self.target.shapes[name] for name in _names(self.loaded)}
+        templates = by_template(loaded)
+        for template, names in by_template(shapes).items():
+            siblings = {loaded[name] for name in templates.get(template, ())}
+            if any(shapes[name] in siblings and len(shapes[name] or ()) > 1 for name in names):
+                return True
+        return False
+
+    # What the file had to offer
+
+    @cached_property
+    def _leftovers(self) -> Keys:
+        """The file's tensors that the model did not get, named as the code handed them over where it did."""
+        given = _keys(self.load["given"] or {})
+        filled = {name for parameter in self.loaded for name in parameter["names"]}
+        refused = {key: shape for key, shape in given.items() if self.target.shapes.get(key, ()) != shape}
+        if any(shape is not None for shape in refused.values()) and self.load["kind"] == "call":
+            return refused
+        old, new = self._prefixes()
+        unused = self.load["unused"].items()
+        renamed = {new + key.removeprefix(old): tuple(shape) for key, shape in unused if key.startswith(old)}
+        return {key: shape for key, shape in renamed.items() if key not in filled}
+
+    def _prefixes(self) -> tuple[str, str]:
+        """What the code took off the front of each key that it loaded, and what it put there."""
+        changes = set()
+        for parameter in self.loaded:
+            if len(parameter["keys"]) == len(parameter["names"]) == 1:
+                changes.add(_prefix_change(parameter["keys"][0], parameter["names"][0]))
+        return changes.pop() if len(changes) == 1 else ("", "")
+
+    @cached_property
+    def _source(self) -> Keys:
+        filled = [name for parameter in self.loaded for name in parameter["names"]]
+        if self.loaded:
+            filled += self.load["buffers"]
+        return {name: self.target.shapes[name] for name in filled} | dict(self._leftovers)
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return diagnose(self._source, self.target)
+
+    @property
+    def _fits_as_it_is(self) -> bool:
+        return 2 * self._diagnosis.comparison.matched > min(self.total, len(self._source)) and not self._repaired
+
+    @cached_property
+    def _repaired(self) -> list[Parameter]:
+        """The unfilled parameters that the best repair would fill."""
+        before = _without_value(self._source, self.target)
+        best: list[Parameter] = []
+        for rules in filter(None, [self._diagnosis.rules, *self._diagnosis.possible]):
+            gained = before - _without_value(apply(rules, self._source).entries, self.target)
+            best = max(best, [parameter for parameter in self.unfilled if parameter["names"][0] in gained], key=len)
+        return best
+
+    # Words
+
+    def _count(self) -> str:
+        return (
+            f"Only {len(self.loaded):,} of the {self.total:,} parameters of {self.model} got values from {self.file}."
+        )
+
+    def _explained(self, lead: str, diagnosis: Diagnosis, severity: Severity) -> Verdict:
+        sentences = [lead, *(cause.message for cause in diagnosis.causes[:2])]
+        if diagnosis.rules:
+            sentences.append(f"Repair: {listed(map(quoted, diagnosis.rules))}.")
+        code = diagnosis.causes[0].code if diagnosis.causes else "weights-not-loaded"
+        return Verdict(code, severity, " ".join(sentences), self.load["stack"])
+
+    def _with_origin(self, *origins: str) -> list[Parameter]:
+        return [parameter for parameter in self.load["parameters"] if parameter["origin"] in origins]
+
+
+def _prefix_change(key: str, name: str) -> tuple[str, str]:
+    old, new = key.split("."), name.split(".")
+    while old and new and old[-1] == new[-1]:
+        old.pop()
+        new.pop()
+    return "".join(f"{part}." for part in old), "".join(f"{part}." for part in new)
+
+
+def _without_value(keys: Keys, target: Target) -> set[str]:
+    comparison = compare(keys, target)
+    return {*comparison.unfilled, *(mismatch.name for mismatch in comparison.shape_mismatches)}
+
+
+def _keys(given: Mapping[str, Any]) -> Keys:
+    """JSON has made lists of the shapes."""
+    return {key: _keys(value) if isinstance(value, dict) else _shape(value) for key, value in given.items()}
+
+
+def _shape(sizes: Iterable[int] | None) -> Shape | None:
+    return None if sizes is None else tuple(sizes)
+
+
+def _names(parameters: list[Parameter]) -> list[str]:
+    return [parameter["names"][0] for parameter in parameters]
+
+
+def _elements(parameters: list[Parameter]) -> int:
+    return sum(math.prod(parameter["shape"] or ()) for parameter in parameters)
+
+
+def _is_head(name: str) -> bool:
+    return bool(_HEAD.search(name))

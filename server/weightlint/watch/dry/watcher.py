@@ -1,0 +1,79 @@
+"""The watcher of a dry run. It never sleeps, and its process ends at the first use of a model."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from collections import Counter
+from typing import Any
+
+import torch
+
+from .. import stacks
+from ..facts import Report, Stack
+from ..patching import wrap
+from ..watcher import Watcher, texts_of
+from . import devices, ranks, weight_files
+from .hollow import HollowFollower
+
+#: A summary or a count of operations calls a model once or twice before its load. More calls are a loop.
+_MAX_TRIAL_CALLS = 2
+
+
+class DryWatcher(Watcher):
+    follower_class = HollowFollower
+
+    def install(self) -> None:
+        self._trial_calls: Counter[int] = Counter()
+        self._has_optimizer = False
+        self._exit_stack: Stack = ()
+        super().install()
+        weight_files.stop_saves()
+        devices.install()
+        ranks.install()
+        wrap(torch.optim.Optimizer, "__init__", self._build_optimizer)
+        wrap(sys, "exit", self._exit)
+        self.wake()
+
+    def load_pickle(self, load: Any, source: Any, *arguments: Any, **options: Any) -> Any:
+        return weight_files.load_pickle(load, source, *arguments, **options)
+
+    def open_safetensors(self, safe_open: Any, path: Any, *arguments: Any, **options: Any) -> Any:
+        return weight_files.open_safetensors(safe_open, path, *arguments, **options)
+
+    def is_use(self, module: Any) -> bool:
+        if not super().is_use(module):
+            return False
+        has_loaded = self.calls or any(read.looks_like_weights for read in self.reads.values())
+        if has_loaded or self._has_optimizer:
+            return True
+        if _is_inside_a_model():
+            return False
+        self._trial_calls[id(module)] += 1
+        return self._trial_calls[id(module)] > _MAX_TRIAL_CALLS
+
+    def after_fork(self) -> None:
+        self.reads, self.calls, self.optimizer_calls = {}, [], []
+
+    def finish(self) -> None:
+        with self.guarded():
+            error = getattr(sys, "last_value", None)
+            report: Report = {}
+            if error is not None:
+                report["failure"] = (f"{type(error).__name__}: {error}", stacks.of_error(error))
+            elif self._exit_stack:
+                report["failure"] = ("", self._exit_stack)
+            self.report(None, report, texts_of(error))
+
+    def _build_optimizer(self, initialise: Any, /, *arguments: Any, **options: Any) -> None:
+        self._has_optimizer = True
+        initialise(*arguments, **options)
+
+    def _exit(self, leave: Any, status: Any = None) -> None:
+        if status:
+            self._exit_stack = stacks.current()
+        leave(status)
+
+
+def _is_inside_a_model() -> bool:
+    return any(frame.f_code.co_name == "_call_impl" for frame, _ in traceback.walk_stack(sys._getframe()))
