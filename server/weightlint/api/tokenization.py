@@ -16,6 +16,7 @@ from weightlint.tokenizer.folder import Unloadable, named_folder
 from weightlint.tokenizer.lengths import DatasetReport
 from weightlint.tokenizer.loading import load
 from weightlint.tokenizer.probes import MARKER
+from weightlint.tokenizer.rendered import Prompt
 from weightlint.tokenizer.templates import read_templates
 
 SAMPLE = "Hello, world! Tokenizers split 12345 and 你好 in their own ways."
@@ -108,7 +109,7 @@ def _tokenize(folder: Path, text: str, messages: object, variables: Mapping[str,
     if any(template.source for template in templates.values()):
         job = chat.prepare(engine.facts, templates, messages, variables)
         [outcome] = chat.render([job])
-        if isinstance(outcome, chat.Prompt):
+        if isinstance(outcome, Prompt):
             rendered = ChatEncoding(**vars(_encoding(engine, outcome.text)), prompt=outcome.text)
         else:
             # One cause gives one finding, and a template that runs away is not waited for twice.

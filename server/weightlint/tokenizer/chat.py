@@ -4,26 +4,19 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache, partial
-from importlib import import_module
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from weightlint.records import Finding, UsageError
+from weightlint.records import UsageError
 from weightlint.runtime.worker import Worker, WorkerDied, WorkerTimeout
-from weightlint.tokenizer.engine import Facts, Span
+from weightlint.tokenizer.engine import Facts
 from weightlint.tokenizer.installed import chat_code_has
+from weightlint.tokenizer.rendered import Failure, Prompt, Variable
 from weightlint.tokenizer.templates import Template
 from weightlint.wording import listed, quoted
 
 MAX_SECONDS = 1.5
-MAX_MEMORY = 512 * 2**20
 _START_SECONDS = 60
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
-_FAILURE_WORDS = {
-    "syntax": "does not compile",
-    "sandbox": "does what transformers' sandbox forbids",
-    "refusal": "rejects {chat}",
-    "error": "fails on {chat}",
-}
 
 Message = Mapping[str, Any]
 #: A template and all its variables.
@@ -31,34 +24,6 @@ Job = tuple[Template, dict[str, Any] | None]
 
 _renderer = Worker()
 _turn = threading.Lock()
-
-
-class Prompt(NamedTuple):
-    text: str
-    #: What `{% generation %}` marks: the part that is trained on.
-    generated: list[Span]
-
-
-class Failure(NamedTuple):
-    kind: Literal["syntax", "sandbox", "refusal", "error", "runaway"]
-    reason: str
-    #: In the template, which may be one line of a JSON file.
-    line: int | None = None
-
-    def sentence(self, chat: str = "these messages") -> str:
-        if self.kind == "runaway":
-            return f"The chat template {self.reason}, and was stopped. Look for a loop or a value that has no bound."
-        where = f" (line {self.line} of the template)" if self.line else ""
-        return f"The chat template {_FAILURE_WORDS[self.kind].format(chat=chat)}{where}: {quoted(self.reason, 300)}"
-
-    def finding(self, template: Template, chat: str = "these messages") -> Finding:
-        return template.place_of_line(self.line).finding("template-error", "error", self.sentence(chat))
-
-
-class Variable(NamedTuple):
-    name: str
-    #: Values that the template compares it with or gives it; `""` if it is printed, `[]` if it is used otherwise.
-    hints: list[Any]
 
 
 @cache
@@ -152,4 +117,6 @@ def _in_sandbox(function: str, argument: object) -> Any:
 
 def _run(function: str, argument: object) -> Any:
     """By name, so that only the worker pays for importing Jinja."""
-    return getattr(import_module("weightlint.tokenizer.sandbox"), function)(argument)
+    from weightlint.tokenizer import sandbox
+
+    return getattr(sandbox, function)(argument)

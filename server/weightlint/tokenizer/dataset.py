@@ -13,10 +13,11 @@ from weightlint.records import Finding, UsageError
 from weightlint.runtime import files, progress
 from weightlint.runtime.cache import cached
 from weightlint.tokenizer import chat
-from weightlint.tokenizer.chat import Failure, Message
+from weightlint.tokenizer.chat import Message
 from weightlint.tokenizer.engine import MAX_CHARACTERS, Engine, checked_text
 from weightlint.tokenizer.loading import load
 from weightlint.tokenizer.probes import probe
+from weightlint.tokenizer.rendered import Failure, Prompt
 from weightlint.tokenizer.templates import Template, read_templates
 from weightlint.wording import listed, quoted
 
@@ -159,7 +160,7 @@ def _sort_rows(
     return texts, jobs
 
 
-def _render(jobs: dict[int, chat.Job]) -> Iterator[tuple[int, chat.Prompt | Failure]]:
+def _render(jobs: dict[int, chat.Job]) -> Iterator[tuple[int, Prompt | Failure]]:
     outcomes = chat.render(list(jobs.values())) if jobs else []
     for (line, job), outcome in zip(jobs.items(), outcomes, strict=True):
         # A kill takes the whole batch with it; one at a time shows which row it was.

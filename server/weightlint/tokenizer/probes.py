@@ -8,11 +8,11 @@ from pathlib import Path
 from weightlint.records import Finding
 from weightlint.runtime.cache import cached
 from weightlint.tokenizer import chat
-from weightlint.tokenizer.chat import Failure, Prompt
 from weightlint.tokenizer.engine import AddedToken, Engine
 from weightlint.tokenizer.folder import CONFIG
 from weightlint.tokenizer.loading import load
 from weightlint.tokenizer.places import at_key
+from weightlint.tokenizer.rendered import Failure, Prompt
 from weightlint.tokenizer.templates import Template, read_templates
 from weightlint.wording import listed, quoted
 

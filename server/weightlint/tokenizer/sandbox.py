@@ -20,10 +20,11 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
 from weightlint.runtime import progress
-from weightlint.tokenizer.chat import MAX_MEMORY, Failure, Prompt, Variable
 from weightlint.tokenizer.engine import MAX_CHARACTERS, Span
 from weightlint.tokenizer.installed import chat_code_has
+from weightlint.tokenizer.rendered import Failure, Prompt, Variable
 
+MAX_MEMORY = 512 * 2**20
 _FAIR_CPU_SECONDS = 0.5
 #: Of the render in progress: how much it has written, and the spans of its generation blocks.
 _written = SimpleNamespace(length=0, generated=[])

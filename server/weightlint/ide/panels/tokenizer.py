@@ -19,6 +19,7 @@ from weightlint.tokenizer.checks import faults
 from weightlint.tokenizer.engine import ROLES, Engine, Span
 from weightlint.tokenizer.folder import Unloadable
 from weightlint.tokenizer.loading import load
+from weightlint.tokenizer.rendered import Failure
 from weightlint.tokenizer.templates import read_templates
 from weightlint.wording import counted, listed, printable, quoted
 
@@ -219,6 +220,6 @@ def _tokenized(uri: Path, text: str, chat: Chat | None) -> tuple[Tokenized, list
     variables = {name: chats.parse_value(typed) for name, typed in chat.variables.items() if typed.strip()}
     variables["add_generation_prompt"] = chat.generation_prompt
     [outcome] = chats.render([chats.prepare(engine.facts, templates, chat.messages, variables)])
-    if isinstance(outcome, chats.Failure):
+    if isinstance(outcome, Failure):
         raise WeightlintError(outcome.sentence())
     return token_strip.tokenized(engine, outcome.text), outcome.generated
