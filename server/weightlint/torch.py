@@ -16,16 +16,16 @@ from weightlint.api.fitting import Pair, read_source
 from weightlint.formats import limits, writing
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.names import SAFETENSORS_SUFFIXES, TORCH_SUFFIXES, UNFROZEN_WEIGHTS
-from weightlint.matching import bundle
 from weightlint.matching.comparison import keys_of
-from weightlint.matching.diagnosis import diagnose
-from weightlint.matching.folding import summary
-from weightlint.matching.hooks import with_hooks
-from weightlint.matching.models import describe, ties_in
+from weightlint.matching.key_rules import apply, parse
+from weightlint.matching.key_templates import summary
+from weightlint.matching.peft import bundle
 from weightlint.matching.peft_layout import plain_name
+from weightlint.matching.repair.diagnosis import diagnose
 from weightlint.matching.report import Fit
-from weightlint.matching.rules import apply, parse
 from weightlint.matching.target import Target
+from weightlint.matching.targets.hooks import with_hooks
+from weightlint.matching.targets.models import describe, ties_in
 from weightlint.records import UsageError, WeightlintError, serious
 from weightlint.runtime import files
 from weightlint.runtime.files import AnyPath

@@ -16,10 +16,10 @@ from safetensors.torch import load_file, save_file
 import weightlint
 from support.inputs import generated
 from weightlint import adapters, formats
-from weightlint.matching import models
-from weightlint.matching.adapter import fit_adapter
+from weightlint.matching.peft.fitting import fit_adapter
+from weightlint.matching.peft.targeting import adaptable, targeted
 from weightlint.matching.target import Target
-from weightlint.matching.targeting import adaptable, targeted
+from weightlint.matching.targets import models
 from weightlint.serialize import plain
 
 pytestmark = pytest.mark.filterwarnings("ignore")

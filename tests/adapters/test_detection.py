@@ -11,7 +11,7 @@ from weightlint import adapters, formats
 from weightlint.adapters.architectures import CLIPS, DENOISERS, T5_XXL
 from weightlint.adapters.families import TITLES, index
 from weightlint.formats.checkpoint import Checkpoint, Tensor
-from weightlint.matching.adapter import fit_adapter
+from weightlint.matching.peft.fitting import fit_adapter
 from weightlint.matching.target import Target
 
 

@@ -215,7 +215,7 @@ def test_a_block_that_was_renamed_in_a_folder_is_left_random(project, bert, old,
 
 def test_a_sound_folder_is_not_built(project, bert, monkeypatch):
     bert("model")
-    monkeypatch.delattr("weightlint.matching.loading.target_for")
+    monkeypatch.delattr("weightlint.matching.targets.loading.target_for")
     project.check('from transformers import AutoModel\nAutoModel.from_pretrained("model")')
 
 

@@ -11,8 +11,8 @@ from torch import nn
 
 from weightlint import fit, formats
 from weightlint.matching.comparison import keys_of
-from weightlint.matching.diagnosis import diagnose
-from weightlint.matching.models import describe
+from weightlint.matching.repair.diagnosis import diagnose
+from weightlint.matching.targets.models import describe
 from weightlint.torch import LoadError, load_weights
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -132,7 +132,7 @@ def test_diagnose_needs_only_the_standard_library():
     script = """
 import sys
 before = set(sys.modules)
-from weightlint.matching.diagnosis import diagnose
+from weightlint.matching.repair.diagnosis import diagnose
 print(*diagnose({"module.weight": (2, 3), "module.bias": (2,)}, {"weight": (2, 3), "bias": (2,)}).rules)
 print({name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names - {"weightlint"})
 """

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from weightlint.matching.comparison import compare
-from weightlint.matching.diagnosis import diagnose
-from weightlint.matching.rules import apply, parse
+from weightlint.matching.key_rules import apply, parse
+from weightlint.matching.repair.diagnosis import diagnose
 from weightlint.matching.target import Target
 
 

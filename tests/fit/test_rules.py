@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from weightlint.matching import snippets
-from weightlint.matching.renaming import condensed
-from weightlint.matching.rules import Rule, RuleError, apply, literal, parse
+from weightlint.matching.key_rules import Rule, RuleError, apply, literal, parse
+from weightlint.matching.repair.renaming import condensed
 from weightlint.records import UsageError
 
 WRAPPED = {"epoch": 3, "run": {"model": {"fc.weight": 1, "fc.bias": 2}}, "moments": [4, 5]}

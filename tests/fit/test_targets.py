@@ -14,9 +14,9 @@ from support.command import weightlint, weightlint_process
 from support.inputs import published
 from weightlint import convert, fit, formats
 from weightlint.matching.comparison import compare, keys_of
-from weightlint.matching.loading import load_target
+from weightlint.matching.key_rules import apply, parse
 from weightlint.matching.pretrained import as_loaded
-from weightlint.matching.rules import apply, parse
+from weightlint.matching.targets.loading import load_target
 
 SIZES = {"vocab_size": 32, "hidden_size": 8, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 NET = """

@@ -12,8 +12,8 @@ from weightlint.formats import coverage, data, writing
 from weightlint.formats.checkpoint import Checkpoint, Plain, Tensor
 from weightlint.formats.names import UNFROZEN_WEIGHTS
 from weightlint.formats.writing import Computed, Conversion
-from weightlint.matching.folding import summary
-from weightlint.matching.rules import Applied, Rule, apply, leaves, parse, tensors_of
+from weightlint.matching.key_rules import Applied, Rule, apply, leaves, parse, tensors_of
+from weightlint.matching.key_templates import summary
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.runtime.files import AnyPath
 from weightlint.wording import counted, listed, quoted

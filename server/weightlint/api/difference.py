@@ -8,7 +8,7 @@ from typing import NamedTuple
 from weightlint.formats import coverage, data
 from weightlint.formats.checkpoint import Checkpoint, Node, Plain, Tensor
 from weightlint.formats.names import display_name
-from weightlint.matching import rules as key_rules
+from weightlint.matching import key_rules
 from weightlint.records import Finding, has_error, serious
 from weightlint.runtime.files import AnyPath
 from weightlint.values import layers, narration, non_finite, sources, text
@@ -176,7 +176,7 @@ def _change(name: str, distance: Distance) -> Change:
 
 def _suggested_rules(entries: Mapping[str, object] | Node, new: Mapping[str, Tensor]) -> list[key_rules.Rule]:
     from weightlint.matching.comparison import keys_of
-    from weightlint.matching.diagnosis import diagnose
+    from weightlint.matching.repair.diagnosis import diagnose
     from weightlint.matching.target import Target
 
     found = diagnose(keys_of(entries), Target({name: tensor.shape for name, tensor in new.items()}))

@@ -9,13 +9,15 @@ from weightlint import adapters, formats
 from weightlint.formats.checkpoint import Checkpoint, Tensor
 from weightlint.formats.names import UNFROZEN_WEIGHTS
 from weightlint.formats.tree import state_dict
-from weightlint.matching import adapter, bundle, loading
 from weightlint.matching.comparison import Keys, keys_of
-from weightlint.matching.diagnosis import diagnose
-from weightlint.matching.renaming import condensed
+from weightlint.matching.key_rules import Rule, apply, parse, tensors_of
+from weightlint.matching.peft import bundle
+from weightlint.matching.peft.fitting import aligned, fit_adapter
+from weightlint.matching.repair.diagnosis import diagnose
+from weightlint.matching.repair.renaming import condensed
 from weightlint.matching.report import Fit
-from weightlint.matching.rules import Rule, apply, parse, tensors_of
 from weightlint.matching.target import Target
+from weightlint.matching.targets import loading
 from weightlint.records import Finding, UsageError, has_error, serious
 from weightlint.runtime.files import AnyPath
 from weightlint.wording import listed, quoted
@@ -97,7 +99,7 @@ class Pair:
         source, _ = self._ruled()
         if not self.is_adapter:
             return self._keys(source), self.target
-        keys, wanted = adapter.aligned(source, self.target)
+        keys, wanted = aligned(source, self.target)
         if unfrozen := source.companions.get(UNFROZEN_WEIGHTS):
             more = bundle.attempt_unfrozen(unfrozen.root, self.target)
             return {**keys, **more.keys}, replace(wanted, shapes={**wanted.shapes, **more.target.shapes})
@@ -116,7 +118,7 @@ class Pair:
         return not adapters.modules(Checkpoint("", None, tensors=shapes))
 
     def _adapter_report(self, source: Checkpoint) -> Fit:
-        report = adapter.fit_adapter(source, self.target)
+        report = fit_adapter(source, self.target)
         if report.suggested_rules:
             report = replace(report, suggested_rules=[*map(str, self.rules), *report.suggested_rules])
         if unfrozen := source.companions.get(UNFROZEN_WEIGHTS):

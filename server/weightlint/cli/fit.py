@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from weightlint.api.fitting import Pair, paired
 from weightlint.cli import output
-from weightlint.matching.folding import by_template, label
+from weightlint.matching.key_rules import FORMS
+from weightlint.matching.key_templates import by_template, label
 from weightlint.matching.report import Fit
-from weightlint.matching.rules import FORMS
 from weightlint.records import has_error
 from weightlint.wording import printable, shape_text
 

@@ -32,7 +32,7 @@ class Architecture:
 
     @cached_property
     def _built(self) -> Target | None:
-        from weightlint.matching.loading import target_for
+        from weightlint.matching.targets.loading import target_for
 
         built = target_for(self.config, self.class_name) if self.config and "auto_map" not in self.config else None
         if not isinstance(built, Target):

@@ -177,7 +177,7 @@ class _Survey:
 
     def _adapt(self, adapter: Value, name: str) -> None:
         """peft wraps each targeted layer, which moves its own tensors to `base_layer`."""
-        from weightlint.matching import targeting
+        from weightlint.matching.peft import targeting
 
         layout = self._layout
         fields = adapter.value if isinstance(adapter, Const) else {}

@@ -8,7 +8,7 @@ from weightlint.adapters.architectures.layers import Layer
 from weightlint.adapters.conventions import flat
 from weightlint.adapters.families import Entry, index
 from weightlint.conversion.tools import ConvertedLayer, Piece, refuse
-from weightlint.matching.locating import Base
+from weightlint.matching.peft.locating import Base
 
 
 def renamed(

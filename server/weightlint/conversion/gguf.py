@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Checkpoint, Tensor
 from weightlint.formats.writing import Computed
-from weightlint.matching import folding
+from weightlint.matching.key_templates import summary
 from weightlint.records import WeightlintError
 from weightlint.wording import quoted
 
@@ -105,7 +105,7 @@ def restore_layouts(source: Checkpoint, tensors: Mapping[str, Tensor]) -> dict[s
     if unknown:
         raise WeightlintError(
             f"llama.cpp reorders or offsets tensors, and for the architecture {quoted(architecture)} we cannot tell "
-            f"what {folding.summary(unknown)} should hold under the new names. {_LOAD_WITH_TRANSFORMERS}"
+            f"what {summary(unknown)} should hold under the new names. {_LOAD_WITH_TRANSFORMERS}"
         )
     return restored
 

@@ -12,9 +12,9 @@ from weightlint.conversion.tools import TOOLS, ConvertedLayer, Tool, refuse
 from weightlint.formats import data, writing
 from weightlint.formats.checkpoint import Checkpoint, Tensor
 from weightlint.formats.writing import Computed, Conversion
-from weightlint.matching import folding
-from weightlint.matching.loading import load_target
-from weightlint.matching.locating import Base
+from weightlint.matching.key_templates import summary
+from weightlint.matching.peft.locating import Base
+from weightlint.matching.targets.loading import load_target
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.runtime import files
 from weightlint.runtime.files import AnyPath
@@ -107,7 +107,7 @@ def _plain_modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
         others += [tensor for role, tensor in module.tensors.items() if not is_plain or role not in _PLAIN_ROLES]
     if others:
         raise WeightlintError(
-            f"{name} holds more than the plain pairs that other tools can take: {folding.summary(others)}. "
+            f"{name} holds more than the plain pairs that other tools can take: {summary(others)}. "
             "To go on without that, first write a copy with a `drop:` rule for each."
         )
     configured = configs(checkpoint)

@@ -12,8 +12,8 @@ from weightlint.adapters.families import allowed, index, last_blocks, likeliest,
 from weightlint.conversion import fusing
 from weightlint.conversion.encoders import encoder_layers
 from weightlint.conversion.tools import DROP_THEM, NAME_THE_BASE, ConvertedLayer, Tool, key_for, refuse, whole_layer
-from weightlint.matching import folding
-from weightlint.matching.locating import Base, takes
+from weightlint.matching.key_templates import summary
+from weightlint.matching.peft.locating import Base, takes
 from weightlint.records import WeightlintError
 from weightlint.wording import listed
 
@@ -144,7 +144,7 @@ def _plan_for(
     keyed += encoder_layers([module for module in modules if module.component], tool, architecture)
     counts = Counter(key for key, _ in keyed)
     if repeated := [key for key, count in counts.items() if count > 1]:
-        raise WeightlintError(f"Two modules would get each of these names: {folding.summary(repeated)}.")
+        raise WeightlintError(f"Two modules would get each of these names: {summary(repeated)}.")
     return Plan(dict(keyed), assumptions)
 
 
@@ -222,7 +222,7 @@ def _outside_blocks(layers: Sequence[ConvertedLayer], architecture: Architecture
     if not outside:
         return []
     return [
-        f"kohya's own scripts adapt the blocks, and may pass over {folding.summary(outside)}. "
+        f"kohya's own scripts adapt the blocks, and may pass over {summary(outside)}. "
         "To apply all of it, load it in ComfyUI with `--to comfy`."
     ]
 

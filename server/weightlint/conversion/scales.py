@@ -12,7 +12,7 @@ from weightlint.adapters.algorithms import named
 from weightlint.adapters.config import EMBEDDED, Config, configs, suffixes
 from weightlint.formats.checkpoint import Checkpoint, Tensor
 from weightlint.formats.writing import Computed
-from weightlint.matching import folding
+from weightlint.matching.key_templates import summary
 from weightlint.records import WeightlintError
 from weightlint.wording import quoted
 
@@ -160,6 +160,6 @@ def _check_scales(source: Checkpoint, tensors: Mapping[str, Tensor], kept: KeptS
             changed.append(new.name)
     if changed:
         raise WeightlintError(
-            f"Under these names the file cannot hold the scale that its config gives to {folding.summary(changed)}. "
+            f"Under these names the file cannot hold the scale that its config gives to {summary(changed)}. "
             "Keep the adapter's own names."
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
 from weightlint.adapters import Module
-from weightlint.matching import folding
+from weightlint.matching.key_templates import summary
 from weightlint.records import WeightlintError
 from weightlint.wording import counted
 
@@ -52,5 +52,5 @@ def key_for(tool: Tool, prefix: str, path: str) -> str:
 def refuse(modules: Sequence[Module], reason: str) -> None:
     """Raises WeightlintError with their names, if there are any modules."""
     if modules:
-        names = folding.summary([module.name for module in modules])
+        names = summary([module.name for module in modules])
         raise WeightlintError(f"{counted(len(modules), 'module')} cannot be mapped: {names}. {reason}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from weightlint.matching.rules import Rule, literal
+from weightlint.matching.key_rules import Rule, literal
 from weightlint.wording import string_literal
 
 #: `{state}` is the variable, and the other fields are literals.

@@ -20,7 +20,7 @@ _MAY_BE_UNSAVED = re.compile(r"head|score|classifier|embed|pooler|\.")
 
 
 def check_targets(call: Call, base: Network, config: Instance, fields: dict[str, Any]) -> None:
-    from weightlint.matching.targeting import adaptable, targeted
+    from weightlint.matching.peft.targeting import adaptable, targeted
 
     given = config.slots.get("target_modules")
     if not given or fields.get("target_modules") is None:
@@ -97,7 +97,7 @@ def is_sound(call: Call, load: Load, checkpoint: Checkpoint) -> bool:
 
 
 def check_fit(call: Call, load: Load, checkpoint: Checkpoint, base: Network) -> None:
-    from weightlint.matching.adapter import fit_adapter, targets_nothing
+    from weightlint.matching.peft.fitting import fit_adapter, targets_nothing
 
     layout = layout_of(call.run, base, exact=False)
     if not layout.open and fit_adapter(checkpoint, layout.target).fits:

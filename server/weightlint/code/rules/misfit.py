@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from weightlint.matching.comparison import Comparison, Keys, compare
-from weightlint.matching.rules import Rule
+from weightlint.matching.key_rules import Rule
 from weightlint.matching.target import Target
 from weightlint.wording import counted, listed, quoted, shape_text
 
 if TYPE_CHECKING:
-    from weightlint.matching.diagnosis import Diagnosis
+    from weightlint.matching.repair.diagnosis import Diagnosis
 
 #: What each wrapper puts before every key.
 WRAPPERS = {"module.": "DataParallel", "_orig_mod.": "`torch.compile`"}
@@ -47,7 +47,7 @@ class Misfit:
 
     @cached_property
     def diagnosis(self) -> "Diagnosis":
-        from weightlint.matching.diagnosis import diagnose
+        from weightlint.matching.repair.diagnosis import diagnose
 
         return diagnose(self.keys, self.target)
 

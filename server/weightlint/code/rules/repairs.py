@@ -12,7 +12,7 @@ from weightlint.code.table import Call
 from weightlint.code.values import Const
 from weightlint.formats.vocabulary import is_resized_with_tokens
 from weightlint.matching.comparison import ShapeMismatch
-from weightlint.matching.rules import Rule
+from weightlint.matching.key_rules import Rule
 from weightlint.wording import counted, listed, quoted
 
 _STEPS = {

@@ -14,7 +14,7 @@ from weightlint.code.rules.repairs import remap, resize
 from weightlint.code.table import Call
 from weightlint.code.values import Dict, Instance, Value, Weight
 from weightlint.matching.comparison import Keys
-from weightlint.matching.rules import Rule
+from weightlint.matching.key_rules import Rule
 from weightlint.matching.target import Target
 from weightlint.wording import counted, listed, quoted, string_literal
 

@@ -16,11 +16,12 @@ from weightlint.ide.panels import request
 from weightlint.ide.panels.targets import new_file
 from weightlint.ide.views import Tone, TreePage, TreeQuery, Written
 from weightlint.ide.views.tree import Column, Tree
-from weightlint.matching import loading, snippets
+from weightlint.matching import snippets
 from weightlint.matching.comparison import Keys, compare, keys_of
-from weightlint.matching.folding import template
-from weightlint.matching.rules import parse
+from weightlint.matching.key_rules import parse
+from weightlint.matching.key_templates import template
 from weightlint.matching.target import Target
+from weightlint.matching.targets import loading
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import store
 from weightlint.runtime.cache import cached

@@ -11,14 +11,15 @@ from weightlint import adapters
 from weightlint.adapters import Module
 from weightlint.adapters.config import Config, configs
 from weightlint.formats.checkpoint import Checkpoint
-from weightlint.matching import peft_config, peft_layout
-from weightlint.matching.adapter_shapes import Pairing
+from weightlint.matching import peft_layout
 from weightlint.matching.comparison import tensor_shape
 from weightlint.matching.layers import weights
-from weightlint.matching.locating import Base
-from weightlint.matching.peft_keys import pair_as_peft
+from weightlint.matching.peft import config_checks
+from weightlint.matching.peft.created_keys import pair_as_peft
+from weightlint.matching.peft.locating import Base
+from weightlint.matching.peft.shapes import Pairing
+from weightlint.matching.peft.targeting import replicated
 from weightlint.matching.target import Target
-from weightlint.matching.targeting import replicated
 
 _BASE_PREFIXES = ("model", "transformer", "bert", "roberta", "distilbert", "vit")
 
@@ -81,7 +82,7 @@ def _pair_prompt(pairing: Pairing, target: Target, config: Config | None) -> Non
     pairing.wanted.update(pairing.keys)
     fields = config.fields if config else {}
     if "peft_type" in fields:
-        pairing.rejections += peft_config.invalid_fields(fields)
+        pairing.rejections += config_checks.invalid_fields(fields)
     shape = pairing.keys.get("prompt_embeddings", ())
     token_width = fields.get("token_dim")
     widths = _prompt_widths(target, is_prefix=fields.get("peft_type") == "PREFIX_TUNING")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from weightlint.adapters import Module
 from weightlint.adapters.config import Config, suffixes
 from weightlint.matching import peft_layout
-from weightlint.matching.adapter_shapes import Pairing
+from weightlint.matching.peft.shapes import Pairing
 from weightlint.matching.target import Shape, Target
 
 #: The shapes of a LoRA's two factors, by role.

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from weightlint.matching.folding import INDEX
-from weightlint.matching.renaming import difference
+from weightlint.matching.key_templates import INDEX
+from weightlint.matching.repair.renaming import difference
 
 #: The endings of a module's own keys, each with the part that it plays.
 _ROLES = {leaf: leaf for leaf in ("weight", "bias", "running_mean", "running_var")} | {

@@ -5,12 +5,12 @@ from difflib import get_close_matches
 from typing import Any
 
 from weightlint.formats.names import UNFROZEN_WEIGHTS
-from weightlint.matching import causes
-from weightlint.matching.attempt import Attempt
 from weightlint.matching.comparison import keys_of
+from weightlint.matching.key_rules import entries_of, leaves
 from weightlint.matching.peft_layout import plain_name, unwrapped
+from weightlint.matching.repair import causes
+from weightlint.matching.repair.attempt import Attempt
 from weightlint.matching.report import Cause, Fit
-from weightlint.matching.rules import entries_of, leaves
 from weightlint.matching.target import Target
 from weightlint.wording import quoted
 

@@ -6,12 +6,13 @@ from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.adapters.config import Config
 from weightlint.adapters.faults import lacking
 from weightlint.formats.checkpoint import Checkpoint
-from weightlint.matching import peft_config, peft_layout, peft_parameters, peft_tokens
-from weightlint.matching.adapter_shapes import Pairing, factor_shape
+from weightlint.matching import peft_layout
 from weightlint.matching.layers import Weight, weights
+from weightlint.matching.peft import config_checks, parameters, tokens
+from weightlint.matching.peft.shapes import Pairing, factor_shape
+from weightlint.matching.peft.targeting import saved_whole, targeted
 from weightlint.matching.peft_layout import PREFIX
 from weightlint.matching.target import Target
-from weightlint.matching.targeting import saved_whole, targeted
 
 _ATTENTION = "MultiheadAttention"
 
@@ -22,11 +23,11 @@ def pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, confi
     layers = _layers(target)
     head = target.output_head or ("" if target.modules else "lm_head")
     pairing.targets = targeted(config.fields, {name: weight.layer for name, weight in layers.items()}, head)
-    pairing.rejections += peft_config.invalid_fields(config.fields)
-    pairing.rejections += peft_config.disagreements(config, modules)
-    pairing.rejections += peft_config.unsupported_targets(config, layers)
+    pairing.rejections += config_checks.invalid_fields(config.fields)
+    pairing.rejections += config_checks.disagreements(config, modules)
+    pairing.rejections += config_checks.unsupported_targets(config, layers)
 
-    on_layers = peft_parameters.pair_parameters(pairing, modules, target, config)
+    on_layers = parameters.pair_parameters(pairing, modules, target, config)
     served = _pair_layers(pairing, on_layers, layers, target, config, head)
     like = next((module for module in modules if not module.is_embedding), modules[0])
     for path in pairing.targets or ():
@@ -40,7 +41,7 @@ def pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, confi
                 pairing.wanted[PREFIX + key] = shape
     for name in adapters.extras(checkpoint).values():
         pairing.want_whole(name, target)
-    peft_tokens.pair_tokens(pairing, target, config.fields)
+    tokens.pair_tokens(pairing, target, config.fields)
 
 
 def has_peft_suffixes(module: Module) -> bool:
@@ -104,7 +105,7 @@ def _want_on_layer(pairing: Pairing, module: Module, path: str, weight: Weight, 
             pairing.wanted.setdefault(key, None)
     if module.algorithm not in ("lora", "dora"):
         return
-    for option in peft_config.LORA_OPTIONS:
+    for option in config_checks.LORA_OPTIONS:
         is_asked_for = config.fields.get(option.field)
         if is_asked_for and option.role not in module.tensors:
             pairing.wanted[f"{module.name}.{option.ending}"] = None
@@ -116,6 +117,6 @@ def _created_keys(path: str, like: Module, weight: Weight) -> dict[str, str]:
     """The keys that peft makes for a layer, with their roles. `like` shows the algorithm."""
     endings = {role: name.removeprefix(f"{like.name}.") for role, name in like.tensors.items()}
     if like.algorithm in ("lora", "dora"):
-        endings = {option.role: endings[option.role] for option in peft_config.LORA_OPTIONS if option.role in endings}
+        endings = {option.role: endings[option.role] for option in config_checks.LORA_OPTIONS if option.role in endings}
         endings |= peft_layout.lora_endings(weight.layer)
     return {f"{PREFIX}{path}.{ending}": role for role, ending in endings.items()}

@@ -6,7 +6,7 @@ from weightlint.adapters import Module
 from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.matching import peft_layout
 from weightlint.matching.comparison import Comparison, compare
-from weightlint.matching.locating import takes
+from weightlint.matching.peft.locating import takes
 from weightlint.matching.report import Cause
 from weightlint.matching.target import Shape, Target
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from weightlint.formats.checkpoint import Node
-from weightlint.matching.folding import INDEX, by_template, indices, template
-from weightlint.matching.rules import Rule, RuleError, apply
+from weightlint.matching.key_rules import Rule, RuleError, apply
+from weightlint.matching.key_templates import INDEX, by_template, indices, template
 from weightlint.wording import listed, quoted
 
 _MOST_DESCRIBED = 1000

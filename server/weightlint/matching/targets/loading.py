@@ -16,12 +16,12 @@ from weightlint.formats.checkpoint import Branch, Checkpoint
 from weightlint.formats.json_file import read_json
 from weightlint.formats.source import Fault
 from weightlint.formats.vocabulary import generates_text, is_token_embedding
-from weightlint.matching import models, usercode
 from weightlint.matching.comparison import Keys, flat_shapes, tensor_shape
 from weightlint.matching.forms import SpecialShape
-from weightlint.matching.models import NotBuilt
-from weightlint.matching.rules import Rule, apply, entries_of
+from weightlint.matching.key_rules import Rule, apply, entries_of
 from weightlint.matching.target import Shape, Target
+from weightlint.matching.targets import models, usercode
+from weightlint.matching.targets.models import NotBuilt
 from weightlint.records import Finding, serious
 from weightlint.runtime import files, packages, progress, store
 from weightlint.runtime.cache import cached

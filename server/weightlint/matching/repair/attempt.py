@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from weightlint.matching import rules
+from weightlint.matching import key_rules
 from weightlint.matching.comparison import Comparison, Keys, compare
-from weightlint.matching.folding import by_template
+from weightlint.matching.key_rules import Rule
+from weightlint.matching.key_templates import by_template
 from weightlint.matching.pretrained import any_of, saved_form
 from weightlint.matching.report import Cause
-from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target
 from weightlint.records import WeightlintError
 
@@ -48,9 +48,9 @@ class Attempt:
     def then(self, step: Step) -> "Attempt | None":
         """None where the step would make two keys collide, or where a key is too odd to be written in a rule."""
         try:
-            if rules.parse(map(str, step.rules)) != step.rules:
+            if key_rules.parse(map(str, step.rules)) != step.rules:
                 return None
-            return Attempt(rules.apply(step.rules, self.keys).entries, self.target, (*self.steps, step))
+            return Attempt(key_rules.apply(step.rules, self.keys).entries, self.target, (*self.steps, step))
         except WeightlintError:
             return None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from weightlint.formats.vocabulary import is_token_embedding
 from weightlint.matching import peft_layout
-from weightlint.matching.adapter_shapes import Pairing
+from weightlint.matching.peft.shapes import Pairing
 from weightlint.matching.report import Cause
 from weightlint.matching.target import Target
 from weightlint.wording import quoted

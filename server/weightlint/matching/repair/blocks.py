@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from weightlint.matching import pairing
-from weightlint.matching.attempt import Attempt, Proposal, Step
-from weightlint.matching.folding import INDEX, indices, is_small_number, summary, template
-from weightlint.matching.pairing import Tangle, Unit, counterparts
+from weightlint.matching.key_rules import Rule, literal
+from weightlint.matching.key_templates import INDEX, indices, is_small_number, summary, template
 from weightlint.matching.pretrained import LEGACY_ENDINGS, saved_form
-from weightlint.matching.renaming import described, filled, rules_for
-from weightlint.matching.rules import Rule, literal
+from weightlint.matching.repair import pairing
+from weightlint.matching.repair.attempt import Attempt, Proposal, Step
+from weightlint.matching.repair.pairing import Tangle, Unit, counterparts
+from weightlint.matching.repair.renaming import described, filled, rules_for
 from weightlint.wording import listed, quoted
 
 CHOICES = 3

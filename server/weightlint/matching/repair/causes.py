@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from weightlint.formats.vocabulary import may_have_token_rows
 from weightlint.matching import peft_layout
-from weightlint.matching.attempt import Attempt
 from weightlint.matching.comparison import ShapeMismatch
-from weightlint.matching.folding import INDEX, by_template, indices, label, summary
 from weightlint.matching.forms import Form
+from weightlint.matching.key_rules import Rule
+from weightlint.matching.key_templates import INDEX, by_template, indices, label, summary
+from weightlint.matching.repair.attempt import Attempt
 from weightlint.matching.report import Cause
-from weightlint.matching.rules import Rule
 from weightlint.wording import counted, listed, quoted, shape_text
 
 _POSITIONS = re.compile(r"pos|wpe", re.IGNORECASE)

@@ -9,9 +9,9 @@ from types import ModuleType
 from typing import Any
 
 from weightlint.matching.comparison import Keys
-from weightlint.matching.hooks import with_hooks
-from weightlint.matching.models import describe
 from weightlint.matching.target import Target
+from weightlint.matching.targets.hooks import with_hooks
+from weightlint.matching.targets.models import describe
 from weightlint.records import UsageError, WeightlintError
 from weightlint.runtime import files
 from weightlint.wording import listed, quoted

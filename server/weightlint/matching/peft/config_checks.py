@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from weightlint.adapters import Module
 from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.adapters.config import Config, number
-from weightlint.matching import folding, peft_layout
+from weightlint.matching import peft_layout
+from weightlint.matching.key_rules import ancestors
+from weightlint.matching.key_templates import summary
 from weightlint.matching.layers import Weight
+from weightlint.matching.peft.targeting import targeted
 from weightlint.matching.report import Cause
-from weightlint.matching.rules import ancestors
-from weightlint.matching.targeting import targeted
 from weightlint.wording import listed, quoted
 
 
@@ -137,7 +138,7 @@ def unsupported_targets(config: Config, layers: Mapping[str, Weight]) -> list[Ca
     if not matched:
         return []
     message = (
-        f"`target_modules` matches {folding.summary(matched, 2)}, which is no layer that a LoRA can adapt, so peft "
+        f"`target_modules` matches {summary(matched, 2)}, which is no layer that a LoRA can adapt, so peft "
         "raises. Name only linear, embedding and convolution layers."
     )
     return [Cause(_CODE, message)]

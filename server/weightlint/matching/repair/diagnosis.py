@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from weightlint.matching import blocks, causes, prefixes
-from weightlint.matching.attempt import Attempt, Proposal, Step
 from weightlint.matching.comparison import Comparison, Keys, compare
+from weightlint.matching.key_rules import Rule
 from weightlint.matching.pretrained import as_loaded
+from weightlint.matching.repair import blocks, causes, prefixes
+from weightlint.matching.repair.attempt import Attempt, Proposal, Step
 from weightlint.matching.report import Cause, Fit
-from weightlint.matching.rules import Rule
 from weightlint.matching.target import Shape, Target
 from weightlint.wording import listed, quoted
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from weightlint.formats.wrappers import WRAPPERS
 from weightlint.matching import peft_layout
-from weightlint.matching.attempt import Attempt, Proposal, Step
 from weightlint.matching.comparison import Keys
-from weightlint.matching.folding import template
-from weightlint.matching.rules import Rule, leaves
+from weightlint.matching.key_rules import Rule, leaves
+from weightlint.matching.key_templates import template
+from weightlint.matching.repair.attempt import Attempt, Proposal, Step
 from weightlint.wording import listed, quoted
 
 #: What each wrapper puts before the keys of the model inside it, and what it is called.

@@ -9,17 +9,19 @@ from weightlint.adapters.detection import bases
 from weightlint.adapters.families import LANGUAGE_MODELS
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.vocabulary import may_have_token_rows
-from weightlint.matching import causes, folding, peft_layout
-from weightlint.matching.adapter_keys import pair
-from weightlint.matching.adapter_shapes import Pairing
+from weightlint.matching import peft_layout
 from weightlint.matching.comparison import Comparison, Keys, compare
+from weightlint.matching.key_rules import Rule
+from weightlint.matching.key_templates import indices, summary
 from weightlint.matching.layers import weights
-from weightlint.matching.peft_keys import has_peft_suffixes
-from weightlint.matching.renaming import difference
+from weightlint.matching.peft.alignment import pair
+from weightlint.matching.peft.created_keys import has_peft_suffixes
+from weightlint.matching.peft.shapes import Pairing
+from weightlint.matching.peft.targeting import adaptable, saved_whole
+from weightlint.matching.repair import causes
+from weightlint.matching.repair.renaming import difference
 from weightlint.matching.report import Cause, Fit
-from weightlint.matching.rules import Rule
 from weightlint.matching.target import Target
-from weightlint.matching.targeting import adaptable, saved_whole
 from weightlint.records import Finding, has_error
 from weightlint.wording import counted, listed, quoted, shape_text
 
@@ -62,7 +64,7 @@ def targets_nothing(checkpoint: Checkpoint, target: Target) -> bool:
 
 def _unchecked(checkpoint: Checkpoint, pairing: Pairing) -> Finding:
     message = (
-        f"The sizes of {folding.summary(pairing.unchecked, 2)} were not compared with the base's: weightlint does not "
+        f"The sizes of {summary(pairing.unchecked, 2)} were not compared with the base's: weightlint does not "
         "know which sizes they need there. Load the adapter on the base that it was trained on."
     )
     return Finding("sizes-unchecked", "info", message, checkpoint.path)
@@ -119,7 +121,7 @@ def _foreign(checkpoint: Checkpoint, file: str, target: Target, pairing: Pairing
     outcome = ", so peft raises" if pairing.targets == [] else ""
     return (
         f"The base has none of the {counted(len(pairing.unplaced), 'module')} that {file} adapts "
-        f"({folding.summary([module.path for module in pairing.unplaced], 2)}){outcome}.{there} {_made_for(checkpoint)}"
+        f"({summary([module.path for module in pairing.unplaced], 2)}){outcome}.{there} {_made_for(checkpoint)}"
     )
 
 
@@ -164,7 +166,7 @@ def _shape_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, compariso
             f"{_made_for(checkpoint)}",
         )
     elif factors and not misshapen:
-        names = folding.summary([mismatch.name for mismatch in factors], 2)
+        names = summary([mismatch.name for mismatch in factors], 2)
         yield Cause("shape-mismatch", f"The config gives {names} another rank than {file} does, so loading raises.")
     if wrong := [one for one in comparison.shape_mismatches if one.name in whole]:
         first = wrong[0]
@@ -177,7 +179,7 @@ def _shape_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, compariso
         )
         yield Cause(
             "shape-mismatch",
-            f"{file} carries {folding.summary([one.name for one in wrong])} whole, in another shape than the base's "
+            f"{file} carries {summary([one.name for one in wrong])} whole, in another shape than the base's "
             f"({shape_text(first.source)} for {shape_text(first.target)}), so loading raises. {remedy}",
         )
 
@@ -186,22 +188,18 @@ def _class_causes(checkpoint: Checkpoint, file: str, target: Target, comparison:
     """Where the layers in blocks all agree, the base is right and only its head is not."""
     task = _TASKS.get(str((checkpoint.adapter_config or {}).get("task_type")))
     differing = [*comparison.unexpected, *comparison.missing]
-    if (
-        not (task and differing and target.class_name)
-        or task in target.class_name
-        or any(map(folding.indices, differing))
-    ):
+    if not (task and differing and target.class_name) or task in target.class_name or any(map(indices, differing)):
         return []
     message = (
         f"{file} was trained with another head than {quoted(target.class_name)} has, so these keys do not pair up: "
-        f"{folding.summary(differing, 2)}. Its other layers fit. Load the base with `AutoModel{task}`."
+        f"{summary(differing, 2)}. Its other layers fit. Load the base with `AutoModel{task}`."
     )
     return [Cause("key-mismatch", message)]
 
 
 def _key_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, comparison: Comparison) -> Iterator[Cause]:
     if unplaced := pairing.unplaced:
-        names = folding.summary([module.path for module in unplaced], 2)
+        names = summary([module.path for module in unplaced], 2)
         if all(module.component for module in unplaced):
             cause = "They belong to a text encoder that this base lacks. Compare with the whole pipeline."
         elif not has_peft_suffixes(unplaced[0]) and pairing.targets:
@@ -220,11 +218,11 @@ def _key_causes(checkpoint: Checkpoint, file: str, pairing: Pairing, comparison:
         yield Cause(
             "key-mismatch",
             f"On this base its config creates {counted(len(comparison.missing), 'tensor')} that {file} does not hold, "
-            f"{outcome}: {folding.summary(comparison.missing, 2)}.{cause}",
+            f"{outcome}: {summary(comparison.missing, 2)}.{cause}",
         )
     if unused := sorted(set(comparison.unexpected) & set(adapters.extras(checkpoint).values())):
         yield Cause(
             "key-mismatch",
-            f"{file} carries {folding.summary(unused)}, which the base lacks, so that is left out. "
+            f"{file} carries {summary(unused)}, which the base lacks, so that is left out. "
             "Load the base in the class that has this head.",
         )
