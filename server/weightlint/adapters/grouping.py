@@ -170,7 +170,7 @@ def _scalars(checkpoint: Checkpoint, names: list[str]) -> dict[str, float | None
     from weightlint.formats.data import Reader
 
     values = {}
-    in_file_order = sorted(names, key=lambda name: checkpoint.tensors[name].storage or ())
+    in_file_order = sorted(names, key=lambda name: next(checkpoint.tensors[name].storages(), ()))
     with suppress(WeightlintError), Reader(_READ_AHEAD) as reader:
         for name in in_file_order:
             with suppress(WeightlintError, OSError):

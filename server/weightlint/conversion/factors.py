@@ -69,7 +69,7 @@ class Factors:
 
     def _computed(self, shape: tuple[int, ...], make: Callable[[], Array], is_product: bool) -> Computed:
         """A product is kept in float32 at least, so that a half-precision adapter loses nothing."""
-        dtypes = {self._tensor(module, role).dtype for module in self._modules for role in ("down", "up")}
+        dtypes = {self._tensor(module, role).value_dtype for module in self._modules for role in ("down", "up")}
         if len(dtypes) == 1 and not is_product:
             (dtype,) = dtypes
         elif "float64" in dtypes:

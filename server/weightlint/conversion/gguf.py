@@ -39,7 +39,7 @@ def _unpermute(heads_field: str) -> Undo:
         halves = tensor._replace(
             shape=(heads, 2, head_size // 2, *tensor.shape[1:]), strides=(head_size * row, row, 2 * row, *others)
         )
-        return Computed(tensor.dtype, tensor.shape, lambda: _chunks(halves))
+        return Computed(tensor.value_dtype, tensor.shape, lambda: _chunks(halves))
 
     return undo
 
@@ -49,14 +49,14 @@ def _transpose(tensor: Tensor, name: str, metadata: Mapping[str, str]) -> Comput
     if len(tensor.shape) != 2:
         return None
     transposed = tensor._replace(shape=tensor.shape[::-1], strides=data.strides_of(tensor)[::-1])
-    return Computed(tensor.dtype, transposed.shape, lambda: _chunks(transposed))
+    return Computed(tensor.value_dtype, transposed.shape, lambda: _chunks(transposed))
 
 
 def _subtract_one(tensor: Tensor, name: str, metadata: Mapping[str, str]) -> Computed | None:
     """These norms multiply by 1 + weight, and llama.cpp stores the sum."""
     if name.endswith(".bias"):
         return None
-    if tensor.dtype != "float32":
+    if tensor.value_dtype != "float32":
         raise _UnknownLayout
     import numpy
 
@@ -64,7 +64,7 @@ def _subtract_one(tensor: Tensor, name: str, metadata: Mapping[str, str]) -> Com
         for chunk in _chunks(tensor):
             yield (numpy.frombuffer(chunk, "<f4") - 1).tobytes()
 
-    return Computed(tensor.dtype, tensor.shape, chunks)
+    return Computed(tensor.value_dtype, tensor.shape, chunks)
 
 
 def _chunks(tensor: Tensor) -> Iterator[memoryview]:

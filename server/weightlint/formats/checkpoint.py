@@ -1,9 +1,10 @@
 """What a weight file holds, whatever its format."""
 
 import math
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from weightlint.records import Finding
 
@@ -30,6 +31,59 @@ class Storage(NamedTuple):
     inline: bytes = b""
 
 
+class Piece(NamedTuple):
+    """A box of a larger tensor, such as one rank's share."""
+
+    #: The position of its first element in the whole.
+    corner: tuple[int, ...]
+    tensor: "Tensor"
+
+
+class Pieces(NamedTuple):
+    """Stands in for a storage: the row-major elements of a tensor whose pieces lie apart. They never overlap."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    pieces: tuple[Piece, ...]
+
+    @property
+    def parts(self) -> tuple["Tensor", ...]:
+        return tuple(piece.tensor for piece in self.pieces)
+
+
+class Read(Protocol):
+    """`data.Reader.read`: the bytes of a small tensor, at the start of `into` if that is given."""
+
+    def __call__(self, tensor: "Tensor", into: memoryview | None = None) -> memoryview: ...
+
+
+@dataclass(frozen=True)
+class Codec(ABC):
+    """Stands in for a storage: row-major values that are worked out from stored tensors, such as codes and scales.
+
+    A subclass is a frozen dataclass of plain values, since results are cached under its `repr`.
+    """
+
+    #: Of the values.
+    shape: tuple[int, ...]
+    #: Every stored tensor that the values depend on.
+    parts: tuple["Tensor", ...]
+
+    @property
+    def dtype(self) -> str:
+        """Of the values."""
+        return "float32"
+
+    @property
+    def unit(self) -> int:
+        """How many values are decoded together: a row, unless a subclass says otherwise."""
+        return self.shape[-1] if self.shape else 1
+
+    @abstractmethod
+    def decode(self, read: Read, start: int, stop: int, into: memoryview) -> None:
+        """Fills `into` with the values from `start` to `stop`: whole units, of which the very last may be short."""
+
+
 class Quantization(NamedTuple):
     """What a tensor is to the quantized layer that it belongs to."""
 
@@ -39,11 +93,11 @@ class Quantization(NamedTuple):
 
 
 class Tensor(NamedTuple):
-    #: torch's name without `torch.`; for a GGUF block type, GGUF's.
+    #: torch's name without `torch.`; for a GGUF block type, GGUF's; for a tensor with a codec, its scheme's.
     dtype: str
     shape: tuple[int, ...]
     #: None where the file has no bytes for it.
-    storage: Storage | None = None
+    storage: Storage | Pieces | Codec | None = None
     #: Offset and strides count elements. No strides means row-major.
     offset: int = 0
     strides: tuple[int, ...] | None = None
@@ -58,6 +112,21 @@ class Tensor(NamedTuple):
     def parameters(self) -> int:
         """What it adds to the model's size."""
         return self.quantization.weights if self.quantization else math.prod(self.shape)
+
+    @property
+    def value_dtype(self) -> str:
+        """The dtype of the bytes that reading it gives. Compute with this one, and show `dtype`."""
+        if self.storage is None or isinstance(self.storage, Storage):
+            return self.dtype
+        return self.storage.dtype
+
+    def storages(self) -> Iterator[Storage]:
+        """The runs of bytes that it is made from."""
+        if isinstance(self.storage, Storage):
+            yield self.storage
+        elif self.storage:
+            for part in self.storage.parts:
+                yield from part.storages()
 
 
 class Plain(NamedTuple):

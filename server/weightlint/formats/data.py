@@ -1,6 +1,6 @@
 """A tensor's bytes, row-major and little-endian, whatever its strides, packing and byte order.
 
-A part of a tensor is itself a Tensor (see `view`), so large tensors are read as a series of small ones.
+This is the one reader: it also puts a tensor's pieces together and runs its codec, so nothing above it knows of either.
 """
 
 import array
@@ -11,12 +11,17 @@ import math
 import stat
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from weightlint.formats import archive
-from weightlint.formats.checkpoint import Storage, Tensor
+from weightlint.formats import archive, pieces
+from weightlint.formats.boxes import Box as Box
+from weightlint.formats.boxes import boxes as boxes
+from weightlint.formats.boxes import is_row_major as is_row_major
+from weightlint.formats.boxes import strides_of as strides_of
+from weightlint.formats.boxes import view as view
+from weightlint.formats.checkpoint import Codec, Pieces, Storage, Tensor
 from weightlint.formats.coverage import why_unread
 from weightlint.formats.dtypes import ITEM_SIZES
 from weightlint.records import WeightlintError
@@ -27,6 +32,8 @@ CHUNK_BYTES = 4 * 2**20
 #: One more read costs about as much as copying this many bytes.
 _WORTH_A_SEEK = 16 * 2**10
 _OPEN_FILES = 8
+#: These can only be read from their start, so each Reader decodes all of one.
+_STREAMED = ("zip-deflated", "text")
 _CUT = "the file ends before its data does"
 _ARRAY_CODES = {2: "H", 4: "I", 8: "Q"}
 _STRUCT_CODES = {
@@ -34,9 +41,6 @@ _STRUCT_CODES = {
     "int8": "b", "int16": "h", "int32": "i", "int64": "q",
     "uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q",
 }  # fmt: skip
-
-#: The positions taken along each axis.
-Box = tuple[range, ...]
 
 
 class FileChanged(WeightlintError):
@@ -72,33 +76,6 @@ def item_size(dtype: str) -> int:
     return ITEM_SIZES.get(dtype, 1)
 
 
-def strides_of(tensor: Tensor) -> tuple[int, ...]:
-    return tensor.strides or tuple(math.prod(tensor.shape[axis + 1 :]) for axis in range(len(tensor.shape)))
-
-
-def view(tensor: Tensor, box: Box) -> Tensor:
-    """The part of a tensor at these positions. Steps must be positive."""
-    strides = strides_of(tensor)
-    offset = tensor.offset + sum(taken.start * stride for taken, stride in zip(box, strides, strict=True))
-    steps = tuple(taken.step * stride for taken, stride in zip(box, strides, strict=True))
-    return tensor._replace(shape=tuple(map(len, box)), offset=offset, strides=steps)
-
-
-def boxes(shape: Sequence[int], elements: int) -> Iterator[Box]:
-    """Parts of at most so many elements that, one after another, give a shape's elements in row-major order."""
-    whole = tuple(map(range, shape))
-    if math.prod(shape) <= elements:
-        yield whole
-        return
-    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= elements)
-    step = elements // math.prod(shape[axis + 1 :])
-    spans = [math.prod(shape[outer + 1 : axis]) for outer in range(axis)]
-    for row in range(math.prod(shape[:axis])):  # Not itertools.product, which would list each range first.
-        corner = [row // span % size for span, size in zip(spans, shape, strict=False)]
-        for start in range(0, shape[axis], step):
-            yield (*(range(at, at + 1) for at in corner), whole[axis][start : start + step], *whole[axis + 1 :])
-
-
 class Reader:
     """Keeps files open between reads, for one thread. On leaving, raises FileChanged if one of them has changed."""
 
@@ -118,51 +95,52 @@ class Reader:
             _check(self._stamps)
 
     def chunks(self, tensor: Tensor, limit: int = CHUNK_BYTES) -> Iterator[memoryview]:
-        for box in boxes(tensor.shape, max(limit // item_size(tensor.dtype), 1)):
+        for box in boxes(tensor.shape, max(limit // item_size(tensor.value_dtype), 1)):
             yield self.read(view(tensor, box))
 
     def scalar(self, tensor: Tensor) -> float:
-        if tensor.elements != 1 or not (tensor.dtype in _STRUCT_CODES or tensor.dtype.startswith(("bfloat", "float8"))):
+        dtype = tensor.value_dtype
+        if tensor.elements != 1 or not (dtype in _STRUCT_CODES or dtype.startswith(("bfloat", "float8"))):
             raise NoData("it is not one real number")
         if reason := why_unread(tensor):
             raise NoData(reason)
         content = self.read(tensor)
-        if tensor.dtype in _STRUCT_CODES:
-            return float(struct.unpack(f"<{_STRUCT_CODES[tensor.dtype]}", content)[0])
-        if tensor.dtype == "bfloat16":
+        if dtype in _STRUCT_CODES:
+            return float(struct.unpack(f"<{_STRUCT_CODES[dtype]}", content)[0])
+        if dtype == "bfloat16":
             return float(struct.unpack("<f", bytes(2) + content)[0])
         import ml_dtypes
         import numpy
 
-        return float(numpy.frombuffer(content, getattr(ml_dtypes, tensor.dtype))[0])
+        return float(numpy.frombuffer(content, getattr(ml_dtypes, dtype))[0])
 
     def read(self, tensor: Tensor, into: memoryview | None = None) -> memoryview:
         """A whole tensor, so a small one. It lands at the start of `into`, where a buffer is given to reuse."""
-        width = item_size(tensor.dtype)
+        width = item_size(tensor.value_dtype)
         size = tensor.elements * width
         if not size:
             return memoryview(b"")
         if tensor.storage is None or tensor.layout not in ("dense", "packed"):
             raise NoData("the file does not hold its values one by one")
-        if not _fits(tensor, tensor.storage.size // width):
+        if not _fits(tensor, _size(tensor.storage) // width):
             raise NoData("it reaches past the end of its data")
         content = memoryview(bytearray(size)) if into is None else into[:size]
         if is_row_major(tensor):
             self._fill(content, tensor.storage, tensor.offset * width)
         else:
             self._gather(content, tensor, tensor.storage)
-        if tensor.storage.big_endian and width > 1:
+        if isinstance(tensor.storage, Storage) and tensor.storage.big_endian and width > 1:
             swapped = array.array(_ARRAY_CODES[width // 2 if "complex" in tensor.dtype else width])
             swapped.frombytes(content)
             swapped.byteswap()
             content[:] = memoryview(swapped).cast("B")
         return content
 
-    def _gather(self, content: memoryview, tensor: Tensor, storage: Storage) -> None:
+    def _gather(self, content: memoryview, tensor: Tensor, storage: Storage | Pieces | Codec) -> None:
         """Reads the runs of bytes that a strided tensor lies in, and picks its elements out of them."""
         import numpy
 
-        width, strides = item_size(tensor.dtype), strides_of(tensor)
+        width, strides = item_size(tensor.value_dtype), strides_of(tensor)
         element = numpy.dtype(f"u{width}" if width <= 8 else f"V{width}")
         # From the finest axis outwards, take all that one read of bounded size and with no wide gap can cover.
         extents, span = [1] * len(strides), 1
@@ -177,15 +155,42 @@ class Reader:
         for corner in itertools.product(*map(range, itertools.repeat(0), tensor.shape, extents)):
             part = target[tuple(slice(at, at + extent) for at, extent in zip(corner, extents, strict=True))]
             first = tensor.offset + sum(at * stride for at, stride in zip(corner, strides, strict=True))
-            self._fill(run[: storage.size - first * width], storage, first * width)
+            self._fill(run[: _size(storage) - first * width], storage, first * width)
             part[...] = source[tuple(map(slice, part.shape))]
 
-    def _fill(self, content: memoryview, storage: Storage, position: int) -> None:
+    def _fill(self, content: memoryview, storage: Storage | Pieces | Codec, position: int) -> None:
+        if isinstance(storage, Storage):
+            self._fill_from_file(content, storage, position)
+            return
+        start = position // item_size(storage.dtype)
+        if isinstance(storage, Codec):
+            self._decode(content, storage, start)
+        elif not pieces.assemble(storage, self.read, start, content):
+            raise NoData("a piece of it is missing")
+
+    def _decode(self, content: memoryview, codec: Codec, start: int) -> None:
+        """Asks the codec for whole units only, and for a bounded number at once."""
+        width, unit, total = item_size(codec.dtype), codec.unit, math.prod(codec.shape)
+        most = max(CHUNK_BYTES // width // unit, 1) * unit
+        while content:
+            skipped, wanted = start % unit, len(content) // width
+            first = start - skipped
+            count = min(-(-(skipped + wanted) // unit) * unit, most, total - first)
+            taken = min(count - skipped, wanted)
+            if taken == count:
+                codec.decode(self.read, first, first + count, content[: count * width])
+            else:
+                units = memoryview(bytearray(count * width))
+                codec.decode(self.read, first, first + count, units)
+                content[: taken * width] = units[skipped * width :][: taken * width]
+            content, start = content[taken * width :], start + taken
+
+    def _fill_from_file(self, content: memoryview, storage: Storage, position: int) -> None:
         file: IO[bytes]
         if storage.packing == "inline":
             file = io.BytesIO(storage.inline)
             file.seek(position)
-        elif is_encoded(storage):
+        elif storage.packing in _STREAMED:
             file = self._open.get(storage) or self._keep(storage, self._decoded(storage))
             file.seek(position)
         else:
@@ -234,9 +239,32 @@ class Reader:
         return file
 
 
-def is_encoded(storage: Storage) -> bool:
-    """Whether it can only be read from its start, so that each Reader decodes all of it."""
-    return storage.packing in ("zip-deflated", "text")
+def is_streamed(tensor: Tensor) -> bool:
+    """Whether it is best left to one Reader, since each would inflate it anew."""
+    return any(storage.packing in _STREAMED for storage in tensor.storages())
+
+
+def files_of(tensors: Iterable[Tensor]) -> list[str]:
+    """The files that hold these tensors' bytes."""
+    return list(dict.fromkeys(storage.file for tensor in tensors for storage in tensor.storages()))
+
+
+def as_bytes(tensor: Tensor) -> Tensor:
+    """A type that torch lacks, such as a GGUF block, has all that it means in its bytes. torch's keep scales apart."""
+    if tensor.dtype in ITEM_SIZES or not isinstance(tensor.storage, Storage) or not tensor.storage.size:
+        return tensor
+    return Tensor("uint8", (tensor.storage.size,), tensor.storage)
+
+
+def run_of(tensor: Tensor, start: int, count: int) -> Tensor:
+    """So many elements of a row-major tensor, as a flat one."""
+    return Tensor(tensor.dtype, (count,), tensor.storage, tensor.offset + start)
+
+
+def _size(storage: Storage | Pieces | Codec) -> int:
+    if isinstance(storage, Storage):
+        return storage.size
+    return math.prod(storage.shape) * item_size(storage.dtype)
 
 
 def _copy_inflated(source: IO[bytes], copy: IO[bytes], size: int) -> None:
@@ -259,13 +287,3 @@ def _fits(tensor: Tensor, elements: int) -> bool:
         return 0 <= tensor.offset <= elements - tensor.elements
     last = tensor.offset + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.strides, strict=True))
     return min(tensor.offset, *tensor.strides) >= 0 and last < elements
-
-
-def is_row_major(tensor: Tensor) -> bool:
-    expected = 1
-    if tensor.strides:
-        for size, stride in zip(reversed(tensor.shape), reversed(tensor.strides), strict=True):
-            if size > 1 and stride != expected:
-                return False
-            expected *= size
-    return True

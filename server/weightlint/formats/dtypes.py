@@ -1,6 +1,6 @@
 """torch's dtypes, and how many bytes a tensor of any format takes."""
 
-from weightlint.formats.checkpoint import Tensor
+from weightlint.formats.checkpoint import Storage, Tensor
 
 _BY_SIZE = {
     1: "bool uint8 int8 qint8 quint8 quint4x2 quint2x4 bits8 bits1x8 bits2x4 bits4x2 float4_e2m1fn_x2 "
@@ -21,6 +21,8 @@ def byte_size(tensor: Tensor) -> int:
     """What the file holds for it: nothing for a meta tensor, and no more than its storage for an expanded one."""
     if tensor.storage is None:
         return 0
+    if not isinstance(tensor.storage, Storage):
+        return sum(map(byte_size, tensor.storage.parts))
     item_size = ITEM_SIZES.get(tensor.dtype)
     return tensor.storage.size if item_size is None else min(tensor.elements * item_size, tensor.storage.size)
 

@@ -101,7 +101,7 @@ def _check_layout(tensors: dict[str, Tensor], record_count: int, source: Source)
         source.report(corrupt("two of its tensors have the same name"))
     reached = 0
     for start, size, name in sorted(
-        (t.storage.start, t.storage.size, name) for name, t in tensors.items() if t.storage
+        (run.start, run.size, name) for name, tensor in tensors.items() for run in tensor.storages()
     ):
         if start < reached and size:
             source.report(corrupt(f"{quoted(name)} claims bytes of the tensor before it"))

@@ -94,7 +94,7 @@ def _tensor(name: str, entry: Any, data_start: int, source: Source) -> Tensor:
 def _check_coverage(tensors: dict[str, Tensor], data_start: int, source: Source) -> None:
     """The library wants each byte after the header in exactly one tensor."""
     reached, previous = data_start, ""
-    spans = sorted((t.storage.start, t.storage.size, name) for name, t in tensors.items() if t.storage)
+    spans = sorted((run.start, run.size, name) for name, tensor in tensors.items() for run in tensor.storages())
     for start, size, name in spans:
         if start < reached:
             source.report(corrupt(f"{quoted(name)} and {quoted(previous)} claim the same bytes"))

@@ -34,6 +34,10 @@ class Computed(NamedTuple):
     shape: tuple[int, ...]
     chunks: Callable[[], Iterable[bytes | memoryview]]
 
+    @property
+    def value_dtype(self) -> str:
+        return self.dtype
+
 
 @dataclass(frozen=True)
 class Conversion:
@@ -95,7 +99,7 @@ def write(
     path = new_file(out, replace)
     _refuse_unholdable(tensors)
     # With wide elements first, every tensor is aligned.
-    ordered = dict(sorted(tensors.items(), key=lambda item: -data.item_size(item[1].dtype)))
+    ordered = dict(sorted(tensors.items(), key=lambda item: -data.item_size(item[1].value_dtype)))
     header = _header(ordered, metadata)
     size = len(header) + sum(map(_size, ordered.values()))
     if 0 < (free := shutil.disk_usage(path.parent).free) < size:  # A network drive may report nothing at all.
@@ -112,7 +116,7 @@ def write(
 
 
 def _size(tensor: Tensor | Computed) -> int:
-    return math.prod(tensor.shape) * data.item_size(tensor.dtype)
+    return math.prod(tensor.shape) * data.item_size(tensor.value_dtype)
 
 
 def _obstacle(name: str, tensor: Tensor | Computed) -> str:
@@ -120,7 +124,7 @@ def _obstacle(name: str, tensor: Tensor | Computed) -> str:
         return "its name"
     if isinstance(tensor, Tensor) and tensor.layout not in ("dense", "packed"):
         return tensor.layout
-    return "" if tensor.dtype in _CODES else tensor.dtype
+    return "" if tensor.value_dtype in _CODES else tensor.value_dtype
 
 
 def _refuse_unholdable(tensors: Mapping[str, Tensor | Computed]) -> None:
@@ -136,9 +140,9 @@ def _header(tensors: Mapping[str, Tensor | Computed], metadata: Mapping[str, str
     end = 0
     for name, tensor in tensors.items():
         start, end, shape = end, end + _size(tensor), list(tensor.shape)
-        if _CODES[tensor.dtype] == "F4" and shape:
+        if _CODES[tensor.value_dtype] == "F4" and shape:
             shape[-1] *= 2  # torch counts pairs.
-        index[name] = {"dtype": _CODES[tensor.dtype], "shape": shape, "data_offsets": [start, end]}
+        index[name] = {"dtype": _CODES[tensor.value_dtype], "shape": shape, "data_offsets": [start, end]}
     text = json.dumps(index, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     return struct.pack("<Q", len(text)) + text
@@ -153,7 +157,7 @@ def _chunks(header: bytes, tensors: Mapping[str, Tensor | Computed]) -> Iterator
                 if isinstance(tensor, Computed):
                     yield from tensor.chunks()
                     continue
-                for box in data.boxes(tensor.shape, len(buffer) // data.item_size(tensor.dtype)):
+                for box in data.boxes(tensor.shape, len(buffer) // data.item_size(tensor.value_dtype)):
                     yield reader.read(data.view(tensor, box), buffer)
             except data.NoData as error:
                 raise WeightlintError(f"{quoted(name)} cannot be copied: {error}.") from None

@@ -8,7 +8,6 @@ import numpy as np
 
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
-from weightlint.formats.dtypes import ITEM_SIZES
 from weightlint.values import narrow, numbers, tiny
 from weightlint.values.numbers import Array
 from weightlint.values.sweep import Subject, sweep
@@ -52,7 +51,7 @@ def compare(pairs: Collection[Subject]) -> dict[Subject, Distance | data.NoData]
 
 def _compare_each(pairs: Collection[Subject]) -> dict[Subject, Distance | data.NoData]:
     """Most pairs are identical or differ from their first bytes, so a pass over bytes alone comes first."""
-    twins = {pair: tuple(map(_as_bytes, pair)) for pair in pairs if _stored_alike(*pair)}
+    twins = {pair: tuple(map(data.as_bytes, pair)) for pair in pairs if _stored_alike(*pair)}
     swept = sweep(
         "Comparing bytes", [pair for pair in twins.values() if pair[0].shape == pair[1].shape], _same_and_finite
     )
@@ -67,14 +66,7 @@ def _compare_each(pairs: Collection[Subject]) -> dict[Subject, Distance | data.N
 
 
 def _stored_alike(old: Tensor, new: Tensor) -> bool:
-    return (old.dtype, old.layout) == (new.dtype, new.layout)
-
-
-def _as_bytes(tensor: Tensor) -> Tensor:
-    """A type that torch lacks, such as a GGUF block, has all that it means in its bytes. torch's keep scales apart."""
-    if tensor.dtype in ITEM_SIZES or tensor.storage is None or not tensor.storage.size:
-        return tensor
-    return Tensor("uint8", (tensor.storage.size,), tensor.storage)
+    return (old.value_dtype, old.layout) == (new.value_dtype, new.layout)
 
 
 def _same_and_finite(reader: data.Reader, old: Tensor, new: Tensor) -> bool:
@@ -87,7 +79,7 @@ def _same_and_finite(reader: data.Reader, old: Tensor, new: Tensor) -> bool:
         if not _equal(reader.read(data.view(old, corner)), reader.read(data.view(new, corner))):
             return False
     for left, right in numbers.blocks(reader, old, new):
-        if not _equal(left, right) or (old.layout == "dense" and not numbers.all_finite(left, old.dtype)):
+        if not _equal(left, right) or (old.layout == "dense" and not numbers.all_finite(left, old.value_dtype)):
             return False
     return True
 
@@ -100,23 +92,23 @@ def _equal(old: memoryview, new: memoryview) -> bool:
 
 def _distance(reader: data.Reader, old: Tensor, new: Tensor) -> Distance:
     for tensor in old, new:
-        if "complex" not in tensor.dtype or tensor.layout != "dense":
+        if "complex" not in tensor.value_dtype or tensor.layout != "dense":
             numbers.require_numbers(tensor)
-    if old.dtype != new.dtype and numbers.PACKED in (old.dtype, new.dtype):
+    if old.value_dtype != new.value_dtype and numbers.PACKED in (old.value_dtype, new.value_dtype):
         raise data.NoData("only one side packs two values in each element")
-    quick = narrow.suits(old.dtype, old.elements) and narrow.suits(new.dtype, new.elements)
+    quick = narrow.suits(old.value_dtype, old.elements) and narrow.suits(new.value_dtype, new.elements)
     rooms = np.empty((2, min(old.elements, numbers.BLOCK)), np.float32)
     parts = []
     for left, right in numbers.blocks(reader, old, new):
         found = None
         if quick:
-            before = narrow.widened(left, old.dtype, rooms[0], shuffle=old.dtype == new.dtype)
-            after = narrow.widened(right, new.dtype, rooms[1], shuffle=old.dtype == new.dtype)
+            before = narrow.widened(left, old.value_dtype, rooms[0], shuffle=old.value_dtype == new.value_dtype)
+            after = narrow.widened(right, new.value_dtype, rooms[1], shuffle=old.value_dtype == new.value_dtype)
             found = _in_float32(before, np.subtract(after, before, out=rooms[1, : after.size]))
         if found:
             parts.append(found)
         else:  # In smaller parts, since float64 needs many times the memory.
-            sides = _decode(left, old.dtype), _decode(right, new.dtype)
+            sides = _decode(left, old.value_dtype), _decode(right, new.value_dtype)
             parts += map(_in_float64, *(np.array_split(side, 1 + 8 * side.size // numbers.BLOCK) for side in sides))
     return _merged(parts)
 

@@ -30,7 +30,7 @@ def remembered(
 
 def _key(record: type, subjects: Sequence[S]) -> object:
     tensors = (tensor for subject in subjects for tensor in ([subject] if isinstance(subject, Tensor) else subject))
-    paths = dict.fromkeys(tensor.storage.file for tensor in tensors if tensor.storage)
+    paths = data.files_of(tensors)
     return record.__name__, subjects, list(map(files.stamp, paths))
 
 

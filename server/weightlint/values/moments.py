@@ -49,14 +49,14 @@ def measure(tensors: Collection[Tensor]) -> dict[Tensor, Moments | data.NoData]:
 
 def _measure_piece(reader: data.Reader, piece: Tensor) -> Moments:
     numbers.require_numbers(piece)
-    quick = narrow.suits(piece.dtype, piece.elements)
+    quick = narrow.suits(piece.value_dtype, piece.elements)
     room = np.empty(min(piece.elements, numbers.BLOCK), np.float32)
     parts = []
     for (content,) in numbers.blocks(reader, piece):
         if quick:
-            values = narrow.widened(content, piece.dtype, room, shuffle=True)
+            values = narrow.widened(content, piece.value_dtype, room, shuffle=True)
         else:
-            values = numbers.decode(content, piece.dtype)
+            values = numbers.decode(content, piece.value_dtype)
         parts.append((quick and _in_float32(values)) or _in_float64(values.astype(np.float64)))
     return merged(parts)
 

@@ -28,8 +28,8 @@ def require_numbers(tensor: Tensor) -> None:
     """Raises NoData, with the reason, for a tensor whose elements are not real numbers."""
     if reason := why_unread(tensor):
         raise data.NoData(reason)
-    if not _REAL.fullmatch(tensor.dtype):
-        raise data.NoData("complex" if "complex" in tensor.dtype else f"stored as {tensor.dtype}")
+    if not _REAL.fullmatch(tensor.value_dtype):
+        raise data.NoData("complex" if "complex" in tensor.value_dtype else f"stored as {tensor.value_dtype}")
 
 
 def decode(content: memoryview, dtype: str, room: Array | None = None) -> Array:
@@ -72,15 +72,15 @@ def _meanings(dtype: str) -> Array:
 def load(reader: data.Reader, tensor: Tensor, dtype: DTypeLike = np.float64) -> Array:
     """A whole tensor, so a small one."""
     require_numbers(tensor)
-    if tensor.dtype == PACKED:
+    if tensor.value_dtype == PACKED:
         raise data.NoData("two values are packed in each element")
     with np.errstate(invalid="ignore"):
-        return decode(reader.read(tensor), tensor.dtype).astype(dtype, copy=False).reshape(tensor.shape)
+        return decode(reader.read(tensor), tensor.value_dtype).astype(dtype, copy=False).reshape(tensor.shape)
 
 
 def blocks(reader: data.Reader, *tensors: Tensor) -> Iterator[list[memoryview]]:
     """The bytes of the same elements from tensors of one shape. Each block overwrites the last."""
-    widths = [data.item_size(tensor.dtype) for tensor in tensors]
+    widths = [data.item_size(tensor.value_dtype) for tensor in tensors]
     elements, size = tensors[0].elements, 2 * BLOCK // max(2, *widths)
     if elements <= size:
         yield [reader.read(tensor) for tensor in tensors]
@@ -94,8 +94,7 @@ def blocks(reader: data.Reader, *tensors: Tensor) -> Iterator[list[memoryview]]:
         return
     buffers = [np.empty(size * width, np.uint8).data for width in widths]
     for at in range(0, elements, size):
-        shape = (min(size, elements - at),)
-        runs = (Tensor(tensor.dtype, shape, tensor.storage, tensor.offset + at) for tensor in tensors)
+        runs = (data.run_of(tensor, at, min(size, elements - at)) for tensor in tensors)
         yield list(map(reader.read, runs, buffers))
 
 

@@ -30,7 +30,7 @@ def histogram(tensor: Tensor, moments: Moments) -> tuple[list[float], list[int]]
     low, high, bins = moments.min, moments.max, BINS
     if low == high:
         return [low, high], [moments.finite]
-    if "float" not in tensor.dtype and high - low < BINS and abs(low) < 2**50:
+    if "float" not in tensor.value_dtype and high - low < BINS and abs(low) < 2**50:
         low, high, bins = low - 0.5, high + 0.5, int(high - low) + 1
     # Halved where the distance between the ends is too large for a float.
     unit = 1.0 if high - low < np.inf else 0.5
@@ -38,7 +38,7 @@ def histogram(tensor: Tensor, moments: Moments) -> tuple[list[float], list[int]]
     def count(reader: data.Reader, piece: Tensor) -> Array:
         found = np.zeros(bins + 1)
         for (content,) in numbers.blocks(reader, piece):
-            values = numbers.decode(content, piece.dtype).astype(np.float64)
+            values = numbers.decode(content, piece.value_dtype).astype(np.float64)
             if moments.nan or moments.inf:
                 values = values[np.isfinite(values)]
             values *= unit
@@ -69,7 +69,7 @@ def heat_map(tensor: Tensor, down: int, across: int) -> HeatMap:
     steps = tuple(-(-on_disk.shape[axis] // SIDE) for axis in (outer, inner))
     shape = [-(-on_disk.shape[axis] // step) for axis, step in zip((outer, inner), steps, strict=True)]
     highs, lows = np.full(shape, -np.inf), np.full(shape, np.inf)
-    wide = np.float32 if data.item_size(tensor.dtype) <= 2 or tensor.dtype == "float32" else np.float64
+    wide = np.float32 if data.item_size(tensor.value_dtype) <= 2 or tensor.value_dtype == "float32" else np.float64
     done = 0
     with data.Reader() as reader, np.errstate(invalid="ignore"):
         for box in data.boxes(on_disk.shape, numbers.BLOCK):

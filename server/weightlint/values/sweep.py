@@ -81,7 +81,7 @@ def _worked(
     pool = ThreadPoolExecutor(threads)
     try:
         for subject, piece in pieces:
-            if piece[0].elements < SMALL or any(map(_is_encoded, piece)):
+            if piece[0].elements < SMALL or any(map(data.is_streamed, piece)):
                 yield attempt(shared, subject, piece)
             else:
                 running.append(pool.submit(in_thread, subject, piece))
@@ -90,8 +90,3 @@ def _worked(
         yield from (job.result() for job in running)
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _is_encoded(tensor: Tensor) -> bool:
-    """Each reader would decode it anew."""
-    return tensor.storage is not None and data.is_encoded(tensor.storage)

@@ -25,8 +25,9 @@ def stacked(title: str, subjects: Iterable[Subject]) -> Iterator[tuple[list[Subj
     for subject in subjects:
         if any(map(why_unread, subject)):
             continue
-        if 0 < (elements := subject[0].elements) <= TINY and _DTYPES.issuperset(dtypes := [t.dtype for t in subject]):
-            groups[elements, tuple(dtypes)].append(subject)
+        elements, dtypes = subject[0].elements, tuple(tensor.value_dtype for tensor in subject)
+        if 0 < elements <= TINY and _DTYPES.issuperset(dtypes):
+            groups[elements, dtypes].append(subject)
     total, done = sum(map(len, groups.values())), 0
     with data.Reader() as reader:
         for members in groups.values():
@@ -44,4 +45,4 @@ def stacked(title: str, subjects: Iterable[Subject]) -> Iterator[tuple[list[Subj
 
 def _rows(reader: data.Reader, tensors: Subject) -> Array:
     content = memoryview(b"".join(map(reader.read, tensors)))
-    return numbers.decode(content, tensors[0].dtype).reshape(len(tensors), -1)
+    return numbers.decode(content, tensors[0].value_dtype).reshape(len(tensors), -1)

@@ -53,11 +53,11 @@ def _holds_only(reader: data.Reader, tensor: Tensor, value: int) -> bool:
     corner = data.view(tensor, (range(1),) * len(tensor.shape))
     if reader.scalar(corner) != value:
         return False
-    width = data.item_size(tensor.dtype)
+    width = data.item_size(tensor.value_dtype)
     element = bytes(reader.read(corner)) if value else bytes(width)
     for chunk in reader.chunks(tensor, 2**18):
         content, expected = bytearray(chunk), element * (len(chunk) // width)
-        if content != expected and not value and "float" in tensor.dtype:
+        if content != expected and not value and "float" in tensor.value_dtype:
             content[width - 1 :: width] = content[width - 1 :: width].translate(_WITHOUT_SIGN)  # -0 is zero too.
         if content != expected:
             return False

@@ -136,7 +136,8 @@ def _cells(reader: data.Reader, tensor: Tensor, line: data.Box, last: int) -> li
     """A cell has enough digits to give back the stored value; its tip has float64's."""
     numbers.require_numbers(tensor)
     cells = []
-    for at, value in zip(line[last], numbers.decode(reader.read(data.view(tensor, line)), tensor.dtype), strict=True):
+    values = numbers.decode(reader.read(data.view(tensor, line)), tensor.value_dtype)
+    for at, value in zip(line[last], values, strict=True):
         place = [at if axis == last else taken[0] for axis, taken in enumerate(line)]
         tone: Tone | None = "error" if not np.isfinite(value) else "muted" if value == 0 else None
         cells.append(Cell(str(value), tone=tone, tip=f"{place} = {value.item()!r}"))
