@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from . import stacks
+from . import libraries, stacks
 from .calls import Call, OptimizerCall, reads_behind
 from .facts import Stack
 from .marks import Mark, Read, add_marks
@@ -21,13 +21,6 @@ from .reading import keys_of, mark_contents
 
 if TYPE_CHECKING:
     from .watcher import Watcher
-
-#: Class methods that read files and return the model that they loaded them into.
-_BUILDING_LOADERS = (
-    ("transformers.modeling_utils", "PreTrainedModel", "from_pretrained"),
-    ("diffusers.models.modeling_utils", "ModelMixin", "from_pretrained"),
-    ("peft.peft_model", "PeftModel", "from_pretrained"),
-)
 
 
 class _ThreadState(threading.local):
@@ -46,20 +39,19 @@ class Hooks:
         wrap(torch.nn.Module, "load_state_dict", self._load_state_dict)
         wrap(torch.optim.Optimizer, "load_state_dict", self._load_optimizer)
         when_imported("safetensors", SafeOpen.install)
-        when_imported("safetensors.torch", partial(self._wrap_function, name="load", around=self._load_bytes))
-        for package in ("lightning.fabric", "lightning_fabric"):
-            lazy_load = partial(self._wrap_function, name="_lazy_load", around=self._load_lazily)
-            when_imported(f"{package}.utilities.load", lazy_load)
-        for module, owner, method in _BUILDING_LOADERS:
-            when_imported(module, partial(self._wrap_building_loader, owner, method))
+        when_imported(libraries.SAFETENSORS_TORCH, partial(self._wrap_function, name="load", around=self._load_bytes))
+        for module in libraries.FABRIC:
+            when_imported(module, partial(self._wrap_function, name="_lazy_load", around=self._load_lazily))
+        for module, owner in libraries.PRETRAINED.items():
+            when_imported(module, partial(self._wrap_from_pretrained, owner))
 
     def _wrap_function(self, module: ModuleType, name: str, around: Any) -> None:
         with self._watcher.guarded():
             wrap_everywhere(module, name, around)
 
-    def _wrap_building_loader(self, owner: str, method: str, module: ModuleType) -> None:
+    def _wrap_from_pretrained(self, owner: str, module: ModuleType) -> None:
         with self._watcher.guarded():
-            wrap(getattr(module, owner), method, self._from_pretrained)
+            wrap(getattr(module, owner), "from_pretrained", self._from_pretrained)
 
     # Files
 

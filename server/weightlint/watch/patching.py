@@ -55,12 +55,19 @@ def rebind(old: object, new: object) -> None:
 
 def when_imported(name: str, callback: Callable[[ModuleType], object]) -> None:
     """Calls back with the module as soon as it has run, before its importer goes on."""
-    if name in sys.modules:
+    if name in sys.modules and name not in _finder.callbacks:
         callback(sys.modules[name])
         return
+    expect(name)
+    _finder.callbacks[name].append(callback)
+
+
+def expect(name: str) -> None:
+    """Lets `when_imported` wait for a module that will then be half run, as one that first imports torch is."""
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-    _finder.callbacks.setdefault(name, []).append(callback)
+    if name not in sys.modules:
+        _finder.callbacks.setdefault(name, [])
 
 
 class _Finder:

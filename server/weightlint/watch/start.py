@@ -5,9 +5,9 @@ import os
 from functools import partial
 from types import ModuleType
 
-from . import channel
+from . import channel, libraries
 from .facts import VARIABLE, Settings
-from .patching import when_imported
+from .patching import expect, when_imported
 
 #: From this release on, a storage keeps the attributes that are set on it.
 _OLDEST_TORCH = (2, 3)
@@ -21,6 +21,8 @@ def start() -> None:
         from . import dry
 
         dry.prepare(settings)
+    for module in libraries.ALL:
+        expect(module)
     when_imported("torch", partial(_watch_torch, settings))
     # Its functions may be imported by name before torch is.
     when_imported("safetensors", _watch_safetensors)
