@@ -1,5 +1,6 @@
 import type * as vscode from "vscode";
 import { App } from "./app";
+import { registerBinding } from "./binding";
 import { registerDiff } from "./diff";
 import { registerFit } from "./fit";
 import { registerSetup } from "./setup";
@@ -7,7 +8,15 @@ import { registerSideBar } from "./sideBar";
 import { registerTokenizer } from "./tokenizer";
 import { registerWeights } from "./weights";
 
-const FEATURES = [registerSetup, registerWeights, registerSideBar, registerTokenizer, registerFit, registerDiff];
+const FEATURES = [
+  registerSetup,
+  registerWeights,
+  registerSideBar,
+  registerTokenizer,
+  registerFit,
+  registerDiff,
+  registerBinding,
+];
 
 let app: App | undefined;
 

@@ -186,7 +186,7 @@ def test_the_editor_is_told_the_keys_as_the_code_has_made_them(project):
 
 def test_an_unresolved_load_remembers_what_is_asked_of_it(project):
     (load,) = project.analyze('Net().load_state_dict(torch.load(sys.argv[1])["run"]["model"])').loads
-    assert (load.path, load.keys, load.model_keys) == (None, ["run", "run.model"], list(project.state))
+    assert (load.path, load.keys, list(load.model_shapes)) == (None, ["run", "run.model"], list(project.state))
 
 
 def test_a_switch_that_has_nothing_to_do_with_the_file_hides_no_misfit(project):

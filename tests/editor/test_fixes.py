@@ -87,6 +87,18 @@ def run(script, monkeypatch):
         torch.serialization.clear_safe_globals()
 
 
+def test_a_fix_that_another_script_would_suffer_from_is_not_preferred(tmp_path):
+    root = make_project(tmp_path)
+    write(root / "store.py", 'import torch\n\n\ndef read(path):\n    return torch.load(path)["state_dict"]\n')
+    write(root / "sound.py", 'from store import read\n\nread("sound.pt")\n')
+    write(root / "faulty.py", 'from store import read\n\nread("runs/last.pt")\n')
+    save(root / "sound.pt", {"state_dict": net_state()})
+    with Editor(root) as editor:
+        fix = editor.actions(editor.show("faulty.py"))[0]
+    assert fix["title"] == "Replace with `model` (risk: also changes the load of `sound.pt`)"
+    assert not fix.get("isPreferred")
+
+
 def test_every_code_about_code_has_a_case():
     unfixable = {"not-a-module"}  # Only the user knows which model to build.
     assert {code for code, _ in SCRIPTS} | unfixable == set(GROUPS["Code and configs"]) | {"weights-only-fails"}

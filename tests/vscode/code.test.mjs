@@ -89,6 +89,22 @@ test("a load of an unknown file can be bound", () =>
     },
   ));
 
+test("a load can be bound to a file from the dialog", () =>
+  breaking(
+    "evaluate.py",
+    replacing("checkpoint = utils.load(config.checkpoint)", "import torch\ncheckpoint = torch.load(input())"),
+    async (code) => {
+      await code.quickFix("input()", "Other file…");
+      const dialog = code.page.locator(".quick-input-widget");
+      await dialog.getByText("evaluate.py").waitFor();
+      await dialog.locator("input[type=text]").fill(join(editor.folder, "runs/spirals/last.pt"));
+      await dialog.getByText("last.pt").first().waitFor();
+      await dialog.locator("input[type=text]").press("Enter");
+      await shows("# weightlint: path=runs/spirals/last.pt");
+      await shows("loads 8 of 8");
+    },
+  ));
+
 test("the class under the cursor is run and checked against chosen weights", async () => {
   const { code } = editor;
   await code.clickOn("Classifier(");

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from weightlint.code.guards import Guard
-from weightlint.code.results import Fix, Problem, Span
+from weightlint.code.results import CALLED_FROM, Fix, LoadSite, Problem, Span
 from weightlint.code.run import Frame, Raised
 from weightlint.code.values import Load
 from weightlint.records import Severity
@@ -42,6 +42,8 @@ class Fault(NamedTuple):
     guessed: bool = False
     #: It looks like a slip of the hand, which no condition would excuse.
     typo: bool = False
+    #: The load that its fixes are for, where the fault is reported whatever file that reads.
+    site: LoadSite | None = None
 
 
 def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
@@ -59,16 +61,19 @@ def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
     places = [(own, fault.span), *callers]
     if frame.statement and not hasattr(frame.statement, "body"):
         places.append((frame.block.text, frame.span(frame.statement)))
-    if any(_ignores(comment, fault.code) for text, span in places for _, comment in comments(text, span)):
-        return
+    for text, span in places:
+        if any(_ignores(comment, fault.code) for _, comment in comments(text, span)):
+            return
     unsure = fault.guessed or bool(load and (load.guessed or later_guards))
     if unsure and (run.doubts_guesses or any(guard.is_contrary for guard in run.guards)):
         return
     severity = "warning" if unsure and fault.severity == "error" else fault.severity
-    related = [*fault.related, *((span, "Called from here") for _, span in callers)]
+    related = [*fault.related, *((span, CALLED_FROM) for _, span in callers)]
     if load and not _overlap(load.site.span, fault.span):
         related.insert(0, (load.site.span, "Loaded here"))
     fixes = tuple(filter(None, fault.fixes))
+    if site := load.site if load else fault.site:
+        site.fixes += fixes
     run.found.problems.append(Problem(fault.code, severity, fault.message, fault.span, fixes, tuple(related)))
 
 
@@ -85,10 +90,15 @@ def _may_excuse(guard: Guard, fault: Fault, load: Load, has_caller: bool) -> boo
 def comments(text: str, span: Span) -> list[tuple[int, str]]:
     """Where and what `# weightlint:` comments say, on a span's lines and in the comment lines just above them."""
     start = text.rfind("\n", 0, span.start) + 1
-    while start and text[(above := text.rfind("\n", 0, start - 1) + 1) : start].lstrip().startswith("#"):
+    while start:
+        above = text.rfind("\n", 0, start - 1) + 1
+        if not text[above:start].lstrip().startswith("#"):
+            break
         start = above
     end = text.find("\n", span.end)
-    return [(said.start(1), said[1].rstrip()) for said in _COMMENT.finditer(text, start, len(text) if end < 0 else end)]
+    if end < 0:
+        end = len(text)
+    return [(comment.start(1), comment[1].rstrip()) for comment in _COMMENT.finditer(text, start, end)]
 
 
 def _ignores(comment: str, code: str) -> bool:

@@ -1,7 +1,8 @@
 """What an analysis finds, as plain records. Paths are absolute; one place may be listed once for each caller."""
 
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from weightlint.formats.checkpoint import Branch, Node
 from weightlint.records import Severity
@@ -9,6 +10,7 @@ from weightlint.records import Severity
 #: `problems` leaves out what only hover and completion need. `choices` is a quick look for completion alone:
 #: it reports nothing and builds no model, so it may offer nothing where `everything` would.
 Goal = Literal["problems", "choices", "everything"]
+CALLED_FROM = "Called from here"
 
 
 class Span(NamedTuple):
@@ -17,6 +19,9 @@ class Span(NamedTuple):
     path: str
     start: int
     end: int
+
+    def contains(self, other: "Span") -> bool:
+        return self.path == other.path and self.start <= other.start and other.end <= self.end
 
 
 class Edit(NamedTuple):
@@ -28,6 +33,12 @@ class Fix(NamedTuple):
     title: str
     #: They never overlap, and may lie in another file than the problem.
     edits: tuple[Edit, ...]
+    #: What it may break or hide, in a few words. A fix with a risk is never preferred.
+    risk: str = ""
+    #: It is worth offering only if no fix before it is safe.
+    is_fallback: bool = False
+    #: It changes literals where they are written, which other code may use too.
+    changes_literals: bool = False
 
 
 class Problem(NamedTuple):
@@ -38,6 +49,11 @@ class Problem(NamedTuple):
     fixes: tuple[Fix, ...] = ()
     #: The calls that led here and the place where the path was written, each with a few words.
     related: tuple[tuple[Span, str], ...] = ()
+
+    @property
+    def callers(self) -> list[Span]:
+        """The calls that led here, innermost first."""
+        return [span for span, words in self.related if words == CALLED_FROM]
 
 
 class FileReference(NamedTuple):
@@ -74,8 +90,12 @@ class LoadSite:
     wanted: str | None = None
     #: What the code asks of the result: each is a chain of keys, joined by dots.
     keys: list[str] = field(default_factory=list)
-    #: The names of the model that the result goes to.
-    model_keys: list[str] = field(default_factory=list)
+    #: The tensors of the model that the result goes to, with their shapes where those are known.
+    model_shapes: dict[str, tuple[int, ...] | None] = field(default_factory=dict)
+    #: The calls that put the result into a model.
+    uses: list[Span] = field(default_factory=list)
+    #: Those offered for the problems of this one run of the loader.
+    fixes: list[Fix] = field(default_factory=list)
 
 
 class LoadCount(NamedTuple):
@@ -111,3 +131,5 @@ class Analysis:
     counts: list[LoadCount] = field(default_factory=list)
     key_choices: list[KeyChoice] = field(default_factory=list)
     module_choices: list[ModuleChoice] = field(default_factory=list)
+    #: How often each call and subscript ran, by its block and its node. Only for the goal `everything`.
+    evaluations: Counter[tuple[Any, Any]] = field(default_factory=Counter)

@@ -18,6 +18,8 @@ MAX_DEPTH = 12
 def show(frame: Frame, node: ast.expr, value: Value) -> Value:
     """Notes an expression that has something to show on hover."""
     run = frame.run
+    if run.goal == "everything" and isinstance(node, ast.Call | ast.Subscript):
+        run.found.evaluations[frame.block, node] += 1
     if run.goal != "everything" or not (value.load or isinstance(value, Const)) or run.is_repeat(node):
         return value
     if value.load and value.load.path and (tree := _as_node(value, 0)) and not isinstance(tree, Plain):

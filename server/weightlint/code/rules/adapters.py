@@ -73,14 +73,15 @@ def _report(
         if not is_all:
             hint = f" Did you mean {quoted(near)}?" if near else ""
             message = f"{quoted(name)} matches no module, and peft skips it in silence.{hint}{there}"
-            fix = Fix(f"Replace with {quoted(near)}", (edit,)) if edit else None
+            fix = Fix(f"Replace with {quoted(near)}", (edit,), changes_literals=True) if edit else None
             report(call.frame, Fault("unknown-target-module", message, place, "warning", fixes=[fix]))
     if is_all:
         names = listed(quoted(entry.value) for entry in wrong)
         hint = " A string is a regular expression over a module's whole name: write a list." * is_pattern
         message = f"No module matches `target_modules` ({names}), so peft will raise.{hint}{there}"
         related = [(origin.span, "Named here") for origin in wrong[0].origins[-1:]]
-        fix = Fix(f"Replace with {listed(dict.fromkeys(map(quoted, chosen)))}", tuple(edits)) if edits else None
+        title = f"Replace with {listed(dict.fromkeys(map(quoted, chosen)))}"
+        fix = Fix(title, tuple(edits), changes_literals=True) if edits else None
         report(
             call.frame,
             Fault("unknown-target-module", message, call.span, "error", "ValueError", [fix], related, guessed),

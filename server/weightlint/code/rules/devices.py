@@ -28,12 +28,19 @@ def check(call: Call, position: int | None, keyword: str, checkpoint: Checkpoint
             f"`{keyword}` is always {quoted(name.replace('*', '…'))}, so this load fails without that GPU. "
             'Load to `"cpu"`, and move the model afterwards.'
         )
-        fix = Fix('Load to "cpu"', (Edit(span, '"cpu"'),)) if node else None
-        report(call.frame, Fault("hard-coded-device", message, span, "warning", "RuntimeError", [fix]))
+        fix = _to_cpu(call, Edit(span, '"cpu"')) if node else None
+        report(call.frame, Fault("hard-coded-device", message, span, "warning", "RuntimeError", [fix], site=load.site))
     elif device is NONE and checkpoint and (saved := sorted(filter(_is_accelerator, checkpoint.devices))):
         message = (
             f"{quoted(load.name)} was saved from {quoted(saved[0])}, so this load fails on a machine without that GPU. "
             'Pass `map_location="cpu"`.'
         )
-        fix = Fix('Load to "cpu"', (fixes.with_keyword(call, position, keyword, '"cpu"'),))
-        report(call.frame, Fault("hard-coded-device", message, call.span, "info", fixes=[fix]))
+        fix = _to_cpu(call, fixes.with_keyword(call, position, keyword, '"cpu"'))
+        report(call.frame, Fault("hard-coded-device", message, call.span, "info", fixes=[fix], site=load.site))
+
+
+def _to_cpu(call: Call, edit: Edit) -> Fix:
+    """`load_state_dict` copies tensors to the model's device. Other code may need them on the GPU."""
+    if call.name.endswith("load_model") or fixes.goes_into_model(call):
+        return Fix('Load to "cpu"', (edit,))
+    return Fix('Load to "cpu"', (edit,), "later code may expect the tensors on the GPU")

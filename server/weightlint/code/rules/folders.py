@@ -49,7 +49,7 @@ def check(
         if truth(call.get(None, "ignore_mismatched_sizes", NONE)) is False:
             message = f"{misfit.describe_shapes()} To train those anew, pass `ignore_mismatched_sizes=True`."
             edit = fixes.with_keyword(call, None, "ignore_mismatched_sizes", "True")
-            fix = Fix("Train those anew: pass `ignore_mismatched_sizes=True`", (edit,))
+            fix = Fix("Train those anew: pass `ignore_mismatched_sizes=True`", (edit,), "those tensors stay random")
             fault = Fault("shape-mismatch", message, call.span, raises="RuntimeError", fixes=[fix])
     elif not found.matched or twins:
         left = counted(len(found.unfilled), "tensor") if found.matched else "every tensor"

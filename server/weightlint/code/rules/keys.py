@@ -24,16 +24,19 @@ def unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.exp
     deeper = next((name for name in keys if wanted in _keys_of(owner.slots[name])), None)
     near = prefixed or close or (None if deeper else by_role or fixes.nearest(wanted, keys))
     message = f"There is no key {quoted(key.value)} in {place_of(owner, load)}."
-    fix = None
+    offered = []
     if near:
         message += f" Did you mean {quoted(near)}?"
-        edit = fixes.respelt(key, wanted, near) or Edit(frame.span(node), string_literal(near))
-        fix = Fix(f"Replace with {quoted(near)}", (edit,))
+        title = f"Replace with {quoted(near)}"
+        if edit := fixes.respelt(key, wanted, near):
+            offered.append(Fix(title, (edit,), changes_literals=True))
+        if not (edit and frame.span(node).contains(edit.span)):
+            offered.append(Fix(f"{title} here", (Edit(frame.span(node), string_literal(near)),), is_fallback=True))
     elif deeper:
         message += f" It lies one level down, in {quoted(deeper)}."
         if frame.block.text[frame.span(node).start - 1] == "[":
             edit = Edit(frame.span(node), f"{string_literal(deeper)}][{frame.block.source(node)}")
-            fix = Fix(f"Look in {quoted(deeper)}", (edit,))
+            offered.append(Fix(f"Look in {quoted(deeper)}", (edit,)))
     elif owner.slots and not any(isinstance(one, Container) for one in owner.slots.values()):
         message += " It is a plain state dict already." if any(word in wanted for word in _MODEL_KEYS) else ""
     # The keys around the nearest one are the likeliest to be meant.
@@ -45,7 +48,7 @@ def unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.exp
         "unknown-key",
         message,
         frame.span(node),
-        fixes=[fix],
+        fixes=offered,
         guessed=guessed,
         typo=bool(close and not prefixed and _is_slip(wanted, close)),
     )

@@ -14,7 +14,7 @@ from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix, Span
 from weightlint.code.syntax import Block
 from weightlint.code.table import Call
-from weightlint.code.values import Const, Load
+from weightlint.code.values import Const, Instance, Load
 from weightlint.records import Severity
 from weightlint.runtime import files
 from weightlint.wording import quoted, string_literal
@@ -42,12 +42,14 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
         return
     state = "is a folder, not a weight file" if load.path else "does not exist"
     message = f"{quoted(disk.name(os.path.normpath(text)) if os.path.isabs(text) else text)} {state}."
-    fix = None
+    offered: list[Fix | None] = []
     if near:
         shown = disk.name(near) if os.path.isabs(near) else near
         message += f" Did you mean {quoted(shown)}?"
-        edit = fixes.respelt(path, text, near) or _replaced(call, load, shown)
-        fix = edit and Fix(f"Use {quoted(shown)}", (edit,))
+        if edit := fixes.respelt(path, text, near):
+            offered.append(Fix(f"Use {quoted(shown)}", (edit,), changes_literals=True))
+        if not (edit and load.site.argument.contains(edit.span)):
+            offered.append(_replacing_argument(call, load, path, shown))
     # A file at a fixed place is part of the repository, unless Git is told to leave it out.
     may_be_output = _is_repository(Path(disk.root)) and (not path.anchored or _is_ignored(disk, text))
     is_among_weights = bool(siblings) and not _is_at_a_root(disk, text)
@@ -56,7 +58,7 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
         severity = "info"
         message += " Download or create it first."
     span = _call_that_names(call, path) or load.site.argument
-    fault = Fault("missing-file", message, span, severity, "FileNotFoundError", [fix], written_at(path))
+    fault = Fault("missing-file", message, span, severity, "FileNotFoundError", offered, written_at(path))
     report(call.frame, fault, load)
 
 
@@ -90,10 +92,14 @@ def _is_ignored(disk: Disk, text: str) -> bool:
     return False
 
 
-def _replaced(call: Call, load: Load, path: str) -> Edit | None:
-    """The whole argument, unless other callers depend on it."""
-    is_argument = load.site.argument != load.site.span and not call.run.calls
-    return Edit(load.site.argument, string_literal(path)) if is_argument else None
+def _replacing_argument(call: Call, load: Load, path: Const, new: str) -> Fix | None:
+    """Writes the path at the load, unless other callers depend on the argument or it is an open file."""
+    argument = load.site.argument
+    has_open_file = any(isinstance(value, Instance) and value.kind == "file" for value in call.values)
+    if argument == load.site.span or call.run.calls or has_open_file:
+        return None
+    risk = "the path then depends on the working folder" if path.anchored else ""
+    return Fix(f"Use {quoted(new)} here", (Edit(argument, string_literal(new)),), risk, is_fallback=True)
 
 
 def _siblings(disk: Disk, text: str, is_folder: bool) -> list[str]:

@@ -46,9 +46,8 @@ def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
         f"{quoted(load.name)} needs {listed(map(quoted, refused))}, which `weights_only=True`{default} refuses. "
         f"If you trust the file, {remedy}."
     )
-    unchecked = Fix(
-        "Trust the file: pass `weights_only=False`", (fixes.with_keyword(call, None, "weights_only", "False"),)
-    )
+    edit = fixes.with_keyword(call, None, "weights_only", "False")
+    unchecked = Fix("Trust the file: pass `weights_only=False`", (edit,), "any code in the file will run")
     offered = [_allowing(call, refused) if can_allow else None, unchecked]
     fault = Fault(
         "weights-only-fails", message, call.span, "error", "UnpicklingError", offered, guessed=setting.guessed
@@ -72,9 +71,11 @@ def _allowing(call: Call, refused: list[str]) -> Fix | None:
     names = []
     for name in ("torch.serialization.safe_globals", *refused):
         module, _, last = name.rpartition(".")
-        spelt, imports = (last, []) if module in ("__main__", "builtins") else fixes.spelling(call.frame, name)
-        names.append(spelt)
+        if module == "__main__" and not any(last in scope.slots for scope in call.frame.scope.chain()):
+            return None  # The script that saved the file defined it, and this one does not.
+        written, imports = (last, []) if module in ("__main__", "builtins") else fixes.spelling(call.frame, name)
+        names.append(written)
         edits += [edit for edit in imports if edit not in edits]
-    if not (wrapped := fixes.within_block(call.frame, f"with {names[0]}([{', '.join(names[1:])}]):")):
+    if not (wrapped := fixes.within_block(call, f"with {names[0]}([{', '.join(names[1:])}]):")):
         return None
     return Fix(f"Allow {listed(map(quoted, refused))} for this load", fixes.in_order(*edits, wrapped))

@@ -1,6 +1,7 @@
 """Quick fixes for a state dict that does not fit: remapping its keys, or resizing the model."""
 
 import ast
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from weightlint.code import fixes
 from weightlint.code.layout import Layout
 from weightlint.code.results import Edit, Fix, Span
 from weightlint.code.table import Call
-from weightlint.code.values import Const
+from weightlint.code.values import Const, Origin, Weight
 from weightlint.formats.vocabulary import is_resized_with_tokens
 from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.key_rules import Rule
@@ -27,74 +28,126 @@ _STEPS = {
 
 def resize(wrong: list[ShapeMismatch], layout: Layout) -> Fix | None:
     """Changes the numbers that the code gave the layers, if they explain every difference."""
-    edits: dict[Span, tuple[Edit, int, int]] = {}
-    for one in wrong:
-        if len(one.source) != len(one.target):
+    edits: dict[Span, Edit] = {}
+    changes: set[tuple[int, int]] = set()
+    differences: list[tuple[int, int]] = []
+    for mismatch in wrong:
+        if len(mismatch.source) != len(mismatch.target):
             return None
-        for new, old in zip(one.source, one.target, strict=True):
-            sizes = (size for size in layout.weights[one.name].sizes if isinstance(size, Const) and size.value == old)
-            origins = [size.origins[0] for size in sizes if [origin.value for origin in size.origins] == [old]]
-            if (
-                new != old
-                and len({origin.span for origin in origins}) == 1
-                and (edit := fixes.retyped(origins[0], new))
-            ):
-                edits[edit.span] = edit, old, new
-    changes = {(old, new) for _, old, new in edits.values()}
-    pairs = (pair for one in wrong for pair in zip(one.target, one.source, strict=True))
-    # A size such as `4 * width` follows its factor.
-    if not all(old == new or any(old * after == new * before for before, after in changes) for old, new in pairs):
-        return None
+        for old, new in zip(mismatch.target, mismatch.source, strict=True):
+            if old == new:
+                continue
+            differences.append((old, new))
+            origin = _literal_size(layout.weights[mismatch.name], old)
+            if origin and (edit := fixes.retyped(origin, new)):
+                edits[origin.span] = edit
+                changes.add((old, new))
+    for old, new in differences:
+        # A size such as `4 * width` follows its factor.
+        if not any(old * after == new * before for before, after in changes):
+            return None
     if not edits.keys().isdisjoint(_numbers_that_fit(wrong, layout)):
         return None
-    title = listed(f"{old} to {new}" for old, new in sorted(changes))
+    numbers = listed(f"{old} to {new}" for old, new in sorted(changes))
     places = listed(dict.fromkeys(quoted(os.path.basename(span.path)) for span in edits))
-    return Fix(f"Change {title} in {places}, to fit the weights", tuple(edit for edit, _, _ in edits.values()))
+    return Fix(f"Change {numbers} in {places}, to fit the weights", tuple(edits.values()), changes_literals=True)
+
+
+def _literal_size(weight: Weight, size: int) -> Origin | None:
+    """The one literal that gives a tensor this size, with no arithmetic."""
+    origins: dict[Span, Origin] = {}
+    for value in weight.sizes:
+        if isinstance(value, Const) and value.value == size and [origin.value for origin in value.origins] == [size]:
+            origins[value.origins[0].span] = value.origins[0]
+    return next(iter(origins.values())) if len(origins) == 1 else None
 
 
 def _numbers_that_fit(wrong: list[ShapeMismatch], layout: Layout) -> Iterator[Span]:
     """Where the sizes of the other tensors are written."""
-    for weight in set(layout.weights.values()) - {layout.weights[one.name] for one in wrong}:
+    for weight in set(layout.weights.values()) - {layout.weights[mismatch.name] for mismatch in wrong}:
         for size in weight.sizes:
             if isinstance(size, Const) and size.value in (weight.shape or ()):
                 yield from (origin.span for origin in size.origins)
 
 
 def remap(call: Call, rules: Sequence[Rule], lenient: bool = False) -> Fix | None:
-    """Puts the lines that do the rules before the statement that loads."""
-    from weightlint.matching.snippets import statements
-
-    frame, text = call.frame, call.frame.block.text
-    source = call.node_of(1, "filename" if call.name.endswith("load_model") else "state_dict")
-    if not (rules and source):
+    """Applies the rules in lines above the statement that loads, or else within its argument."""
+    frame, is_load_model = call.frame, call.name.endswith("load_model")
+    source = call.node_of(1, "filename" if is_load_model else "state_dict")
+    model = call.node_of(0, "model")
+    if not (rules and source) or (is_load_model and not model):
         return None
-    names = ("state_dict", "remapped", *(f"remapped_{number}" for number in range(2, 100)))
-    name = next(name for name in names if not re.search(rf"(?<![\w.\"']){name}\b", text))
-    value, edits = frame.block.source(source), [Edit(frame.span(source), name)]
-    if call.name.endswith("load_model"):
-        if not (model := call.node_of(0, "model")):
-            return None
+    name = _unused_name(frame.block.text)
+    value = fixes.standalone(frame, source)
+    edits: list[Edit] = []
+    if is_load_model:
         reader, edits = fixes.spelling(frame, "safetensors.torch.load_file")
         value = f"{reader}({value})"
-        edits.append(Edit(call.span, f"{fixes.operand(frame, model)}.load_state_dict({name}, strict=False)"))
-    elif lenient:
-        edits.append(fixes.with_keyword(call, 2, "strict", "False"))
-    if rules[0].verb in ("drop", "copy") and not isinstance(source, ast.Call) and "load_model" not in call.name:
-        value = f"dict({value})"  # These change it in place, and later lines may use it.
-    inserted = fixes.before_statement(frame, f"{name} = {value}", *statements(rules, name))
-    title = "Drop those keys before loading" if lenient else _title(rules)
-    return inserted and Fix(title, fixes.in_order(inserted, *edits))
+    steps = _statements(rules, name)
+    lines = [f"{name} = {value}", *steps]
+    if steps[0] == f"{name} = dict({name})":
+        lines[:2] = [f"{name} = dict({value})"]
+
+    argument: str | None = name
+    if inserted := fixes.before_statement(call, *lines):
+        edits.append(inserted)
+    else:
+        argument = _as_expression(steps, name, value if is_load_model else fixes.operand(frame, source))
+    if argument is None:
+        return None
+
+    if is_load_model and model:
+        edits.append(Edit(call.span, f"{fixes.operand(frame, model)}.load_state_dict({argument}, strict=False)"))
+    else:
+        edits.append(Edit(frame.span(source), argument))
+        if lenient:
+            edits.append(fixes.with_keyword(call, 2, "strict", "False"))
+    if lenient:
+        return Fix("Drop those keys before loading", fixes.in_order(*edits), "those tensors are not loaded")
+    return Fix(_title(rules), fixes.in_order(*edits))
+
+
+def _unused_name(text: str) -> str:
+    names = itertools.chain(["state_dict", "remapped"], (f"remapped_{number}" for number in itertools.count(2)))
+    return next(name for name in names if not re.search(rf"(?<![\w.\"']){name}\b", text))
+
+
+def _statements(rules: Sequence[Rule], name: str) -> list[str]:
+    """The lines that apply the rules. They change no dict in place that other code may hold."""
+    from weightlint.matching.snippets import statements
+
+    lines = statements(rules, name)
+    for index, line in enumerate(lines):
+        if line.startswith(f"{name} = {{"):
+            break
+        if not line.startswith((f"{name} = ", "import ")):
+            lines.insert(index, f"{name} = dict({name})")
+            break
+    return lines
+
+
+def _as_expression(statements: list[str], name: str, value: str) -> str | None:
+    """The statements as one expression, if each only computes a new dict from the last."""
+    for statement in statements:
+        target, _, expression = statement.partition(" = ")
+        parts = re.split(rf"(?<![\w.\"']){name}(?=[.\[])", expression)
+        if target != name or len(parts) != 2:
+            return None
+        value = value.join(parts)
+    return value
 
 
 def grow_vocabulary(call: Call, wrong: Sequence[ShapeMismatch]) -> Fix | None:
     """For an adapter that was trained with added tokens, and so holds larger embeddings than its base."""
-    sizes = {one.source[:1] for one in wrong}
-    is_vocabulary = all(is_resized_with_tokens(one.name) and one.source[1:] == one.target[1:] for one in wrong)
+    for mismatch in wrong:
+        if not is_resized_with_tokens(mismatch.name) or mismatch.source[1:] != mismatch.target[1:]:
+            return None
+    sizes = {mismatch.source[:1] for mismatch in wrong}
     base = call.node_of(0, "model")
-    if not (is_vocabulary and len(sizes) == 1 and isinstance(base, ast.Name | ast.Attribute)):
+    if len(sizes) != 1 or not isinstance(base, ast.Name | ast.Attribute):
         return None
     size = wrong[0].source[0]
-    inserted = fixes.before_statement(call.frame, f"{call.frame.block.source(base)}.resize_token_embeddings({size})")
+    inserted = fixes.before_statement(call, f"{call.frame.block.source(base)}.resize_token_embeddings({size})")
     return inserted and Fix(f"Resize the base's embeddings to {counted(size, 'token')}", (inserted,))
 
 

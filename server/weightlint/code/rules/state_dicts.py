@@ -25,10 +25,13 @@ def _keys(state: Dict) -> Keys:
 
 def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
     load = state.load or (state.picked_from and state.picked_from.load)
+    if load:
+        load.site.uses.append(call.span)
     if not load or not (load.path or call.run.details) or (load.path and call.run.goal == "choices"):
         return
     if not load.path:  # To rank candidates is no reason to build a model.
-        load.site.model_keys += layout_of(call.run, network, exact=False).weights
+        for name, weight in layout_of(call.run, network, exact=False).weights.items():
+            load.site.model_shapes[name] = weight.whole_shape
         return
     if state.open or network.loads_its_own_way:
         return
@@ -184,7 +187,8 @@ def _misnamed(call: Call, misfit: Misfit, strict: object, has_open_keys: bool) -
         message += f" {quoted(rules[0].new)} is tied to {quoted(rules[0].old)}, and such a pair is saved once."
     relaxed = None
     if strict and found.matched and not misfit.twins:
-        relaxed = Fix("Load what fits: pass `strict=False`", (fixes.with_keyword(call, 2, "strict", "False"),))
+        edit = fixes.with_keyword(call, 2, "strict", "False")
+        relaxed = Fix("Load what fits: pass `strict=False`", (edit,), "the rest is skipped in silence")
     # Renames that leave a strict load failing mend nothing. A prefix is in the way, whatever else is.
     is_futile = strict and not misfit.diagnosis.after.fits and any(rule.verb == "rename" for rule in misfit.rules)
     return fault._replace(message=message, fixes=[None if is_futile else remap(call, [*rules, *misfit.rules]), relaxed])

@@ -1,110 +1,132 @@
 """What can be done at a place: a problem's fixes, ignoring it, and binding a load to a file."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from weightlint import formats
+from weightlint.code import edits
 from weightlint.code.notebook import is_notebook
-from weightlint.code.results import Edit, Fix, LoadSite, Problem, Span
-from weightlint.formats.checkpoint import Branch, Node
-from weightlint.ide.code.candidates import candidates
+from weightlint.code.results import Edit, Fix, LoadSite, Problem
+from weightlint.ide.code import comments, safety
+from weightlint.ide.code.ranking import ranked_files
 from weightlint.ide.code.scene import Scene, shown_problems, spans_of
-from weightlint.runtime import progress
-from weightlint.runtime.cache import cached
 from weightlint.wording import counted
 
 _MAX_BINDINGS = 6
-_LINE = re.compile(r"(?P<indent>[ \t]*)[^\r\n]*(?P<end>\r\n?|\n)?")
-_IGNORED = re.compile(r"#\s*weightlint:\s*ignore\[[^\]]*")
-_BOUND = re.compile(r"#\s*weightlint:\s*path=")
+#: To try a fix costs an analysis, and a selection may hold any number of problems.
+_MAX_PROBLEMS_TRIED = 8
+#: In the edit of a `FilePicker`, this stands for the comment that names the chosen file.
+PLACEHOLDER = "# weightlint: path="
+
+
+class FilePicker(NamedTuple):
+    """A binding whose file the editor asks for."""
+
+    edit: Edit
+    #: The folder that a bound path counts from.
+    root: Path
+    takes_folder: bool
 
 
 class Action(NamedTuple):
     fix: Fix
-    #: What it mends, if anything.
+    #: What it fixes, if anything.
     problem: Problem | None = None
     is_preferred: bool = False
+    picker: FilePicker | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.fix.title} (risk: {self.fix.risk})" if self.fix.risk else self.fix.title
 
 
 def actions(scene: Scene, start: int, end: int) -> tuple[list[Action], dict[str, str]]:
     """With the texts of the closed files that they mention."""
     analyses = scene.analyses()
-    problems = [
-        each for each in shown_problems(analyses) if (at := scene.anchor(each)) and scene.touches(at, start, end)
-    ]
-    found = [Action(fix, problem, at == 0) for problem in problems for at, fix in enumerate(problem.fixes)]
-    loads = [load for each in analyses for load in each.loads if scene.touches(load.statement, start, end)]
-    found += map(Action, _bindings(scene, loads))
-    if not scene.path.endswith(".json"):
-        found += (Action(fix, problem) for problem in problems if (fix := _ignoring(scene, problem)))
+    problems = []
+    for problem in shown_problems(analyses):
+        anchor = scene.anchor(problem)
+        if anchor and scene.touches(anchor, start, end):
+            problems.append(problem)
+    loads = [load for result in analyses for load in result.loads if scene.touches(load.statement, start, end)]
+
+    offered: list[Action] = []
+    for index, problem in enumerate(problems):
+        offered += _fixes(scene, problem, may_try=index < _MAX_PROBLEMS_TRIED)
+    offered += _bindings(scene, loads)
+    for problem in problems:
+        offered += _ignoring(scene, problem)
+
     # Several callers' problems may share a fix.
-    found = list({action.fix: action for action in reversed(found)}.values())[::-1]
-    # No client can edit a closed notebook.
-    closed_notebooks = set(filter(is_notebook, scene.entries)) - dict(scene.editor.buffers).keys()
-    found = [action for action in found if closed_notebooks.isdisjoint(edit.span.path for edit in action.fix.edits)]
-    edited = [edit.span for action in found for edit in action.fix.edits]
-    return found, scene.editor.texts([*spans_of(problems), *edited])
+    distinct: dict[Fix, Action] = {}
+    for action in offered:
+        if not _edits_closed_notebook(action.fix, scene):
+            distinct.setdefault(action.fix, action)
+    edited = [edit.span for fix in distinct for edit in fix.edits]
+    return list(distinct.values()), scene.editor.texts([*spans_of(problems), *edited])
 
 
-def _ignoring(scene: Scene, problem: Problem) -> Fix | None:
-    line = _line_at(scene.text, (scene.anchor(problem) or problem.span).start)
-    if ignored := _IGNORED.search(scene.text, *line.span()):
-        offset, text = ignored.end(), f", {problem.code}"
-    elif line[0].rstrip().endswith("\\"):  # No comment may follow a backslash.
-        return None
-    else:
-        offset, text = line.start() + len(line[0].rstrip()), f"  # weightlint: ignore[{problem.code}]"
-    return Fix(f"Ignore {problem.code} on this line", (Edit(Span(scene.path, offset, offset), text),))
+def _edits_closed_notebook(fix: Fix, scene: Scene) -> bool:
+    """No client can do that."""
+    open_paths = dict(scene.editor.buffers)
+    return any(is_notebook(edit.span.path) and edit.span.path not in open_paths for edit in fix.edits)
 
 
-def _bindings(scene: Scene, loads: list[LoadSite]) -> Iterator[Fix]:
+def _fixes(scene: Scene, problem: Problem, may_try: bool) -> Iterator[Action]:
+    """The safe ones come first, and the first of those is preferred."""
+    safe: list[Fix] = []
+    risky: list[Fix] = []
+    for fix in problem.fixes:
+        if fix.is_fallback and (safe or not may_try):
+            continue
+        if may_try:
+            offered = safety.checked(scene, problem, fix)
+        else:
+            offered = safety.well_formed(fix._replace(risk=fix.risk or "not tried"), scene.editor)
+        if offered is None:
+            continue
+        if not offered.risk:
+            safe.append(offered)
+        elif not (fix.is_fallback and risky):
+            risky.append(offered)
+    for fix in safe:
+        yield Action(fix, problem, is_preferred=fix is safe[0])
+    for fix in risky:
+        yield Action(fix, problem)
+
+
+def _ignoring(scene: Scene, problem: Problem) -> Iterator[Action]:
+    """The comment counts at the problem itself, and at the calls that lead to it."""
+    if not (edits.is_python(scene.path) or scene.path.lower().endswith(edits.YAML_SUFFIXES)):
+        return
+    places = [span for span in (problem.span, *reversed(problem.callers)) if span.path == scene.path]
+    if places and (edit := comments.ignoring(problem.code, places[0], scene.text)):
+        yield Action(Fix(f"Ignore {problem.code} on this line", (edit,)), problem)
+
+
+def _bindings(scene: Scene, loads: list[LoadSite]) -> Iterator[Action]:
     """For the first load whose file no caller tells."""
     resolved = {load.span for load in loads if load.path}
-    if not (load := next((load for load in loads if load.span not in resolved), None)):
+    load = next((load for load in loads if load.span not in resolved), None)
+    if load is None:
         return
-    line = _line_at(scene.text, load.statement.start)
-    if _BOUND.search(scene.text, _line_at(scene.text, max(line.start() - 1, 0)).start(), load.statement.end):
+    if comments.is_bound(edits.simple_statement_around(load.span, scene.text) or load.span, scene.text):
         return
-    same = [each for each in loads if each.span == load.span]
-    keys = frozenset(key for each in same for key in each.keys)
-    model_keys = frozenset(key for each in same for key in each.model_keys)
-    choices = candidates(load, scene.editor.project(scene.path).roots)
-    ranked = []
-    for done, choice in enumerate(choices):
-        progress.report("Ranking weights", done, len(choices))
-        if choice.name.isprintable() and (score := _score(choice.path, keys, model_keys)) is not None:
-            ranked.append((score, load.wanted and Path(load.wanted).name == choice.path.name, choice.name))
-    ranked.sort(key=lambda each: (each[0], bool(each[1])), reverse=True)
-    for score, _, name in ranked[:_MAX_BINDINGS]:
-        total = len(keys) + len(model_keys)
-        reason = f" (has {score:,} of {counted(total, 'key')} used)" if total else ""
-        comment = f"{line['indent']}# weightlint: path={name}{line['end'] or chr(10)}"
-        yield Fix(
-            f"Bind this load to a file: {name}{reason}", (Edit(Span(scene.path, line.start(), line.start()), comment),)
-        )
-
-
-@cached(1024)
-def _score(path: Path, keys: frozenset[str], model_keys: frozenset[str]) -> int | None:
-    """How many of the keys the file has. A model's may lie under any prefix. None if it holds no weights."""
-    checkpoint = formats.read(path)
-    if checkpoint.root is None:
-        return None
-    names = (name.split(".") for name in checkpoint.tensors) if model_keys else ()
-    endings = {".".join(parts[at:]) for parts in names for at in range(min(len(parts), 4))}
-    return sum(_has(checkpoint.root, key) for key in keys) + len(model_keys & endings)
-
-
-def _has(node: Node, chain: str) -> bool:
-    """A chain is keys joined by dots, and a key may hold dots of its own."""
-    if not isinstance(node, Branch):
-        return False
-    children = {str(key): child for key, child in node.children.items()} if node.kind == "list" else node.children
-    cuts = ((chain[: dot.start()], chain[dot.end() :]) for dot in re.finditer(r"\.", chain))
-    return chain in children or any(key in children and _has(children[key], rest) for key, rest in cuts)
-
-
-def _line_at(text: str, offset: int) -> re.Match[str]:
-    return next(_LINE.finditer(text, text.rfind("\n", 0, offset) + 1))
+    template = comments.above(load.span, scene.text, PLACEHOLDER)
+    if template is None:
+        return
+    roots = scene.editor.project(scene.path).roots
+    fitting, doubtful = [], []
+    for file in ranked_files([run for run in loads if run.span == load.span], roots)[:_MAX_BINDINGS]:
+        title = f"Bind this load to a file: {file.name}"
+        if file.keys_used:
+            title += f" (has {file.keys_present:,} of {counted(file.keys_used, 'key')} used)"
+        edit = template._replace(text=template.text.replace(PLACEHOLDER, comments.binding(file.name)))
+        if file.loads_nothing:
+            doubtful.append(Action(Fix(title, (edit,))))
+        else:
+            fitting.append(Action(Fix(title, (edit,))))
+    yield from fitting
+    title = "Bind this load: Other folder…" if load.takes_folder else "Bind this load: Other file…"
+    yield Action(Fix(title, ()), picker=FilePicker(template, roots[0], load.takes_folder))
+    yield from doubtful

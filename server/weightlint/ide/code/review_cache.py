@@ -18,6 +18,17 @@ class ReviewCache(dict[str, Review]):
         """The entries whose loads may involve any of these files."""
         return [entry for entry, review in self.items() if review.loads and any(map(review.stamps.__contains__, paths))]
 
+    def sharing_fixes(self, entries: Collection[str], path: str) -> tuple[str, ...]:
+        """The other entries that reach a file which a fix of a problem in `path` would edit."""
+        edited: set[str] = set()
+        for entry in entries:
+            for problem in self[entry].problems if entry in self else ():
+                if path in (entry, problem.span.path):
+                    edited.update(edit.span.path for fix in problem.fixes for edit in fix.edits)
+        if not edited:
+            return ()
+        return tuple(entry for entry in self.reaching(edited) if entry not in entries)
+
     def keep(self, entries: Iterable[str]) -> None:
         for entry in self.keys() - entries:
             del self[entry]

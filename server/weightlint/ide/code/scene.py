@@ -41,6 +41,8 @@ class Scene(NamedTuple):
     path: str
     #: The scripts that reach it: itself, if it is one, and its callers.
     entries: tuple[str, ...]
+    #: Other scripts that reach a file which a fix of its problems would edit.
+    neighbors: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""For the command "Check this model against…"."""
+"""For the commands "Check this model against…" and "Bind this load"."""
 
 import ast
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from weightlint.code import workspace
 from weightlint.code.project import Project, find_module
+from weightlint.ide.code import comments
 from weightlint.ide.panels import request
 from weightlint.records import UsageError
 from weightlint.runtime import files
@@ -35,6 +36,15 @@ def definition(uri: Path, line: int, word: str, roots: list[Path]) -> Definition
         if each.lineno <= line + 1 <= (each.end_lineno or 0):
             return Definition(uri, each.name)
     raise UsageError("Put the cursor on a model's class, or on a function that builds one.")
+
+
+@request
+def binding(uri: Path, root: Path) -> str:
+    """The comment that binds a load to a file. A path inside the project counts from its root."""
+    name = (uri.relative_to(root) if uri.is_relative_to(root) else uri).as_posix()
+    if not name.isprintable():
+        raise UsageError(f"{quoted(name)} cannot be written in a comment. Rename it.")
+    return comments.binding(name)
 
 
 def _imported(statement: ast.ImportFrom, word: str, script: Path, roots: list[Path]) -> Definition | None:

@@ -115,12 +115,25 @@ def _plain(position: types.Position) -> dict[str, int]:
 
 
 def _code_action(snapshot: Snapshot, action: actions.Action, closed: Mapping[str, str]) -> types.CodeAction:
+    if picker := action.picker:
+        place = snapshot.location(picker.edit.span)
+        before, _, after = picker.edit.text.partition(actions.PLACEHOLDER)
+        binding = {
+            "uri": place.uri,
+            "line": place.range.start.line,
+            "before": before,
+            "after": after,
+            "root": picker.root.as_uri(),
+            "takesFolder": picker.takes_folder,
+        }
+        command = types.Command(action.title, "weightlint.bindLoad", arguments=[binding])
+        return types.CodeAction(action.title, types.CodeActionKind.QuickFix, command=command)
     changes: defaultdict[str, list[types.TextEdit]] = defaultdict(list)
     for edit in action.fix.edits:
         place = snapshot.location(edit.span, closed)
         changes[place.uri].append(types.TextEdit(place.range, edit.text))
     return types.CodeAction(
-        action.fix.title,
+        action.title,
         types.CodeActionKind.QuickFix,
         diagnostics=[snapshot.diagnostic(action.problem, closed)] if action.problem else None,
         is_preferred=action.is_preferred or None,

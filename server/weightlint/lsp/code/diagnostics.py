@@ -80,7 +80,7 @@ class Diagnostics:
             *self._scripts.reaching([path])[:_MAX_CALLERS],
         ]
         entries = dict.fromkeys([path] * (path in snapshot.scripts) + callers)
-        return Scene(snapshot.editor, path, tuple(entries))
+        return Scene(snapshot.editor, path, tuple(entries), self._scripts.sharing_fixes(entries, path))
 
     @contextmanager
     def held(self) -> Iterator[None]:
