@@ -1,16 +1,15 @@
-"""Analysing many scripts, shared among processes where there are enough to repay starting them."""
+"""Analyzing many scripts, shared among processes where there are enough to repay starting them."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from weightlint.code.analysis import analyze
 from weightlint.code.project import Project
 from weightlint.code.results import Problem
 from weightlint.records import WeightlintError
-from weightlint.runtime import cores, progress
-from weightlint.runtime.worker import Worker
+from weightlint.runtime import progress
+from weightlint.runtime.batches import run_in_batches
 
 #: A script, and its roots.
 Entry = tuple[Path, tuple[Path, ...]]
@@ -18,30 +17,14 @@ Entry = tuple[Path, tuple[Path, ...]]
 Outcomes = dict[Path, list[Problem] | WeightlintError]
 
 SCRIPTS_FOR_A_PROCESS = 250
-_MAX_PROCESSES = 8
-_SILENCE_SECONDS = 600.0
 _TITLE = "Checking code"
 
 
 def problems_of(entries: list[Entry]) -> Outcomes:
-    count = min(len(entries) // SCRIPTS_FOR_A_PROCESS, cores.available(), _MAX_PROCESSES)
-    if count < 2:
-        return _in_turn(entries)
-    workers, done = [Worker() for _ in range(count)], [0] * count
-
-    def run(share: int) -> Outcomes:
-        job = partial(_in_turn, entries[share::count])
-        return workers[share].call(job, _SILENCE_SECONDS, lambda _, number, __: done.__setitem__(share, number))
-
-    with ThreadPoolExecutor(count) as threads:
-        try:
-            shares = [threads.submit(run, share) for share in range(count)]
-            while wait(shares, timeout=0.1).not_done:
-                progress.report(_TITLE, sum(done), len(entries))
-        finally:
-            for worker in workers:
-                worker.stop()
-    return {script: problems for share in shares for script, problems in share.result().items()}
+    outcomes: Outcomes = {}
+    for batch in run_in_batches(_in_turn, entries, SCRIPTS_FOR_A_PROCESS, _TITLE):
+        outcomes.update(batch)
+    return outcomes
 
 
 def _in_turn(entries: list[Entry]) -> Outcomes:
