@@ -1,6 +1,7 @@
 """The manual says what the product does: its examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -64,8 +65,10 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_page_of_findings_is_the_table():
-    assert (ROOT / "docs" / "findings.md").read_text(encoding="utf-8") == codes.page()
+def test_the_page_of_findings_and_their_type_follow_the_table():
+    generator = runpy.run_path(str(ROOT / "scripts" / "generate_codes.py"))
+    for path, text in generator["generated_files"]().items():
+        assert path.read_text(encoding="utf-8") == text, "Run scripts/generate_codes.py"
 
 
 def test_a_diagnostic_links_to_the_line_of_its_code():

@@ -1,4 +1,4 @@
-"""Every finding code. `docs/findings.md` is this table, written out by `page`."""
+"""Every finding code. After a change, run `scripts/generate_codes.py`."""
 
 from functools import cache
 from pathlib import Path
@@ -188,6 +188,10 @@ GROUPS: dict[str, dict[str, Code]] = {
             "warning",
             "A rule matches no key.",
             "Check its spelling and its place: each rule sees the keys as the one before it left them."),
+        "unloadable-value": Code(
+            "error",
+            "A key has the right name and shape, but torch cannot copy its value: a numpy array or a `meta` tensor, for example.",
+            "Convert the value as the message says, or save the checkpoint again with ordinary tensors."),
         "no-model": Code(
             "info; error where there are no weights either",
             "The target's model could not be built from its config, so the headers of its weights stood in for it.",
@@ -217,7 +221,7 @@ CODES = {name: code for group in GROUPS.values() for name, code in group.items()
 
 def page() -> str:
     lines = [
-        "<!-- Generated from server/weightlint/codes.py by `python -m weightlint.codes`. -->",
+        "<!-- Generated from server/weightlint/codes.py by scripts/generate_codes.py. -->",
         "# Finding codes",
         "",
         "Silence a code on one line with `# weightlint: ignore[code]`, or for a project in",
@@ -238,7 +242,3 @@ def link(code: str, by_line: bool = False) -> str:
     document = installed if installed.exists() else package.parents[1] / "docs" / "findings.md"
     line = page().partition(f"### {code}\n")[0].count("\n") + 1
     return f"{document.as_uri()}#{f'L{line}' if by_line else code}"
-
-
-if __name__ == "__main__":
-    print(page(), end="")

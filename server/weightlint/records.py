@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from weightlint.code_names import FindingCode
+
 Severity = Literal["error", "warning", "info"]
 
 
@@ -12,7 +14,7 @@ Severity = Literal["error", "warning", "info"]
 class Finding:
     """One fault. The message gives fact, cause and remedy, with names from files in `backticks`."""
 
-    code: str
+    code: FindingCode
     severity: Severity
     message: str
     path: str

@@ -7,6 +7,7 @@ from weightlint.adapters.config import Config, configs
 from weightlint.adapters.conventions import FLATTENED
 from weightlint.adapters.detection import detect
 from weightlint.adapters.grouping import Module, modules
+from weightlint.code_names import FindingCode
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.records import Finding, has_error
 from weightlint.wording import counted, listed, quoted
@@ -19,7 +20,7 @@ _UNGATHERED = (
 
 def findings(checkpoint: Checkpoint) -> list[Finding]:
     """Empty for a sound adapter, and for all that is no adapter."""
-    messages = {
+    messages: dict[FindingCode, str | None] = {
         "empty-adapter": _empty(checkpoint),
         "unpaired-matrix": _unpaired(checkpoint),
         "adapter-config-mismatch": _text_for_number(checkpoint) or _wrong_rank(checkpoint),

@@ -37,6 +37,6 @@ def display_name(path: str | os.PathLike[str]) -> str:
     """What a user calls it: for a snapshot in the Hub cache, the model's name and not its commit's."""
     path = os.fspath(path)
     if path.startswith(HUB_SCHEME):
-        return re.findall(r"(?:@refs/(?:pr|convert)/|[^/])+", path)[-1]
+        return str(re.findall(r"(?:@refs/(?:pr|convert)/|[^/])+", path)[-1])
     parts = re.split(r"[\\/]+", os.path.abspath(path))
     return parts[-3].rpartition("--")[2] if parts[-2:-1] == ["snapshots"] and "--" in parts[-3] else parts[-1] or path

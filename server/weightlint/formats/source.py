@@ -3,6 +3,7 @@
 import os
 from typing import BinaryIO, Protocol
 
+from weightlint.code_names import FindingCode
 from weightlint.formats.names import HUB_SCHEME, display_name
 from weightlint.records import Finding, Severity
 from weightlint.wording import file_size, quoted
@@ -22,7 +23,7 @@ class Disk(Protocol):
 class Fault(Exception):
     """What is wrong with a file, as the rest of a sentence that begins with its name."""
 
-    def __init__(self, code: str, predicate: str, line: int | None = None, column: int | None = None) -> None:
+    def __init__(self, code: FindingCode, predicate: str, line: int | None = None, column: int | None = None) -> None:
         super().__init__(code, predicate, line, column)
         self.code, self.predicate, self.line, self.column = code, predicate, line, column
 

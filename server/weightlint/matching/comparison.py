@@ -105,7 +105,7 @@ def compare(keys: Keys, target: Target) -> Comparison:
         elif shape != wanted_shape and not _is_scalar_as_vector(shape, wanted_shape):
             mismatches.append(ShapeMismatch(name, tuple(shape), tuple(wanted_shape)))
         elif type(shape) is SpecialShape or name in target.forms:
-            form = getattr(shape, "form", "dense")
+            form: Form = shape.form if isinstance(shape, SpecialShape) else "dense"
             if not copies_into(form, target.forms.get(name, "dense")):
                 unloadable[name] = form
     filled = {name for tie in target.ties if any(name in keys for name in tie) for name in tie}

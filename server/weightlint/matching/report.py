@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from weightlint.code_names import FindingCode
 from weightlint.matching.comparison import Comparison, ShapeMismatch
 from weightlint.records import Finding, Severity
 
@@ -11,8 +12,7 @@ from weightlint.records import Finding, Severity
 class Cause(NamedTuple):
     """One reason why weights do not load, in words."""
 
-    #: A finding code.
-    code: str
+    code: FindingCode
     message: str
 
     def finding(self, path: str, severity: Severity = "error") -> Finding:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from weightlint.code_names import FindingCode
 from weightlint.matching.comparison import Keys, compare
-from weightlint.matching.diagnosis import Diagnosis, diagnose
-from weightlint.matching.folding import by_template, summary
-from weightlint.matching.rules import apply
+from weightlint.matching.key_rules import apply
+from weightlint.matching.key_templates import by_template, summary
+from weightlint.matching.repair.diagnosis import Diagnosis, diagnose
 from weightlint.matching.target import Shape, Target
 from weightlint.records import Severity
 from weightlint.watch.facts import Load, OptimizerLoad, Parameter, Stack
@@ -21,7 +22,7 @@ _RESIZED_ON_PURPOSE = 3
 
 
 class Verdict(NamedTuple):
-    code: str
+    code: FindingCode
     severity: Severity
     message: str
     stack: Stack

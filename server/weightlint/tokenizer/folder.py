@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from weightlint.code_names import FindingCode
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
@@ -44,7 +45,9 @@ class Unloadable(WeightlintError):
         return self.finding.message
 
 
-def unloadable(code: str, message: str, path: Path, line: int | None = None, column: int | None = None) -> Unloadable:
+def unloadable(
+    code: FindingCode, message: str, path: Path, line: int | None = None, column: int | None = None
+) -> Unloadable:
     return Unloadable(Finding(code, "error", message, str(path), line, column))
 
 

@@ -4,7 +4,9 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from weightlint.code_names import FindingCode
 from weightlint.records import Finding
 from weightlint.tokenizer.dataset import BadRow, Scan
 from weightlint.wording import counted
@@ -64,7 +66,10 @@ def report(path: Path, scan: Scan, max_length: int | None) -> DatasetReport:
 
 def row_findings(path: Path, scan: Scan) -> list[Finding]:
     """One for each kind of bad row, at the first of them."""
-    kinds = (("template-error", "cannot be rendered", scan.rejected), ("corrupt", "cannot be read", scan.malformed))
+    kinds: list[tuple[FindingCode, str, list[Any]]] = [
+        ("template-error", "cannot be rendered", scan.rejected),
+        ("corrupt", "cannot be read", scan.malformed),
+    ]
     return scan.stopped or [
         Finding(code, "error", f"{counted(len(rows), 'row')} {fault}. {rows[0].reason}", str(path), rows[0].line, 1)
         for code, fault, rows in kinds

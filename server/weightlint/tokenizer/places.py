@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from weightlint.code_names import FindingCode
 from weightlint.records import Finding, Severity
 from weightlint.runtime import files
 from weightlint.tokenizer.folder import CONFIG, TOKEN_MAP, read_config
@@ -19,7 +20,7 @@ class Place(NamedTuple):
     line: int | None = None
     column: int | None = None
 
-    def finding(self, code: str, severity: Severity, message: str) -> Finding:
+    def finding(self, code: FindingCode, severity: Severity, message: str) -> Finding:
         return Finding(code, severity, message, str(self.path), self.line, self.column)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from weightlint.adapters import Module
 from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.adapters.config import Config, number
+from weightlint.code_names import FindingCode
 from weightlint.matching import peft_layout
 from weightlint.matching.key_rules import ancestors
 from weightlint.matching.key_templates import summary
@@ -28,7 +29,7 @@ class Option(NamedTuple):
 
 LORA_OPTIONS = (Option("use_dora", "magnitude", "lora_magnitude_vector"), Option("lora_bias", "up_bias", "lora_B.bias"))
 
-_CODE = "adapter-config-mismatch"
+_CODE: FindingCode = "adapter-config-mismatch"
 _TASK_TYPES = ("SEQ_CLS", "SEQ_2_SEQ_LM", "CAUSAL_LM", "TOKEN_CLS", "QUESTION_ANS", "FEATURE_EXTRACTION")
 _BIASES = ("none", "all", "lora_only")
 #: What a LoRA on bare parameters cannot have.

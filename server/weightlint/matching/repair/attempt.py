@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from weightlint.code_names import FindingCode
 from weightlint.matching import key_rules
 from weightlint.matching.comparison import Comparison, Keys, compare
 from weightlint.matching.key_rules import Rule
@@ -25,7 +26,7 @@ _COUNTER = ".num_batches_tracked"
 class Step(NamedTuple):
     rules: list[Rule]
     message: str
-    code: str = "key-mismatch"
+    code: FindingCode = "key-mismatch"
 
     @property
     def cause(self) -> Cause:

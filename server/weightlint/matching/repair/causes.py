@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from weightlint.formats.vocabulary import may_have_token_rows
 from weightlint.matching import peft_layout
@@ -163,7 +163,7 @@ def _misnamed(attempt: Attempt) -> Iterator[str]:
         if twin := _embedding_like(attempt, lacking):
             rule = quoted(Rule("copy", twin, lacking[0]))
             yield f"The checkpoint lacks {summary(lacking)}. If its model tied that to the embedding, add {rule}."
-        elif all(map(_HEAD.search, by_template(lacking))):
+        elif is_head(lacking):
             remedy = "Load with `strict=False`, and train it."
             yield f"The model has a new head: the checkpoint lacks {summary(lacking)}. {remedy}"
         else:
@@ -172,9 +172,24 @@ def _misnamed(attempt: Attempt) -> Iterator[str]:
         yield f"The model has no place for {summary(extra)}.{sign}"
 
 
+def new_head(attempt: Attempt) -> list[str]:
+    """The target's tensors that get no value, if they are only a task's head on a model that otherwise loads."""
+    comparison = attempt.comparison
+    resized = [mismatch.name for mismatch in comparison.shape_mismatches]
+    names = comparison.unfilled + resized
+    if not comparison.matched or _embedding_like(attempt, comparison.unfilled):
+        return []
+    return names if is_head(names) else []
+
+
+def is_head(names: Collection[str]) -> bool:
+    """Whether these are all named like a task's head, such as `classifier.weight`."""
+    return all(map(_HEAD.search, by_template(names)))
+
+
 def _embedding_like(attempt: Attempt, lacking: list[str]) -> str | None:
     """A file that was saved with its head tied to its embedding has only the embedding."""
-    if len(lacking) > 1 or not _HEAD.search(lacking[0]):
+    if len(lacking) != 1 or not _HEAD.search(lacking[0]):
         return None
     shape = attempt.target.shapes[lacking[0]]
     return next((name for name, own in attempt.keys.items() if own == shape and may_have_token_rows(name)), None)

@@ -42,6 +42,8 @@ class Diagnosis:
     copies: list[Rule]
     #: What is worth knowing and is no fault.
     notes: list[Cause]
+    #: What gets no value `after` the rules, if that is only a task's head: missing, or of another size.
+    new_head: list[str]
 
     def report(self, path: str, given: Sequence[Rule] = ()) -> Fit:
         """As a report on the checkpoint at `path`, to whose keys the `given` rules had been applied."""
@@ -84,7 +86,8 @@ def diagnose(keys: Keys, target: Target | Mapping[str, Shape | None], from_pretr
         message = "`from_pretrained` fills the whole model from these keys as they are; `load_state_dict` does not."
         notes.append(Cause("key-mismatch", message))
     alternatives = [attempt.rules for attempt in possible]
-    return Diagnosis(start.comparison, explained, end.rules, end.comparison, alternatives, copies, notes)
+    head = causes.new_head(end)
+    return Diagnosis(start.comparison, explained, end.rules, end.comparison, alternatives, copies, notes, head)
 
 
 def _repair(start: Attempt) -> tuple[_Outcome, list[Cause]]:
