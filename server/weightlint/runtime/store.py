@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from weightlint import __version__
+from weightlint.runtime import files
 
 MAX_BYTES = 512 * 2**20
 
@@ -29,6 +30,11 @@ def load(key: object) -> bytes | None:
         return None
     digest, value = content[:32], content[32:]
     return value if hashlib.sha256(value).digest() == digest else None
+
+
+def expect(key: object) -> None:
+    """The running computation found nothing under this key, and is out of date once something is saved there."""
+    files.stamp(_entry(key))
 
 
 def save(key: object, value: bytes) -> None:

@@ -1,10 +1,7 @@
 """Targets from the disk: a weight file, a model folder, its config.json, or the user's own code."""
 
-import json
 import os
-import pickle
 import re
-import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -20,40 +17,17 @@ from weightlint.matching.comparison import Keys, flat_shapes, tensor_shape
 from weightlint.matching.forms import SpecialShape
 from weightlint.matching.key_rules import Rule, apply, entries_of
 from weightlint.matching.target import Shape, Target
-from weightlint.matching.targets import models, usercode
+from weightlint.matching.targets import builder, models, usercode
 from weightlint.matching.targets.models import NotBuilt
 from weightlint.records import Finding, serious
-from weightlint.runtime import files, packages, progress, store
+from weightlint.runtime import files, progress
 from weightlint.runtime.cache import cached
-from weightlint.runtime.worker import Worker, WorkerDied, WorkerTimeout
-from weightlint.wording import counted, listed
+from weightlint.runtime.worker import Worker
+from weightlint.wording import counted
 
-BUILD_SECONDS = 120
 RUN_SECONDS = 600
-_LINGER_SECONDS = 60
 _CALLABLE = re.compile(r"(.+\.py):([\w.]+)", re.IGNORECASE | re.DOTALL)
 _ENTRY = re.compile(rf"(.+(?:{'|'.join(map(re.escape, formats.WEIGHT_SUFFIXES))})):(.+)", re.IGNORECASE | re.DOTALL)
-_ENDLESS = re.compile(r'(_layers?|_experts|"depth)": [0-9]{5}')
-
-
-class _Builder:
-    """Keeps torch imported for the next config, and gives the memory back when none comes."""
-
-    def __init__(self) -> None:
-        self._worker = Worker()
-        self._timer = threading.Timer(0, self._worker.stop)
-
-    def build(self, config: str, class_name: str) -> Target | NotBuilt:
-        self._timer.cancel()
-        try:
-            return self._worker.call(partial(models.build_from_config, config, class_name), BUILD_SECONDS)
-        finally:
-            self._timer = threading.Timer(_LINGER_SECONDS, self._worker.stop)
-            self._timer.daemon = True
-            self._timer.start()
-
-
-_builder = _Builder()
 
 
 def callable_in(text: files.AnyPath) -> tuple[str, str] | None:
@@ -132,27 +106,8 @@ def target_for(config: Mapping[str, Any], class_name: str = "", build: bool = Tr
         return NotBuilt("its config is not one of transformers")
     if config.get("quantization_config"):
         return NotBuilt("a quantized model has other keys than its config describes")
-    libraries = {name: packages.identity(name) for name in ("torch", "transformers")}
-    if absent := [name for name, identity in libraries.items() if not identity]:
-        return NotBuilt(f"{listed(absent)} must be installed for that")
-    settings = {key: value for key, value in config.items() if key not in ("_name_or_path", "quantization_config")}
-    text = json.dumps(settings, sort_keys=True)
-    if _ENDLESS.search(text):
-        return NotBuilt("it has 10,000 or more layers or experts, which is past weightlint's limit")
-    key = ("structure", text, class_name, libraries)
-    if kept := store.load(key):
-        built: Target | NotBuilt = pickle.loads(kept)  # Written by us, never a user's file.
-        return built
-    if not build:
-        return NotBuilt("it has not been built yet")
-    progress.report("Building the model", 0, 1)
-    try:
-        built = _builder.build(text, class_name)
-    except (WorkerDied, WorkerTimeout):
-        return NotBuilt("building it took too much time or memory")
-    if isinstance(built, Target) or "ImportError" not in built.reason:  # An install would fix that one.
-        store.save(key, pickle.dumps(built))
-    return built
+    settings = {key: value for key, value in config.items() if key != "quantization_config"}
+    return builder.ask(models.build_from_config, settings, class_name, build=build)
 
 
 def _from_headers(path: files.AnyPath) -> Target:

@@ -115,14 +115,29 @@ def _module(module: Any) -> Module:
 
 
 def build_from_config(text: str, class_name: str) -> Target | NotBuilt:
-    """The model that a config.json describes, on the meta device, or the reason why there is none."""
+    """The state dict of the model that a config.json describes, or the reason why there is none."""
+    model = build_on_meta(json.loads(text), class_name)
+    if isinstance(model, NotBuilt):
+        return model
+    try:
+        return describe(model)
+    except Exception as error:
+        return failure(error, blames_config=False)
+
+
+def go_offline() -> None:
+    """Before a library is imported: a config may name things on the Hub, and none of them is fetched."""
     os.environ["HF_HUB_OFFLINE"] = "1"
     warnings.simplefilter("ignore")
+
+
+def build_on_meta(settings: Mapping[str, Any], class_name: str) -> Any:
+    """The transformers model that these settings describe, on the meta device, or a `NotBuilt`."""
+    go_offline()
     import torch
     import transformers
 
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
-    settings = json.loads(text)
     model_type = settings["model_type"]
     if model_type not in transformers.CONFIG_MAPPING:
         return NotBuilt(f"transformers {transformers.__version__} does not know the model type {quoted(model_type)}")
@@ -131,22 +146,17 @@ def build_from_config(text: str, class_name: str) -> Target | NotBuilt:
     try:
         config = _config(settings)
     except Exception as error:
-        return _failure(error, blames_config)
+        return failure(error, blames_config)
     kind: Any = None
     try:
         kind = getattr(transformers, class_name or (config.architectures or ["AutoModel"])[0])
         with torch.device("meta"):
             if issubclass(kind, transformers.PreTrainedModel):
-                model = kind(config)
-            else:
-                model = kind.from_config(config, trust_remote_code=False)
+                return kind(config)
+            return kind.from_config(config, trust_remote_code=False)
     except Exception as error:
         is_its_class = isinstance(kind, type) and getattr(kind, "config_class", None) is type(config)
-        return _failure(error, blames_config and is_its_class)
-    try:
-        return describe(model)
-    except Exception as error:
-        return _failure(error, blames_config=False)
+        return failure(error, blames_config and is_its_class)
 
 
 def _config(settings: Mapping[str, Any]) -> Any:
@@ -163,7 +173,7 @@ def _config(settings: Mapping[str, Any]) -> Any:
     return config
 
 
-def _failure(error: Exception, blames_config: bool) -> NotBuilt:
+def failure(error: Exception, blames_config: bool) -> NotBuilt:
     """A missing package, the lack of a network and the meta device are no fault of the config."""
     is_unavailable = isinstance(error, ImportError | OSError | MemoryError | NotImplementedError)
     is_ours = is_unavailable or "meta" in str(error).lower()
