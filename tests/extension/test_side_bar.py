@@ -138,3 +138,13 @@ def test_a_row_has_the_rank_and_its_tooltip_the_alpha(tmp_path):
     assert (entry.group, entry.severity) == ("adapters", None)
     assert entry.description.startswith("LoRA rank 4")
     assert "alpha 2" in workspace.details(entry.uri, entry.group)
+
+
+def test_a_data_set_of_many_folders_does_not_hide_the_models_after_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(workspace, "MAX_FOLDERS", 20)
+    for number in range(600):
+        (tmp_path / "data" / "speakers" / str(number)).mkdir(parents=True)
+    save_model(tmp_path / "runs" / "first")
+    catalog = workspace.models([tmp_path])
+    assert [entry.label for entry in catalog.models] == ["first"]
+    assert catalog.truncated

@@ -7,13 +7,12 @@ a crowded folder is cut short by a row that asks for its next page.
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from weightlint import formats, tokenizer
 from weightlint.api.inspection import facts, headline, summarize
-from weightlint.code.settings import settings_for
+from weightlint.code.settings import Settings, settings_for
 from weightlint.code.workspace import MAX_FOLDERS
 from weightlint.formats.names import NUMBERED_SHARD, TRAINING_STEMS, display_name
 from weightlint.ide.panels import request
@@ -31,8 +30,10 @@ _FIRST_FEW = 3
 _LAST_FEW = 10
 #: The least that a next page adds. It also adds as many as there were, so that any row is a few clicks away.
 _PAGE = 20
-#: A data set's subfolders hold no models, and must not use up the search.
-_MOST_SUBFOLDERS = 1000
+#: So many subfolders in a row with no model are a data set's, and the rest must not use up the search.
+_MOST_WITHOUT_MODELS = 500
+#: Where the search is used up all the same, it still goes this deep.
+_ALWAYS_SEARCHED_DEPTH = 2
 
 
 @dataclass(frozen=True)
@@ -80,72 +81,79 @@ def all_entries(roots: list[Path]) -> list[Entry]:
 
 
 def _catalog(roots: list[Path], shown: Mapping[str, int], budget: int) -> Catalog:
-    entries: list[Entry] = []
-    next_pages: list[NextPage] = []
-    seen: set[Path] = set()  # One root may lie inside another.
-    truncated = False
-    for root in roots:
-        top = root.parent if len(roots) > 1 else root
-        search = _Search(root, top, shown, budget, entries, next_pages, seen)
-        search.add_folder(root, search.real_root)
-        truncated |= search.folders_listed > MAX_FOLDERS
-    return Catalog(entries, next_pages, truncated)
+    search = _Search(shown, files_left=budget)
+    for path in roots:
+        top = path.parent if len(roots) > 1 else path
+        root = _Root(path, Path(os.path.realpath(path)), top, settings_for(Path(os.path.abspath(path))))
+        search.folders_listed = 0
+        search.add_folder(root, root.path, root.real)
+    return Catalog(search.entries, search.next_pages, search.truncated)
 
 
+@dataclass(frozen=True)
+class _Root:
+    """A workspace folder."""
+
+    path: Path
+    real: Path
+    #: The folder from which a row's place is given.
+    top: Path
+    settings: Settings
+
+    def included(self, folder: Path, names: list[str]) -> list[str]:
+        if not self.settings.exclude:
+            return names
+        return [name for name in names if not self.settings.excludes(folder / name)]
+
+    def is_reached_only_by_link(self, target: Path) -> bool:
+        """A link that leads upwards does not count: it would take in the whole disk."""
+        if self.real.is_relative_to(target):
+            return False
+        if not target.is_relative_to(self.real):
+            return True
+        inside = target.relative_to(self.real)
+        return any(map(is_ignored, inside.parts)) or self.settings.excludes(self.path / inside)
+
+
+@dataclass
 class _Search:
-    """A walk of one root, depth first, that adds to `entries` and `next_pages`."""
+    """A walk of the workspace, depth first, and what it has found."""
 
-    def __init__(
-        self,
-        root: Path,
-        top: Path,
-        shown: Mapping[str, int],
-        budget: int,
-        entries: list[Entry],
-        next_pages: list[NextPage],
-        seen: set[Path],
-    ) -> None:
-        self.root = root
-        self.real_root = Path(os.path.realpath(root))
-        self.top = top
-        self.settings = settings_for(Path(os.path.abspath(root)))
-        self.shown = shown
-        self.files_left = budget
-        self.folders_listed = 0
-        self.entries = entries
-        self.next_pages = next_pages
-        self.seen = seen
+    shown: Mapping[str, int]
+    files_left: int
+    folders_listed: int = 0
+    truncated: bool = False
+    entries: list[Entry] = field(default_factory=list)
+    next_pages: list[NextPage] = field(default_factory=list)
+    #: The folders' real paths. One root may lie inside another.
+    seen: set[Path] = field(default_factory=set)
 
-    def add_folder(self, folder: Path, real: Path) -> None:
+    def add_folder(self, root: _Root, folder: Path, real: Path) -> None:
         if real in self.seen:
             return
         self.seen.add(real)
         self.folders_listed += 1
-        if self.folders_listed > MAX_FOLDERS:
+        if self.folders_listed > MAX_FOLDERS and len(folder.relative_to(root.path).parts) > _ALWAYS_SEARCHED_DEPTH:
+            self.truncated = True
             return
         progress.report("Listing models", self.folders_listed, 0)
         try:
             listing = list_folder(folder)
         except OSError:
             return
-        if folder == self.root or not listing.belongs_to_tool:
-            self._add_files(folder, self._included(folder, listing.names))
-            self._add_subfolders(folder, real, listing)
+        if folder == root.path or not listing.belongs_to_tool:
+            self._add_files(root, folder, root.included(folder, listing.names))
+            self._add_subfolders(root, folder, real, listing)
 
-    def _included(self, folder: Path, names: list[str]) -> list[str]:
-        if self.settings.exclude:
-            names = [name for name in names if not self.settings.excludes(folder / name)]
-        return names
-
-    def _add_files(self, folder: Path, names: list[str]) -> None:
+    def _add_files(self, root: _Root, folder: Path, names: list[str]) -> None:
         """A model folder speaks for its weights, and an index for its shards."""
         if has_tokenizer_name(names) and tokenizer.is_tokenizer_folder(folder):
-            self.entries.append(read_tokenizer(folder, self.top))
+            self.entries.append(read_tokenizer(folder, root.top))
         stored = _weight_names(names)
         covered: set[str] = set()
         is_model = bool(stored or "model_index.json" in names) and formats.is_model_folder(folder)
         if is_model:
-            covered |= self._add_weights(folder)
+            covered |= self._add_weights(root, folder)
 
         first_entry = len(self.entries)
         shard_sets: set[str] = set()
@@ -154,7 +162,7 @@ class _Search:
             path = folder / name
             if str(path) in covered:
                 continue
-            if self._is_page_full(folder, "file", position, files_read):
+            if self._has_enough(files_read) and not self._is_asked_for(folder, "file", position):
                 left = sum(str(folder / later) not in covered for later in stored[position:])
                 if left > _LAST_FEW:
                     self._add_next_page(folder, "file", position, left, first_entry)
@@ -168,48 +176,45 @@ class _Search:
             if (is_later_shard or is_trainer_state) and not is_broken(path):
                 self.files_left -= 1
                 continue
-            covered |= self._add_weights(path)
+            covered |= self._add_weights(root, path)
             files_read += 1
 
-    def _add_weights(self, path: Path) -> frozenset[str]:
-        weights = read_weights(path, self.top)
+    def _add_weights(self, root: _Root, path: Path) -> frozenset[str]:
+        weights = read_weights(path, root.top)
         self.files_left -= weights.file_count
         if weights.entry:
             self.entries.append(weights.entry)
         return weights.covered
 
-    def _add_subfolders(self, folder: Path, real: Path, listing: Listing) -> None:
-        names = sorted(self._included(folder, listing.folders), key=_natural_order)
+    def _add_subfolders(self, root: _Root, folder: Path, real: Path, listing: Listing) -> None:
+        names = sorted(root.included(folder, listing.folders), key=_natural_order)
         first_entry = len(self.entries)
         with_models = 0
+        without_models = 0
         for position, name in enumerate(names):
             left = len(names) - position
-            if left > _LAST_FEW and self._is_page_full(folder, "folder", position, with_models):
+            is_full = self._has_enough(with_models) or without_models >= _MOST_WITHOUT_MODELS
+            if is_full and left > _LAST_FEW and not self._is_asked_for(folder, "folder", position):
                 self._add_next_page(folder, "folder", position, left, first_entry)
                 return
             target = real / name
             if name in listing.links:
                 target = Path(os.path.realpath(target))
-                if not self._leads_elsewhere(target):
+                if not root.is_reached_only_by_link(target):
                     continue
             before = len(self.entries)
-            self.add_folder(folder / name, target)
+            self.add_folder(root, folder / name, target)
             if len(self.entries) > before:
                 with_models += 1
+                without_models = 0
+            else:
+                without_models += 1
 
-    def _leads_elsewhere(self, target: Path) -> bool:
-        """Whether a link is the only way to its folder. One that leads upwards would take in the whole disk."""
-        if self.real_root.is_relative_to(target):
-            return False
-        if not target.is_relative_to(self.real_root):
-            return True
-        inside = target.relative_to(self.real_root)
-        return any(map(is_ignored, inside.parts)) or self.settings.excludes(self.root / inside)
+    def _has_enough(self, model_count: int) -> bool:
+        return self.files_left <= 0 and model_count >= _FIRST_FEW
 
-    def _is_page_full(self, folder: Path, noun: Literal["file", "folder"], position: int, listed: int) -> bool:
-        is_enough = self.files_left <= 0 and listed >= _FIRST_FEW
-        is_data_set = noun == "folder" and position >= _MOST_SUBFOLDERS
-        return (is_enough or is_data_set) and position >= self.shown.get(_page_id(folder, noun), 0)
+    def _is_asked_for(self, folder: Path, noun: str, position: int) -> bool:
+        return position < self.shown.get(_page_id(folder, noun), 0)
 
     def _add_next_page(self, folder: Path, noun: str, position: int, left: int, first_entry: int) -> None:
         """In each group to which the folder has added."""
