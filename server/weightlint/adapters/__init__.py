@@ -2,7 +2,7 @@
 
 from weightlint.adapters.detection import Adapter, describe, detect, kind
 from weightlint.adapters.faults import findings
-from weightlint.adapters.grouping import Module, extras, modules
+from weightlint.adapters.grouping import AdaptedModule, extras, modules
 from weightlint.adapters.metadata import is_sensitive
 
-__all__ = ["Adapter", "Module", "describe", "detect", "extras", "findings", "is_sensitive", "kind", "modules"]
+__all__ = ["AdaptedModule", "Adapter", "describe", "detect", "extras", "findings", "is_sensitive", "kind", "modules"]

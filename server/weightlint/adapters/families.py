@@ -6,10 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 from weightlint.adapters.algorithms import Sizes
-from weightlint.adapters.architectures import CLIPS, DENOISERS, T5_XXL, Architecture
+from weightlint.adapters.architectures import CLIPS, DENOISERS, T5_XXL, KnownModel
 from weightlint.adapters.architectures.layers import Layer, Size
 from weightlint.adapters.conventions import flat
-from weightlint.adapters.grouping import Module
+from weightlint.adapters.grouping import AdaptedModule
 
 #: Language models come in any size. Each has a pattern for its blocks and one for a block's layers, in flat names.
 LANGUAGE_MODELS = {
@@ -61,7 +61,7 @@ class Entry(NamedTuple):
 class Index:
     """An architecture's layers by flat name, in both namings."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: KnownModel) -> None:
         self.entries: dict[str, Entry] = {}
         for layer in architecture.layers():
             parts = layer.parts
@@ -100,7 +100,7 @@ def last_blocks(names: Iterable[str]) -> dict[str, int]:
     return last
 
 
-def allowed(sizes: Mapping[str, Sizes], among: Sequence[Architecture] = DENOISERS) -> list[Architecture]:
+def allowed(sizes: Mapping[str, Sizes], among: Sequence[KnownModel] = DENOISERS) -> list[KnownModel]:
     """The architectures that know the most of these modules, given by flat name, and contradict none."""
     sides = {side for size in sizes.values() for side in (size.out_size, size.in_size) if side}
     unknown_counts = {}
@@ -114,19 +114,19 @@ def allowed(sizes: Mapping[str, Sizes], among: Sequence[Architecture] = DENOISER
     return [architecture for architecture, count in unknown_counts.items() if count == fewest]
 
 
-def likeliest(candidates: Sequence[Architecture], names: Iterable[str]) -> list[Architecture]:
+def likeliest(candidates: Sequence[KnownModel], names: Iterable[str]) -> list[KnownModel]:
     """Those whose last blocks are the adapter's last blocks, or else all: most adapters reach the end."""
     last = last_blocks(names).items()
     ending_alike = [candidate for candidate in candidates if last <= index(candidate).last_blocks.items()]
     return ending_alike or list(candidates)
 
 
-def sizes_of(modules: Iterable[Module], component: str = "") -> dict[str, Sizes]:
+def sizes_of(modules: Iterable[AdaptedModule], component: str = "") -> dict[str, Sizes]:
     """Of one component's modules, by flat name."""
     return {flat(module.path): module.sizes for module in modules if module.component == component}
 
 
-def families(modules: Sequence[Module]) -> tuple[list[str], list[str]]:
+def families(modules: Sequence[AdaptedModule]) -> tuple[list[str], list[str]]:
     """Every family that the modules allow, and the likeliest among them."""
     main = sizes_of(modules)
     language = sorted(word for word, patterns in LANGUAGE_MODELS.items() if _is_language_model(main, *patterns))
@@ -146,7 +146,7 @@ def families(modules: Sequence[Module]) -> tuple[list[str], list[str]]:
     return sorted(possible), sorted(favourites or possible)
 
 
-def _families_of(architectures: Iterable[Architecture]) -> set[str]:
+def _families_of(architectures: Iterable[KnownModel]) -> set[str]:
     return {word for architecture in architectures for word in architecture.families}
 
 

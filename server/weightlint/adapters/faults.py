@@ -6,7 +6,7 @@ from weightlint.adapters.algorithms import named
 from weightlint.adapters.config import Config, configs
 from weightlint.adapters.conventions import FLATTENED
 from weightlint.adapters.detection import detect
-from weightlint.adapters.grouping import Module, modules
+from weightlint.adapters.grouping import AdaptedModule, modules
 from weightlint.code_names import FindingCode
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.records import Finding, has_error
@@ -28,7 +28,7 @@ def findings(checkpoint: Checkpoint) -> list[Finding]:
     return [Finding(code, "error", message, checkpoint.path) for code, message in messages.items() if message]
 
 
-def lacking(module: Module) -> list[str]:
+def lacking(module: AdaptedModule) -> list[str]:
     """The fewest roles that would make a module whole."""
     options = []
     for roles in named(module.algorithm).whole:
@@ -94,7 +94,7 @@ def _wrong_rank(checkpoint: Checkpoint) -> str | None:
     )
 
 
-def _contradicts(config: Config | None, module: Module) -> bool:
+def _contradicts(config: Config | None, module: AdaptedModule) -> bool:
     """Whether the config gives the module another rank than its tensors have."""
     if config is None or not module.rank or module.convention in FLATTENED:
         return False

@@ -29,7 +29,7 @@ _SIDE_ROLES = {"magnitude", "on_input", "alpha"}
 _READ_AHEAD = 16 * 2**10
 
 
-class Module(NamedTuple):
+class AdaptedModule(NamedTuple):
     """One adapted layer."""
 
     #: As the file has it, up to the tensors' suffixes.
@@ -67,10 +67,10 @@ class _Group(NamedTuple):
     roles: Mapping[str, str]
 
 
-_cache: WeakKeyDictionary[Checkpoint, tuple[Module, ...]] = WeakKeyDictionary()
+_cache: WeakKeyDictionary[Checkpoint, tuple[AdaptedModule, ...]] = WeakKeyDictionary()
 
 
-def modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
+def modules(checkpoint: Checkpoint) -> tuple[AdaptedModule, ...]:
     """The adapted modules, in the file's order. Empty for a prompt, and for all that is no adapter."""
     if checkpoint not in _cache:
         _cache[checkpoint] = _known_modules(checkpoint) or _rarer_modules(checkpoint)
@@ -89,7 +89,7 @@ def extras(checkpoint: Checkpoint) -> dict[str, str]:
     return rest
 
 
-def _known_modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
+def _known_modules(checkpoint: Checkpoint) -> tuple[AdaptedModule, ...]:
     """Those of an algorithm that its keys' suffixes tell."""
     all_names = "\n".join(checkpoint.tensors)
     if not any(mark in all_names for mark in MARKS):
@@ -120,7 +120,7 @@ def _companions(checkpoint: Checkpoint, stem: str, is_ia3: bool) -> dict[str, st
     return {role: name for role, name in roles.items() if name in checkpoint.tensors}
 
 
-def _rarer_modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
+def _rarer_modules(checkpoint: Checkpoint) -> tuple[AdaptedModule, ...]:
     """Those of a peft method that has no row of its own, and that only the config tells."""
     if not checkpoint.adapter_config:
         return ()
@@ -141,7 +141,7 @@ def _module(
     group: _Group,
     alphas: Mapping[str, float | None],
     config_by_component: Mapping[str, Config],
-) -> Module:
+) -> AdaptedModule:
     stem, algorithm, roles = group
     name = stem[len(wrapper) :]
     sample_key = roles.get("down") or next(iter(roles.values()))
@@ -160,7 +160,7 @@ def _module(
     scale = alpha / divisor if alpha is not None and divisor else 1.0
     variant = config.variant(path, rank) if config else None
     sizes = algorithm.sizes(shapes)
-    return Module(name, algorithm.word, roles, rank, alpha, scale, sizes, convention, component, path, variant)
+    return AdaptedModule(name, algorithm.word, roles, rank, alpha, scale, sizes, convention, component, path, variant)
 
 
 def _scalars(checkpoint: Checkpoint, names: list[str]) -> dict[str, float | None]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from weightlint.adapters.grouping import Module
+from weightlint.adapters.grouping import AdaptedModule
 
 #: A UNet's block is named by several numbers. Any other model's is named by the first.
 _UNET_BLOCK = re.compile(
@@ -16,28 +16,28 @@ _DOTTED_BLOCK = re.compile(r"(.+?)\.(\d+)\.(.+)")
 _FLAT_BLOCK = re.compile(r"([^.]+?)_(\d+)_([^.]+)")
 
 
-class Place(NamedTuple):
+class BlockPosition(NamedTuple):
     #: The list of blocks, such as `text_encoder.encoder.layers`. It and `block` are empty outside any.
     stack: str
     block: str
     layer: str
 
 
-def places(modules: Sequence[Module]) -> list[Place]:
+def places(modules: Sequence[AdaptedModule]) -> list[BlockPosition]:
     return [_place(module) for module in modules]
 
 
-def _place(module: Module) -> Place:
+def _place(module: AdaptedModule) -> BlockPosition:
     path = module.path
     match = _UNET_BLOCK.fullmatch(path) or _DOTTED_BLOCK.fullmatch(path) or _FLAT_BLOCK.fullmatch(path)
     if match is None:
-        return Place(module.component, "", path)
+        return BlockPosition(module.component, "", path)
     stack, block, layer = match.groups()
     if module.component:
         stack = f"{module.component}.{stack}"
     # The first transformer block shares a column with the projections around it.
     numbers = re.findall(r"\d+", re.sub(r"transformer_blocks[._]0", "", block))
-    return Place(stack, ".".join(numbers), layer)
+    return BlockPosition(stack, ".".join(numbers), layer)
 
 
 def natural(text: str) -> list[tuple[int, str]]:

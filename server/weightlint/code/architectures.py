@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from weightlint.formats.vocabulary import is_resized_with_tokens
-from weightlint.matching.target import Module, Target
+from weightlint.matching.target import ModuleKind, Target
 
 #: A first part with over this share of a folder's keys is the base model's prefix.
 _BODY_SHARE = 0.7
@@ -41,20 +41,20 @@ class Architecture:
 
     @cached_property
     def _from_headers(self) -> Target | None:
-        modules: dict[str, Module] = {}
+        modules: dict[str, ModuleKind] = {}
         is_transposed = (self.config or {}).get("model_type") in _USE_CONV1D
         saved = self._saved_for_class()
         for name, shape in saved.items():
             parts = name.split(".")
             modules |= {
-                ".".join(parts[:end]): Module("")
+                ".".join(parts[:end]): ModuleKind("")
                 for end in range(1, len(parts))
                 if ".".join(parts[:end]) not in modules
             }
             if name.endswith(".weight") and len(shape) == 2:
                 layer = "Embedding" if re.search(r"emb|wte|wpe|shared", name) else "Linear"
                 layer = "Conv1D" if is_transposed and parts[-2].startswith("c_") else layer
-                modules[name.rpartition(".")[0]] = Module(layer, layer)
+                modules[name.rpartition(".")[0]] = ModuleKind(layer, layer)
         return Target(saved, modules=modules) if saved and self.config else None
 
     def _saved_for_class(self) -> dict[str, tuple[int, ...]]:

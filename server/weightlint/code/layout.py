@@ -17,7 +17,7 @@ from weightlint.code.networks import (
 from weightlint.code.run import Run
 from weightlint.code.values import UNKNOWN, Const, Inside, Pattern, Value, Weight
 from weightlint.matching.comparison import Keys
-from weightlint.matching.target import Module, Target
+from weightlint.matching.target import ModuleKind, Target
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Layout:
     """A model's state dict, as far as it is known."""
 
     weights: dict[str, Weight] = field(default_factory=dict)
-    modules: dict[str, Module] = field(default_factory=dict)
+    modules: dict[str, ModuleKind] = field(default_factory=dict)
     #: Under these names there may be any key. The empty name is the whole model.
     open: set[str] = field(default_factory=set)
     #: The children that are now None. A load passes over the keys under them.
@@ -129,7 +129,9 @@ class _Survey:
             self._copy(network, name)
         elif name:
             layer = network.kind.rpartition(".")[2]
-            layout.modules[name] = Module(network.cls.node.name if network.cls else layer, layer * (layer != "Module"))
+            layout.modules[name] = ModuleKind(
+                network.cls.node.name if network.cls else layer, layer * (layer != "Module")
+            )
         if network.partial:
             layout.open.add(name)
         # As in torch, a module's own tensors come before its children's.

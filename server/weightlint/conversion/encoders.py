@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from weightlint.adapters import Module
-from weightlint.adapters.architectures import Architecture
+from weightlint.adapters import AdaptedModule
+from weightlint.adapters.architectures import KnownModel
 from weightlint.adapters.conventions import TEXT_ENCODERS, flat
 from weightlint.conversion.tools import DROP_THEM, NAME_THE_BASE, ConvertedLayer, Tool, key_for, refuse, whole_layer
 
@@ -84,7 +84,7 @@ _CLIP_L_WIDTH, _CLIP_H_WIDTH = 768, 1024
 
 
 def encoder_layers(
-    modules: Sequence[Module], tool: Tool, architecture: Architecture | None
+    modules: Sequence[AdaptedModule], tool: Tool, architecture: KnownModel | None
 ) -> list[tuple[str, ConvertedLayer]]:
     """The key and the layer for each module of a text encoder. Refuses those that the tool would pass over."""
     family = _family(modules, architecture)
@@ -110,7 +110,7 @@ def encoder_layers(
     return layers
 
 
-def _family(modules: Sequence[Module], architecture: Architecture | None) -> str:
+def _family(modules: Sequence[AdaptedModule], architecture: KnownModel | None) -> str:
     """A key of `_ENCODERS`. Without an architecture, a family that has encoders like these."""
     if architecture and architecture.title in _ENCODERS:
         return architecture.title
@@ -128,7 +128,7 @@ def _family(modules: Sequence[Module], architecture: Architecture | None) -> str
     return "sd1"
 
 
-def _find_layer(module: Module, encoders: Sequence[Encoder]) -> tuple[Encoder, str] | None:
+def _find_layer(module: AdaptedModule, encoders: Sequence[Encoder]) -> tuple[Encoder, str] | None:
     """Tools number the encoders differently, so the number only decides between two of one kind."""
     name = flat(module.path)
     for encoder in sorted(encoders, key=lambda encoder: encoder.component != module.component):

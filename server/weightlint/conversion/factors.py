@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import ml_dtypes
 import numpy as np
 
-from weightlint.adapters import Module
+from weightlint.adapters import AdaptedModule
 from weightlint.conversion.tools import ConvertedLayer
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Tensor
@@ -64,7 +64,7 @@ class Factors:
             return up
         return self._computed(shape, lambda: self._placed_ups(scale), is_product=is_rescaled)
 
-    def _tensor(self, module: Module, role: str) -> Tensor:
+    def _tensor(self, module: AdaptedModule, role: str) -> Tensor:
         return self._tensors[module.tensors[role]]
 
     def _computed(self, shape: tuple[int, ...], make: Callable[[], Array], is_product: bool) -> Computed:

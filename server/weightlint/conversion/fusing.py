@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from weightlint.adapters import Module
-from weightlint.adapters.architectures import Architecture, Naming
+from weightlint.adapters import AdaptedModule
+from weightlint.adapters.architectures import KnownModel, Naming
 from weightlint.adapters.architectures.layers import Layer
 from weightlint.adapters.conventions import flat
 from weightlint.adapters.families import Entry, index
@@ -12,7 +12,7 @@ from weightlint.matching.peft.locating import Base
 
 
 def renamed(
-    layers: Sequence[ConvertedLayer], architecture: Architecture, naming: Naming, base: Base | None
+    layers: Sequence[ConvertedLayer], architecture: KnownModel, naming: Naming, base: Base | None
 ) -> list[ConvertedLayer]:
     """A fused layer is split by rows. Split ones are fused, which adds up their ranks."""
     entries = index(architecture).entries
@@ -43,7 +43,7 @@ def _has_naming(entry: Entry, naming: Naming) -> bool:
     return entry.path in entry.layer.parts
 
 
-def _part_rows(layer: Layer, module: Module, base: Base | None) -> dict[str, range]:
+def _part_rows(layer: Layer, module: AdaptedModule, base: Base | None) -> dict[str, range]:
     """Which rows of the original layer each of diffusers' layers has."""
     rows, start = {}, 0
     for name in layer.parts:
@@ -55,7 +55,7 @@ def _part_rows(layer: Layer, module: Module, base: Base | None) -> dict[str, ran
     return rows
 
 
-def _part_size(layer: Layer, name: str, module: Module, base: Base | None) -> int:
+def _part_size(layer: Layer, name: str, module: AdaptedModule, base: Base | None) -> int:
     """0 where it is not known."""
     if len(layer.parts) == 1:
         return module.sizes.out_size or 0
@@ -65,7 +65,7 @@ def _part_size(layer: Layer, name: str, module: Module, base: Base | None) -> in
     return part.shape[0] if part and part.shape else 0
 
 
-def _pieces(layer: Layer, module: Module, rows: range, start: int) -> tuple[Piece, ...]:
+def _pieces(layer: Layer, module: AdaptedModule, rows: range, start: int) -> tuple[Piece, ...]:
     half = module.sizes.in_size or 0
     if layer.swapped and len(rows) == 2 * half:
         return Piece(module, rows[half:], start), Piece(module, rows[:half], start + half)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 
 from weightlint import adapters, formats
-from weightlint.adapters import Module
+from weightlint.adapters import AdaptedModule
 from weightlint.adapters.config import EMBEDDED, configs
 from weightlint.conversion import mapping, scales
 from weightlint.conversion.tools import TOOLS, ConvertedLayer, Tool, refuse
@@ -86,7 +86,7 @@ def _load_base(path: AnyPath) -> Base:
     return Base(target)
 
 
-def _plain_modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
+def _plain_modules(checkpoint: Checkpoint) -> tuple[AdaptedModule, ...]:
     """The modules of a plain LoRA. Refuses any other file, and all that would be lost on the way."""
     _raise_first_error([*checkpoint.findings, *adapters.findings(checkpoint)])
     name = quoted(checkpoint.path)
@@ -118,7 +118,7 @@ def _plain_modules(checkpoint: Checkpoint) -> tuple[Module, ...]:
     return modules
 
 
-def _is_plain_pair(module: Module, tensors: Mapping[str, Tensor]) -> bool:
+def _is_plain_pair(module: AdaptedModule, tensors: Mapping[str, Tensor]) -> bool:
     """Whether its update is a readable scale times the product of its factors."""
     shapes = {role: tensors[name].shape for role, name in module.tensors.items()}
     if module.is_embedding or ("alpha" in shapes and module.alpha is None):

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from weightlint.adapters import Module
-from weightlint.adapters.architectures import CLIPS, Architecture, Naming
+from weightlint.adapters import AdaptedModule
+from weightlint.adapters.architectures import CLIPS, KnownModel, Naming
 from weightlint.adapters.conventions import FLATTENED, TEXT_ENCODERS, flat
 from weightlint.adapters.families import allowed, index, last_blocks, likeliest, sizes_of
 from weightlint.conversion import fusing
@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     assumptions: list[str]
 
 
-def plan(modules: Sequence[Module], tool: Tool, base: Base | None, base_is_diffusers: bool = False) -> Plan:
+def plan(modules: Sequence[AdaptedModule], tool: Tool, base: Base | None, base_is_diffusers: bool = False) -> Plan:
     """Raises WeightlintError, naming them, for modules that cannot be mapped."""
     modules = _with_lone_clip_placed(modules)
     if base:
@@ -59,7 +59,7 @@ def plan(modules: Sequence[Module], tool: Tool, base: Base | None, base_is_diffu
     return chosen
 
 
-def _with_lone_clip_placed(modules: Sequence[Module]) -> Sequence[Module]:
+def _with_lone_clip_placed(modules: Sequence[AdaptedModule]) -> Sequence[AdaptedModule]:
     """An adapter that was trained on CLIP by itself does not say in its keys that it is for a text encoder."""
     if any(module.component for module in modules):
         return modules
@@ -70,21 +70,21 @@ def _with_lone_clip_placed(modules: Sequence[Module]) -> Sequence[Module]:
     return [module._replace(component=component) for module in modules]
 
 
-def _is_telling(modules: Sequence[Module]) -> bool:
+def _is_telling(modules: Sequence[AdaptedModule]) -> bool:
     """Whether its last blocks tell the base. One list of blocks may end anywhere by choice, but hardly two."""
     if modules[0].convention == "xlabs":  # That trainer is for FLUX.1 alone.
         return True
     return len(last_blocks(sizes_of(modules))) > 1
 
 
-def _keys_differ(architecture: Architecture, chosen: Plan, modules: Sequence[Module], tool: Tool) -> bool:
+def _keys_differ(architecture: KnownModel, chosen: Plan, modules: Sequence[AdaptedModule], tool: Tool) -> bool:
     try:
         return _plan_for(architecture, modules, tool).layers.keys() != chosen.layers.keys()
     except WeightlintError:  # It lacks one of the adapter's layers, so it is not the base.
         return False
 
 
-def _plan_for_unknown_model(modules: Sequence[Module], tool: Tool) -> Plan:
+def _plan_for_unknown_model(modules: Sequence[AdaptedModule], tool: Tool) -> Plan:
     """Names are kept, which is refused where they are plainly another tool's."""
     main = [module for module in modules if not module.component]
     _refuse_diffusers_names([module for module in main if module.convention in _DIFFUSERS_CONVENTIONS], tool)
@@ -101,7 +101,7 @@ def _plan_for_unknown_model(modules: Sequence[Module], tool: Tool) -> Plan:
     return result
 
 
-def _refuse_diffusers_names(modules: Sequence[Module], tool: Tool) -> None:
+def _refuse_diffusers_names(modules: Sequence[AdaptedModule], tool: Tool) -> None:
     """For an unknown model. kohya files have diffusers' names for any UNet, and for nothing else for certain."""
     if tool == "diffusers":
         return
@@ -115,7 +115,7 @@ def _refuse_diffusers_names(modules: Sequence[Module], tool: Tool) -> None:
 
 
 def _plan_for(
-    architecture: Architecture | None, modules: Sequence[Module], tool: Tool, base: Base | None = None
+    architecture: KnownModel | None, modules: Sequence[AdaptedModule], tool: Tool, base: Base | None = None
 ) -> Plan:
     if base:
         _check_against_base(modules, base)
@@ -148,7 +148,7 @@ def _plan_for(
     return Plan(dict(keyed), assumptions)
 
 
-def _check_against_base(modules: Sequence[Module], base: Base) -> None:
+def _check_against_base(modules: Sequence[AdaptedModule], base: Base) -> None:
     """A base need not have the text encoders, whose names are the same everywhere."""
     absent, resized, ambiguous = [], [], []
     for module in modules:
@@ -165,7 +165,7 @@ def _check_against_base(modules: Sequence[Module], base: Base) -> None:
 
 
 def _with_dots(
-    modules: Sequence[Module], architecture: Architecture | None, tool: Tool, base: Base | None
+    modules: Sequence[AdaptedModule], architecture: KnownModel | None, tool: Tool, base: Base | None
 ) -> list[ConvertedLayer]:
     """Each module under its dotted path, as the base or the architecture's table has it."""
     entries = index(architecture).entries if architecture else {}
@@ -182,7 +182,7 @@ def _with_dots(
     return layers
 
 
-def _naming(tool: Tool, architecture: Architecture, base: Base | None) -> Naming:
+def _naming(tool: Tool, architecture: KnownModel, base: Base | None) -> Naming:
     if tool == "diffusers":
         return "diffusers"
     if base and not base.published:  # No tool has a habit for a model of the user's own.
@@ -191,7 +191,7 @@ def _naming(tool: Tool, architecture: Architecture, base: Base | None) -> Naming
 
 
 def _refuse_unknown_layers(
-    layers: Sequence[ConvertedLayer], architecture: Architecture, tool: Tool, base_has_naming: bool
+    layers: Sequence[ConvertedLayer], architecture: KnownModel, tool: Tool, base_has_naming: bool
 ) -> None:
     """A layer that the table lacks keeps its name only if the base or the source has it under the tool's names."""
     if base_has_naming:
@@ -204,14 +204,14 @@ def _refuse_unknown_layers(
     )
 
 
-def _with_comfy_name(layer: ConvertedLayer, architecture: Architecture) -> ConvertedLayer:
+def _with_comfy_name(layer: ConvertedLayer, architecture: KnownModel) -> ConvertedLayer:
     entry = index(architecture).entries.get(flat(layer.path))
     if entry and entry.layer.comfy and entry.path == entry.layer.original:
         return layer._replace(path=entry.layer.comfy)
     return layer
 
 
-def _outside_blocks(layers: Sequence[ConvertedLayer], architecture: Architecture) -> list[str]:
+def _outside_blocks(layers: Sequence[ConvertedLayer], architecture: KnownModel) -> list[str]:
     """Not every program that reads a kohya file looks outside the blocks."""
     entries = index(architecture).entries
     outside = []
@@ -227,7 +227,7 @@ def _outside_blocks(layers: Sequence[ConvertedLayer], architecture: Architecture
     ]
 
 
-def _is_unet(architecture: Architecture | None, layers: Sequence[ConvertedLayer]) -> bool:
+def _is_unet(architecture: KnownModel | None, layers: Sequence[ConvertedLayer]) -> bool:
     if architecture and architecture.families[0] in _UNET_FAMILIES:
         return True
     return any(layer.module.name.startswith("unet.") or layer.path.startswith(_UNET_STACKS) for layer in layers)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from weightlint import adapters
-from weightlint.adapters import Module, variants
+from weightlint.adapters import AdaptedModule, variants
 from weightlint.adapters.algorithms import named
 from weightlint.adapters.config import EMBEDDED, Config, configs, suffixes
 from weightlint.formats.checkpoint import Checkpoint, Tensor
@@ -33,7 +33,7 @@ class KeptScales(NamedTuple):
     config: str
 
 
-def refuse_variants(path: str, modules: Iterable[Module]) -> None:
+def refuse_variants(path: str, modules: Iterable[AdaptedModule]) -> None:
     """Other tools add each module's scaled product to the base as it is."""
     for module in modules:
         if variant := module.variant:
@@ -53,7 +53,7 @@ def keep_scales(source: Checkpoint, tensors: Mapping[str, Tensor]) -> KeptScales
         return None
 
     alphas = {}
-    by_prefix: dict[str, list[tuple[Module, Module]]] = {}
+    by_prefix: dict[str, list[tuple[AdaptedModule, AdaptedModule]]] = {}
     for old, new in pairs:
         if new.convention not in _ALPHA_CONVENTIONS:
             by_prefix.setdefault(_config_prefix(new), []).append((old, new))
@@ -87,7 +87,9 @@ def unscaled_config(ranks: Mapping[str, int]) -> str:
     return json.dumps(fields)
 
 
-def _module_pairs(source: Checkpoint, tensors: Mapping[str, Tensor], config: str = "") -> list[tuple[Module, Module]]:
+def _module_pairs(
+    source: Checkpoint, tensors: Mapping[str, Tensor], config: str = ""
+) -> list[tuple[AdaptedModule, AdaptedModule]]:
     """Each module of the source with the one that it becomes."""
     origins = {}
     for module in adapters.modules(source):
@@ -102,7 +104,7 @@ def _module_pairs(source: Checkpoint, tensors: Mapping[str, Tensor], config: str
     return pairs
 
 
-def _config_prefix(module: Module) -> str:
+def _config_prefix(module: AdaptedModule) -> str:
     """diffusers looks for a component's fields under the prefix of its keys."""
     if module.convention == "diffusers":
         return module.name.partition(".")[0] + "."
@@ -113,7 +115,9 @@ def _alpha_tensor(alpha: float) -> Computed:
     return Computed("float32", (), lambda: [struct.pack("<f", alpha)])
 
 
-def _config_for(config: Config, pairs: list[tuple[Module, Module]], is_for_diffusers: bool) -> dict[str, Any]:
+def _config_for(
+    config: Config, pairs: list[tuple[AdaptedModule, AdaptedModule]], is_for_diffusers: bool
+) -> dict[str, Any]:
     """The config's fields, with the modules named anew wherever the old names would no longer match."""
     fields = {field: config.fields[field] for field in _BEHAVIOUR if config.fields.get(field) is not None}
     if not is_for_diffusers and all(old.path == new.path for old, new in pairs):

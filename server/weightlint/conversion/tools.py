@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
-from weightlint.adapters import Module
+from weightlint.adapters import AdaptedModule
 from weightlint.matching.key_templates import summary
 from weightlint.records import WeightlintError
 from weightlint.wording import counted
@@ -18,7 +18,7 @@ DROP_THEM = "To go on without them, first write a copy with a `drop:` rule."
 class Piece(NamedTuple):
     """Rows of a module's update, which become a converted layer's rows from `start` on."""
 
-    module: Module
+    module: AdaptedModule
     rows: range
     start: int
 
@@ -32,12 +32,12 @@ class ConvertedLayer(NamedTuple):
     pieces: tuple[Piece, ...]
 
     @property
-    def module(self) -> Module:
+    def module(self) -> AdaptedModule:
         """The source of its first piece."""
         return self.pieces[0].module
 
 
-def whole_layer(module: Module, path: str) -> ConvertedLayer:
+def whole_layer(module: AdaptedModule, path: str) -> ConvertedLayer:
     """A module's rows as they are, under `path`."""
     rows = module.sizes.out_size or 0
     return ConvertedLayer(path, rows, (Piece(module, range(rows), 0),))
@@ -49,7 +49,7 @@ def key_for(tool: Tool, prefix: str, path: str) -> str:
     return key.replace(".", "_") if tool == "kohya" else key
 
 
-def refuse(modules: Sequence[Module], reason: str) -> None:
+def refuse(modules: Sequence[AdaptedModule], reason: str) -> None:
     """Raises WeightlintError with their names, if there are any modules."""
     if modules:
         names = summary([module.name for module in modules])

@@ -15,7 +15,7 @@ _EMBEDDING_ENDINGS = ("wpe", "embedding", "embeddings", "embed_positions", "tok_
 _USE_CONV1D = ("gpt2", "openai-gpt", "imagegpt", "decision_transformer")
 
 
-class Weight(NamedTuple):
+class LayerWeight(NamedTuple):
     """A layer's weight."""
 
     #: torch's layer, such as Linear. From headers alone it is a guess.
@@ -24,29 +24,29 @@ class Weight(NamedTuple):
     shape: Shape | None
 
 
-def weights(target: Target) -> dict[str, Weight]:
+def weights(target: Target) -> dict[str, LayerWeight]:
     """The weight of each module that has one, by the module's name."""
-    by_module: dict[str, Weight] = {}
+    by_module: dict[str, LayerWeight] = {}
     for key, shape in target.shapes.items():
         match = _WEIGHT.fullmatch(key)
         if not match:
             continue
         name, packed = match.groups()
         if packed:
-            by_module[name] = Weight("Linear", None)
+            by_module[name] = LayerWeight("Linear", None)
         elif name not in by_module:
             by_module[name] = _weight(target, name, shape)
     return by_module
 
 
-def _weight(target: Target, name: str, shape: Shape | None) -> Weight:
+def _weight(target: Target, name: str, shape: Shape | None) -> LayerWeight:
     if name in target.modules:
         layer = target.modules[name].layer
     else:
         layer = guess_layer(name, target.shapes, target.model_type)
     if shape and layer in ("Conv1D", "Embedding"):
-        return Weight(layer, shape[::-1])
-    return Weight(layer, shape)
+        return LayerWeight(layer, shape[::-1])
+    return LayerWeight(layer, shape)
 
 
 def guess_layer(name: str, shapes: Mapping[str, Shape | None], model_type: str = "") -> str:

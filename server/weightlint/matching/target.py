@@ -10,7 +10,7 @@ from weightlint.records import Finding
 Shape = tuple[int, ...]
 
 
-class Module(NamedTuple):
+class ModuleKind(NamedTuple):
     class_name: str
     #: The layer of torch or transformers that it derives from, such as Linear, Conv1D or Embedding; else empty.
     layer: str = ""
@@ -49,7 +49,7 @@ class Target:
     #: Names that a strict load does not ask for, such as BatchNorm's counter.
     optional: frozenset[str] = frozenset()
     #: By name, as `named_modules` gives them. Empty where only headers were read.
-    modules: Mapping[str, Module] = field(default_factory=dict)
+    modules: Mapping[str, ModuleKind] = field(default_factory=dict)
     class_name: str = ""
     model_type: str = ""
     #: The name of the module that `get_output_embeddings` returns.

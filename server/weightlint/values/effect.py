@@ -93,7 +93,7 @@ def summary(modules: Sequence[ModuleEffect]) -> str:
     return " ".join([*sentences, *unread_notes(reasons, "measured")])
 
 
-def _effect(reader: data.Reader, module: adapters.Module, factors: Factors) -> ModuleEffect:
+def _effect(reader: data.Reader, module: adapters.AdaptedModule, factors: Factors) -> ModuleEffect:
     try:
         if module.algorithm not in _SPECTRA:
             raise data.NoData("the update depends on the base model")

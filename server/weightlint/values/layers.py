@@ -18,7 +18,7 @@ _MAX_MODULES = 48
 _MAX_WORDS = 4
 
 
-class Place(NamedTuple):
+class LayerPosition(NamedTuple):
     """`model.layers`, 3 and `mlp.up_proj.weight`. A tensor outside any layer has only a module: its name."""
 
     stack: str
@@ -30,11 +30,11 @@ class Place(NamedTuple):
 Stack = dict[str, dict[int, list[str]]]
 
 
-def place(name: str) -> Place:
+def place(name: str) -> LayerPosition:
     for pattern in _NUMBERED:
         if found := pattern.fullmatch(name):
-            return Place(found[1] or "", int(found[2]), found[3])
-    return Place("", None, name)
+            return LayerPosition(found[1] or "", int(found[2]), found[3])
+    return LayerPosition("", None, name)
 
 
 def is_optimizer_state(name: str) -> bool:
@@ -71,7 +71,7 @@ def describe(chosen: Collection[str], names: Collection[str]) -> str | None:
     return listed([*map(quoted, outside), *phrases], 2 * _MAX_WORDS)
 
 
-def _in_layers(wanted: set[str], places: dict[str, Place]) -> list[str] | None:
+def _in_layers(wanted: set[str], places: dict[str, LayerPosition]) -> list[str] | None:
     if not wanted:
         return []
     layers = {places[name][:2] for name in wanted}

@@ -62,7 +62,7 @@ def changed_scales(first: Checkpoint, second: Checkpoint, pairs: Iterable[tuple[
     return [OtherChange(f"{name} scale", f"{a:.7g}", f"{b:.7g}") for name, (a, b) in changed.items()]
 
 
-def _modules_by_tensor(checkpoint: Checkpoint) -> dict[Tensor, adapters.Module]:
+def _modules_by_tensor(checkpoint: Checkpoint) -> dict[Tensor, adapters.AdaptedModule]:
     modules = {}
     for module in adapters.modules(checkpoint):
         for name in module.tensors.values():

@@ -42,7 +42,7 @@ def untrained(checkpoint: Checkpoint, limit: float = CHEAP_BYTES) -> list[Findin
     return [Finding("untrained-adapter", "warning", message, checkpoint.path)]
 
 
-def _deciding(checkpoint: Checkpoint, module: adapters.Module) -> Iterator[tuple[Tensor, int]]:
+def _deciding(checkpoint: Checkpoint, module: adapters.AdaptedModule) -> Iterator[tuple[Tensor, int]]:
     """AdaLoRA prunes some modules to nothing, and those tell nothing."""
     for role, value in _AT_REST.items():
         if role in module.tensors and (tensor := checkpoint.tensors[module.tensors[role]]).elements:

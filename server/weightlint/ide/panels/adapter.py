@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weightlint import adapters, formats
-from weightlint.adapters import Adapter, Module, layout, metadata
+from weightlint.adapters import AdaptedModule, Adapter, layout, metadata
 from weightlint.adapters.detection import bases, spread
 from weightlint.conversion import lora
 from weightlint.conversion.tools import TOOLS, Tool
@@ -90,17 +90,19 @@ def _suggestions(path: Path) -> dict[str, Path]:
     return {tool: new_file(named, tool) for tool in TOOLS}
 
 
-def _grids(modules: Sequence[Module], colours: Mapping[int, str]) -> list[Section]:
-    stacks: dict[str, list[tuple[layout.Place, Module]]] = {}
+def _grids(modules: Sequence[AdaptedModule], colours: Mapping[int, str]) -> list[Section]:
+    stacks: dict[str, list[tuple[layout.BlockPosition, AdaptedModule]]] = {}
     for place, module in zip(layout.places(modules), modules, strict=True):
         stacks.setdefault(place.stack, []).append((place, module))
     ordered = sorted(stacks, key=lambda stack: (stacks[stack][0][1].component, not stacks[stack][0][0].block, stack))
     return [_grid(stack, stacks[stack], colours) for stack in ordered[:_GRIDS]]
 
 
-def _grid(stack: str, placed: Sequence[tuple[layout.Place, Module]], colours: Mapping[int, str]) -> Section:
+def _grid(
+    stack: str, placed: Sequence[tuple[layout.BlockPosition, AdaptedModule]], colours: Mapping[int, str]
+) -> Section:
     crowded = len({place.layer for place, _ in placed}) > _ROWS
-    cells: dict[tuple[str, str], list[Module]] = {}
+    cells: dict[tuple[str, str], list[AdaptedModule]] = {}
     for place, module in placed:
         cells.setdefault((re.sub(r"\d+", "N", place.layer) if crowded else place.layer, place.block), []).append(module)
     rows, columns = (sorted(set(names), key=layout.natural)[: 2 * _ROWS] for names in zip(*cells, strict=True))
@@ -112,7 +114,7 @@ def _grid(stack: str, placed: Sequence[tuple[layout.Place, Module]], colours: Ma
     )
 
 
-def _cell(modules: Sequence[Module], colours: Mapping[int, str]) -> Cell:
+def _cell(modules: Sequence[AdaptedModule], colours: Mapping[int, str]) -> Cell:
     module = max(modules, key=lambda module: module.rank or 0)
     out_size, in_size, kernel, _ = module.sizes
     facts = [module.name if len(modules) == 1 else f"{module.name} and {len(modules) - 1:,} more"]

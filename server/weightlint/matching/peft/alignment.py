@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from weightlint import adapters
-from weightlint.adapters import Module
+from weightlint.adapters import AdaptedModule
 from weightlint.adapters.config import Config, configs
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.matching import peft_layout
@@ -43,7 +43,7 @@ def pair(checkpoint: Checkpoint, target: Target) -> Pairing:
     return pairing
 
 
-def _under_base_prefix(target: Target, modules: Sequence[Module]) -> Target:
+def _under_base_prefix(target: Target, modules: Sequence[AdaptedModule]) -> Target:
     """Published weights, such as GPT-2's, may lack the first level of their names, which `from_pretrained` adds."""
     if target.modules or not modules or not modules[0].name.startswith(peft_layout.PREFIX):
         return target
@@ -53,7 +53,7 @@ def _under_base_prefix(target: Target, modules: Sequence[Module]) -> Target:
     return replace(target, shapes={f"{prefix}.{key}": shape for key, shape in target.shapes.items()})
 
 
-def _is_for_peft(modules: Sequence[Module], target: Target) -> bool:
+def _is_for_peft(modules: Sequence[AdaptedModule], target: Target) -> bool:
     """peft is given one model, so within a pipeline or a single file the modules are looked for as in other tools."""
     if any(module.convention not in ("peft", "other") for module in modules):
         return False

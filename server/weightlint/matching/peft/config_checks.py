@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from weightlint.adapters import Module
+from weightlint.adapters import AdaptedModule
 from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.adapters.config import Config, number
 from weightlint.code_names import FindingCode
 from weightlint.matching import peft_layout
 from weightlint.matching.key_rules import ancestors
 from weightlint.matching.key_templates import summary
-from weightlint.matching.layers import Weight
+from weightlint.matching.layers import LayerWeight
 from weightlint.matching.peft.targeting import targeted
 from weightlint.matching.report import Cause
 from weightlint.wording import listed, quoted
@@ -100,7 +100,7 @@ def _compiles(pattern: str) -> bool:
     return True
 
 
-def disagreements(config: Config, modules: Sequence[Module]) -> list[Cause]:
+def disagreements(config: Config, modules: Sequence[AdaptedModule]) -> list[Cause]:
     """Where the config makes other tensors than the file holds, which peft only warns about."""
     asked_for, held = config.algorithm, ALGORITHMS.get(modules[0].algorithm)
     if asked_for is None or held is None or asked_for.word not in ALGORITHMS:
@@ -114,7 +114,7 @@ def disagreements(config: Config, modules: Sequence[Module]) -> list[Cause]:
     return []
 
 
-def _option_disagreement(option: Option, config: Config, modules: Sequence[Module]) -> str | None:
+def _option_disagreement(option: Option, config: Config, modules: Sequence[AdaptedModule]) -> str | None:
     is_held = [option.role in module.tensors for module in modules]
     setting, tensors = _setting(config.fields, option.field), quoted(option.ending)
     if config.fields.get(option.field) and not all(is_held):
@@ -124,7 +124,7 @@ def _option_disagreement(option: Option, config: Config, modules: Sequence[Modul
     return None
 
 
-def unsupported_targets(config: Config, layers: Mapping[str, Weight]) -> list[Cause]:
+def unsupported_targets(config: Config, layers: Mapping[str, LayerWeight]) -> list[Cause]:
     """A LoRA's `target_modules` must not match a norm, or a whole block of layers."""
     if config.fields.get("peft_type") != "LORA":
         return []

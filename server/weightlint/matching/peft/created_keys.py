@@ -1,13 +1,13 @@
 """The keys that peft creates on a base from an adapter's config, beside those in the adapter's file."""
 
 from weightlint import adapters
-from weightlint.adapters import Module
+from weightlint.adapters import AdaptedModule
 from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.adapters.config import Config
 from weightlint.adapters.faults import lacking
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.matching import peft_layout
-from weightlint.matching.layers import Weight, weights
+from weightlint.matching.layers import LayerWeight, weights
 from weightlint.matching.peft import config_checks, parameters, tokens
 from weightlint.matching.peft.shapes import Pairing, factor_shape
 from weightlint.matching.peft.targeting import saved_whole, targeted
@@ -44,7 +44,7 @@ def pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, confi
     tokens.pair_tokens(pairing, target, config.fields)
 
 
-def has_peft_suffixes(module: Module) -> bool:
+def has_peft_suffixes(module: AdaptedModule) -> bool:
     """peft finds no key that holds another adapter's name."""
     if module.algorithm not in ALGORITHMS:
         return True
@@ -55,19 +55,24 @@ def has_peft_suffixes(module: Module) -> bool:
     return True
 
 
-def _layers(target: Target) -> dict[str, Weight]:
+def _layers(target: Target) -> dict[str, LayerWeight]:
     """peft adapts the `in_proj_weight` of torch's own attention under the name of the attention itself."""
     layers = {}
     for name, weight in weights(target).items():
         if name.endswith(".in_proj") and f"{name}_weight" in target.shapes:
-            layers[name.removesuffix(".in_proj")] = Weight(_ATTENTION, weight.shape)
+            layers[name.removesuffix(".in_proj")] = LayerWeight(_ATTENTION, weight.shape)
         else:
             layers[name] = weight
     return layers
 
 
 def _pair_layers(
-    pairing: Pairing, modules: list[Module], layers: dict[str, Weight], target: Target, config: Config, head: str
+    pairing: Pairing,
+    modules: list[AdaptedModule],
+    layers: dict[str, LayerWeight],
+    target: Target,
+    config: Config,
+    head: str,
 ) -> set[str]:
     """Pairs each module with its layer, and returns the layers that got one."""
     adapted = set(layers if pairing.targets is None else pairing.targets)
@@ -97,7 +102,7 @@ def _pair_layers(
     return served
 
 
-def _want_on_layer(pairing: Pairing, module: Module, path: str, weight: Weight, config: Config) -> None:
+def _want_on_layer(pairing: Pairing, module: AdaptedModule, path: str, weight: LayerWeight, config: Config) -> None:
     rank = module.rank and (config.rank(path) or module.rank)
     pairing.want_module(module, weight.shape, rank)
     if lacking(module):
@@ -113,7 +118,7 @@ def _want_on_layer(pairing: Pairing, module: Module, path: str, weight: Weight, 
             del pairing.wanted[module.tensors[option.role]]
 
 
-def _created_keys(path: str, like: Module, weight: Weight) -> dict[str, str]:
+def _created_keys(path: str, like: AdaptedModule, weight: LayerWeight) -> dict[str, str]:
     """The keys that peft makes for a layer, with their roles. `like` shows the algorithm."""
     endings = {role: name.removeprefix(f"{like.name}.") for role, name in like.tensors.items()}
     if like.algorithm in ("lora", "dora"):

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from weightlint.adapters import Module
+from weightlint.adapters import AdaptedModule
 from weightlint.adapters.algorithms import Sizes
-from weightlint.adapters.architectures import DENOISERS, Architecture, Naming
+from weightlint.adapters.architectures import DENOISERS, KnownModel, Naming
 from weightlint.adapters.conventions import FLATTENED, PREFIXES, TEXT_ENCODERS, flat
 from weightlint.adapters.families import allowed, index
-from weightlint.matching.layers import Weight, weights
+from weightlint.matching.layers import LayerWeight, weights
 from weightlint.matching.target import Shape, Target
 
 _FIRST, _SECOND, _ = TEXT_ENCODERS
@@ -63,13 +63,13 @@ class Base:
         return {name: found.shape for name, found in main.items() if found.shape is None or len(found.shape) > 1}
 
     @cached_property
-    def published(self) -> Architecture | None:
+    def published(self) -> KnownModel | None:
         """The architecture that it is, sizes and all."""
         sizes = {name: Sizes(shape[0], shape[1]) if shape else Sizes() for name, shape in self._matrices.items()}
         return next(iter(allowed(sizes)), None)
 
     @cached_property
-    def architecture(self) -> Architecture | None:
+    def architecture(self) -> KnownModel | None:
         """The architecture whose names it has, at any size."""
         known = {row: self._matrices.keys() & index(row).entries.keys() for row in DENOISERS}
         best = max(known, key=lambda row: len(known[row]))
@@ -83,7 +83,7 @@ class Base:
         own = (entry for name in self._matrices if (entry := entries.get(name)))
         return "diffusers" if all(entry.path in entry.layer.parts for entry in own) else "original"
 
-    def locate(self, module: Module) -> Found | None:
+    def locate(self, module: AdaptedModule) -> Found | None:
         name = flat(module.path)
         if module.component:
             # Trainers disagree on T5's number, and a base may be a text encoder alone.
@@ -114,7 +114,7 @@ class Base:
         return Found("", entry.path, shapes[0] and (rows, *shapes[0][1:]))
 
 
-def takes(weight: Shape, module: Module) -> bool:
+def takes(weight: Shape, module: AdaptedModule) -> bool:
     """A 1×1 convolution and a linear layer take each other's adapters, except in peft."""
     if {*(module.sizes.kernel or ()), *weight[2:]} == {1} and module.convention != "peft":
         return module.sizes._replace(kernel=None).allow(weight[:2])
@@ -125,7 +125,7 @@ def is_t5(path: str) -> bool:
     return flat(path).startswith("encoder_block_")
 
 
-def _in_components(layers: Mapping[str, Weight]) -> Iterator[Found]:
+def _in_components(layers: Mapping[str, LayerWeight]) -> Iterator[Found]:
     for name, (_, shape) in layers.items():
         prefix = next((prefix for prefix in _COMPONENTS if name.startswith(prefix)), None)
         if prefix is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from weightlint.adapters import Module
+from weightlint.adapters import AdaptedModule
 from weightlint.adapters.config import Config, suffixes
 from weightlint.matching import peft_layout
 from weightlint.matching.peft.shapes import Pairing
@@ -12,7 +12,9 @@ from weightlint.matching.target import Shape, Target
 Factors = dict[str, Shape]
 
 
-def pair_parameters(pairing: Pairing, modules: Sequence[Module], target: Target, config: Config) -> list[Module]:
+def pair_parameters(
+    pairing: Pairing, modules: Sequence[AdaptedModule], target: Target, config: Config
+) -> list[AdaptedModule]:
     """Pairs the modules that adapt parameters, and returns the others."""
     entries = config.fields.get("target_parameters")
     if not entries or not isinstance(entries, list):
@@ -48,7 +50,7 @@ def _targeted_by_owner(target: Target, endings: set[str]) -> dict[str, list[str]
 
 
 def _next_parameter(
-    pairing: Pairing, module: Module | None, keys: list[str], target: Target, config: Config
+    pairing: Pairing, module: AdaptedModule | None, keys: list[str], target: Target, config: Config
 ) -> tuple[str, Factors | None]:
     """The parameter that the module adapts, and the factors that it needs."""
     owner = target.modules.get(keys[0].rpartition(".")[0])
@@ -75,7 +77,7 @@ def _factors(shape: Shape | None, rank: int | None, is_transposed: bool) -> Fact
     return {"down": (rank * experts, inputs), "up": (outputs, rank * experts)}
 
 
-def _want(pairing: Pairing, name: str, module: Module | None, factors: Factors | None) -> None:
+def _want(pairing: Pairing, name: str, module: AdaptedModule | None, factors: Factors | None) -> None:
     if module and factors is None:
         pairing.unchecked.append(module.path)
     for role, ending in peft_layout.lora_endings("Linear").items():
@@ -84,7 +86,7 @@ def _want(pairing: Pairing, name: str, module: Module | None, factors: Factors |
         pairing.misshapen_parameters.append(module)
 
 
-def _is_stored_apart(module: Module, target: Target, endings: set[str]) -> bool:
+def _is_stored_apart(module: AdaptedModule, target: Target, endings: set[str]) -> bool:
     """Whether the base's files keep each expert by itself, where the model stacks them as it loads."""
     if target.modules:
         return False

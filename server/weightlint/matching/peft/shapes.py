@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from weightlint.adapters import Module
+from weightlint.adapters import AdaptedModule
 from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.matching import peft_layout
 from weightlint.matching.comparison import Comparison, compare
@@ -18,11 +18,11 @@ class Pairing:
     keys: dict[str, Shape]
     wanted: dict[str, Shape | None] = field(default_factory=dict)
     #: The adapter's modules that have no place in the base.
-    unplaced: list[Module] = field(default_factory=list)
+    unplaced: list[AdaptedModule] = field(default_factory=list)
     #: Those whose layer in the base has another shape, with that shape.
-    misshapen: list[tuple[Module, Shape]] = field(default_factory=list)
+    misshapen: list[tuple[AdaptedModule, Shape]] = field(default_factory=list)
     #: Those on a bare parameter of another shape.
-    misshapen_parameters: list[Module] = field(default_factory=list)
+    misshapen_parameters: list[AdaptedModule] = field(default_factory=list)
     #: The modules and tensors whose sizes could not be compared with the base's.
     unchecked: list[str] = field(default_factory=list)
     #: Why the load fails, where keys and shapes do not show it or would give the wrong cause.
@@ -33,7 +33,7 @@ class Pairing:
     def compare(self) -> Comparison:
         return compare(self.keys, Target(self.wanted))
 
-    def want_module(self, module: Module, weight: Shape | None, rank: int | None) -> None:
+    def want_module(self, module: AdaptedModule, weight: Shape | None, rank: int | None) -> None:
         """Adds the module's keys, in the shapes that they need on a layer with this weight."""
         own = {name: tuple(self.keys[name]) for name in module.tensors.values()}
         wrong_weight = None

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from weightlint.matching.forms import Form, form_of
-from weightlint.matching.target import Module, Pretrained, Saved, Shape, Target
+from weightlint.matching.target import ModuleKind, Pretrained, Saved, Shape, Target
 from weightlint.wording import quoted
 
 _LAYER_HOMES = ("torch.nn.modules.", "transformers.pytorch_utils")
@@ -108,10 +108,10 @@ def _identity(tensor: Any) -> object:
     return (tensor.device, tensor.data_ptr(), tensor.shape, tensor.stride()) if tensor.data_ptr() else id(tensor)
 
 
-def _module(module: Any) -> Module:
+def _module(module: Any) -> ModuleKind:
     layer = next(kind.__name__ for kind in type(module).__mro__ if kind.__module__.startswith(_LAYER_HOMES))
     is_transposed = getattr(module, "is_transposed", False) is True
-    return Module(type(module).__name__, "" if layer == "Module" else layer, is_transposed)
+    return ModuleKind(type(module).__name__, "" if layer == "Module" else layer, is_transposed)
 
 
 def build_from_config(text: str, class_name: str) -> Target | NotBuilt:
