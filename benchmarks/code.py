@@ -106,7 +106,7 @@ def _typing(root: Path) -> Iterator[Result]:
         yield timed("A keystroke to fresh diagnostics", diagnose, 100)
         yield timed("A keystroke to completed keys", lambda: complete(typed()), 30)
         yield timed("A keystroke inside the key to completed keys", lambda: complete(typed_in_key()), 30)
-        yield timed("Completion where the text is already analysed", partial(complete, typed()), 30)
+        yield timed("Completion where the text is already analyzed", partial(complete, typed()), 30)
 
 
 def _libraries() -> Result:

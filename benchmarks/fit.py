@@ -90,8 +90,8 @@ def _many_keys(scratch: Path) -> Iterator[Result]:
     listing = 2 * process([WEIGHTLINT, "inspect", target, "--json"], 3).seconds
     script, floor = python(COMPARE_SCRIPT, target, target, runs=1), python(HEADER_FLOOR, target, target)
     note = f"`inspect` lists both in {listing:.2f} s. The script finds no repair; the floor parses both headers."
-    for misfit, spelt in MISFITS.items():
-        source = _write(scratch / "source.safetensors", {spelt(name): shape for name, shape in shapes.items()})
+    for misfit, spelled in MISFITS.items():
+        source = _write(scratch / "source.safetensors", {spelled(name): shape for name, shape in shapes.items()})
         command = [WEIGHTLINT, "fit", source, target, "--json"]
         if not json.loads(subprocess.run(command, capture_output=True).stdout)["fits_with_rules"]:
             raise RuntimeError(f"no repair was found for {misfit}")

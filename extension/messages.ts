@@ -23,7 +23,7 @@ export interface Progress {
 export interface Failure {
   /** A sentence, with names in `backticks`. */
   message: string;
-  /** The command that mends it. */
+  /** The command that fixes it. */
   remedy?: { title: string; command: string; argument?: string };
 }
 

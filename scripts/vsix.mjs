@@ -53,7 +53,7 @@ export async function bundle(outdir) {
   return results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 }
 
-/** The licence of each bundled library, as its own package words it. */
+/** The license of each bundled library, as its own package words it. */
 function notices(inputs) {
   const folders = [...new Set(inputs.flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []))].map(
     (folder) => [folder.split("node_modules/").at(-1), join(ROOT, folder)],
@@ -65,8 +65,8 @@ function notices(inputs) {
     const files = readdirSync(folder, { recursive: true }).filter((path) =>
       /^(licenses.)?licen[cs]e(?!s$)/i.test(path),
     );
-    if (!files.length) throw new Error(`${name} is bundled, but has no licence file.`);
+    if (!files.length) throw new Error(`${name} is bundled, but has no license file.`);
     return [`===== ${name} =====`, ...files.map((file) => readFileSync(join(folder, file), "utf8"))].join("\n\n");
   });
-  return ["weightlint bundles these libraries, each under its own licence.", ...sections].join("\n\n");
+  return ["weightlint bundles these libraries, each under its own license.", ...sections].join("\n\n");
 }

@@ -24,7 +24,7 @@ export interface Item extends vscode.TreeItem {
 }
 
 export const decorations: vscode.FileDecorationProvider = {
-  provideFileDecoration: ({ scheme, path }) => (scheme === SCHEME ? { badge: "!", color: problemColour(path) } : null),
+  provideFileDecoration: ({ scheme, path }) => (scheme === SCHEME ? { badge: "!", color: problemColor(path) } : null),
 };
 
 /** The groups that have rows. What a row reads later, it asks through `watcher`. */
@@ -35,7 +35,7 @@ export function topItems(watcher: Watcher, catalog: Catalog): Item[] {
   });
 }
 
-function problemColour(severity: string) {
+function problemColor(severity: string) {
   return new vscode.ThemeColor(`list.${severity}Foreground`);
 }
 
@@ -74,7 +74,7 @@ function modelItem(watcher: Watcher, { uri, label, description, tooltip, group, 
       return `${tooltip}\n${details}`.trim();
     },
     contextValue: group,
-    iconPath: severity ? new vscode.ThemeIcon(severity, problemColour(severity)) : new vscode.ThemeIcon(icon),
+    iconPath: severity ? new vscode.ThemeIcon(severity, problemColor(severity)) : new vscode.ThemeIcon(icon),
     resourceUri: severity ? vscode.Uri.from({ scheme: SCHEME, path: severity }) : undefined,
     collapsibleState: Collapsed,
     children: async () =>

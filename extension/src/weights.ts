@@ -32,7 +32,7 @@ export function registerWeights(app: App) {
   });
   app.command("copySummary", async (target: Target) => {
     const shown = app.panels.active?.name === "weights" ? (app.panels.active.props as Target) : undefined;
-    const uri = uriOf(target ?? shown) ?? (await pickModel(app, "Weights to summarise"));
+    const uri = uriOf(target ?? shown) ?? (await pickModel(app, "Weights to summarize"));
     if (uri) await actions(app).copy((await app.server.request("weights/overview", { uri })).text);
   });
   app.command("reopenWith", () => vscode.commands.executeCommand("workbench.action.reopenWithEditor"));

@@ -29,7 +29,7 @@ GROUPS: dict[str, dict[str, Code]] = {
         "corrupt": Code(
             "error; warning for the config beside a sound adapter file; info for a notebook",
             "The file contradicts itself or does not parse, and its own loader would refuse it.",
-            "Get a fresh copy. For a JSON file, mend the place that the message names."),
+            "Get a fresh copy. For a JSON file, fix the place that the message names."),
         "not-a-model": Code(
             "error",
             "The content is no weight format: often a server's error page, saved under the model's name.",
@@ -97,7 +97,7 @@ GROUPS: dict[str, dict[str, Code]] = {
         "template-error": Code(
             "error; warning for a byte order mark",
             "The chat template does not compile, fails on an ordinary chat, never ends, or starts every prompt with U+FEFF.",
-            "Mend the template at the line shown."),
+            "Fix the template at the line shown."),
         "double-bos": Code(
             "warning; info where only `add_special_tokens=True` causes it",
             "A chat prompt starts with the BOS token twice.",

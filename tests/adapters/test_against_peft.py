@@ -328,7 +328,7 @@ def test_an_adapter_with_tied_weights_fits(options, tmp_path):
     assert fit_adapter(formats.read(tmp_path), models.describe(llama(tie_word_embeddings=True))).findings == []
 
 
-def test_a_changed_prefix_is_named_and_mended(tmp_path):
+def test_a_changed_prefix_is_named_and_fixed(tmp_path):
     saved(tmp_path / "adapter", llama(transformers.LlamaModel), lora(*QV))
     save_file(llama().state_dict(), tmp_path / "base.safetensors")
     report = weightlint.fit(tmp_path / "adapter", tmp_path / "base.safetensors")
@@ -337,7 +337,7 @@ def test_a_changed_prefix_is_named_and_mended(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "respell",
+    "rewrite",
     [
         lambda key: key.replace(".weight", ".default.weight"),
         lambda key: key.replace(".weight", ".other.weight"),
@@ -346,9 +346,9 @@ def test_a_changed_prefix_is_named_and_mended(tmp_path):
         lambda key: key.replace("base_model.model.", "base_model.model._orig_mod."),
     ],
 )
-def test_keys_saved_by_hand_fit_only_if_peft_loads_them(respell, tmp_path):
+def test_keys_saved_by_hand_fit_only_if_peft_loads_them(rewrite, tmp_path):
     saved(tmp_path, llama(), lora(*QV))
-    save_file({respell(key): value.clone() for key, value in load_file(tmp_path / WEIGHTS).items()}, tmp_path / "new")
+    save_file({rewrite(key): value.clone() for key, value in load_file(tmp_path / WEIGHTS).items()}, tmp_path / "new")
     (tmp_path / "new").replace(tmp_path / WEIGHTS)
     report = fit_adapter(formats.read(tmp_path), models.describe(llama()))
     assert report.fits == (peft_loads(tmp_path, llama()) == ([], []))

@@ -209,7 +209,7 @@ def test_the_embedded_config_is_read_for_each_component():
         ("ss_network_args", '{"preset": "~/preset.toml"}', True),
         ("base_model_name_or_path", "meta-llama/Llama-3.2-1B", False),
         ("modelspec.architecture", "stable-diffusion-v1/lora", False),
-        ("modelspec.license", "https://example.org/licence/1", False),
+        ("modelspec.license", "https://example.org/license/1", False),
     ],
 )
 def test_sensitive_metadata(key, value, sensitive):

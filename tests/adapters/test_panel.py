@@ -12,16 +12,14 @@ def cells(view):
     return [cell for one in view.grids for row in one.grid.cells for cell in row if cell]
 
 
-def test_each_rank_has_its_colour_and_each_block_its_column(tmp_path):
+def test_each_rank_has_its_color_and_each_block_its_column(tmp_path):
     view = panel.view(write_case("peft-llama-rank-pattern", tmp_path))
     [stack] = view.grids
     assert stack.title == "model.layers · 48 modules"
     assert stack.grid.rows == ["mlp.down_proj", "self_attn.q_proj", "self_attn.v_proj"]
     assert stack.grid.columns == [str(block) for block in range(16)]
-    assert {(f"rank {cell.text}", cell.colour) for cell in cells(view)} == {
-        (one.text, one.colour) for one in view.legend
-    }
-    assert len({one.colour for one in view.legend}) == 3
+    assert {(f"rank {cell.text}", cell.color) for cell in cells(view)} == {(one.text, one.color) for one in view.legend}
+    assert len({one.color for one in view.legend}) == 3
     assert stack.grid.cells[0][10].tip.endswith("layers.10.mlp.down_proj · rank 32 · alpha 64 · scale 2 · 8192 → 2048")
 
 

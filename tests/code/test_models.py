@@ -359,10 +359,10 @@ def test_a_base_is_resized_for_an_adapter_with_added_tokens(project, monkeypatch
     before = 'import peft, transformers\nbase = transformers.AutoModelForCausalLM.from_pretrained("base")\n'
     loading = 'peft.PeftModel.from_pretrained(base, "lora")'
     (problem,) = project.analyze(before + loading).problems
-    mended = before + problem.fixes[0].edits[0].text + loading
-    project.check(mended)
+    fixed = before + problem.fixes[0].edits[0].text + loading
+    project.check(fixed)
     monkeypatch.chdir(project.root)
-    exec(mended, {})
+    exec(fixed, {})
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`weightlint check`: what is looked at, how it is spelt, and what the project's settings change."""
+"""`weightlint check`: what is looked at, how it is spelled, and what the project's settings change."""
 
 import json
 import os
@@ -42,7 +42,7 @@ def test_the_imagenet_examples_suffix_is_one_of_weights(project):
     assert found(cwd=project) == [("lfs-pointer", "runs/model_best.pth.tar", None)]
 
 
-def test_paths_are_spelt_like_the_argument(project):
+def test_paths_are_spelled_like_the_argument(project):
     write(project / "runs/broken.pt", POINTER)
     write(project / "run.py", WRONG_KEY)
     for argument, cwd in (

@@ -16,7 +16,7 @@ def test_tools_folders_are_skipped_unless_named(tmp_path):
 
 def test_links_are_followed_once_and_never_upwards(tmp_path):
     top = tmp_path / "project"
-    for name in ("project/runs/a.pt", "scratch/b.pt", "neighbour.pt"):
+    for name in ("project/runs/a.pt", "scratch/b.pt", "neighbor.pt"):
         write(tmp_path / name, "")
     links = {"latest": "runs", "big": "../scratch", "up": "..", "runs/loop": "..", "self": "self"}
     for name, target in links.items():

@@ -31,31 +31,31 @@ def under(prefix, keys):
     return {prefix + name: shape for name, shape in keys.items()}
 
 
-def spelt(old, new):
+def spelled(old, new):
     return lambda name: re.sub(old, new, name)
 
 
 #: In the order in which they can be combined.
 MISFITS = {
-    "query, key, value": spelt(r"([qkv])_proj", lambda found: {"q": "query", "k": "key", "v": "value"}[found[1]]),
-    "output projection": spelt("o_proj", "dense"),
-    "gamma and beta": spelt(
+    "query, key, value": spelled(r"([qkv])_proj", lambda found: {"q": "query", "k": "key", "v": "value"}[found[1]]),
+    "output projection": spelled("o_proj", "dense"),
+    "gamma and beta": spelled(
         r"(norm\d)\.(\w+)", lambda found: f"{found[1]}.{'gamma' if found[2] == 'weight' else 'beta'}"
     ),
-    "norms": spelt(r"norm(\d)", r"ln_\1"),
-    "dropout added": spelt(r"mlp\.2", "mlp.3"),
-    "attention": spelt("attn", "self_attention"),
-    "feed-forward": spelt("mlp", "ff.net"),
-    "layers from one": spelt(r"layers\.(\d+)", lambda found: f"layers.{int(found[1]) + 1}"),
-    "each layer compiled": spelt(r"(layers\.\d+)", r"\1._orig_mod"),
-    "stack": spelt("layers", "blocks"),
-    "trunk": spelt("^encoder", "backbone"),
-    "embedding": spelt("^embed", "tok_embeddings"),
-    "head": spelt("^head", "classifier"),
-    "parameter": spelt("cls_token", "class_token"),
-    "lightning": spelt("^", "model."),
-    "compiled": spelt("^", "_orig_mod."),
-    "parallel": spelt("^", "module."),
+    "norms": spelled(r"norm(\d)", r"ln_\1"),
+    "dropout added": spelled(r"mlp\.2", "mlp.3"),
+    "attention": spelled("attn", "self_attention"),
+    "feed-forward": spelled("mlp", "ff.net"),
+    "layers from one": spelled(r"layers\.(\d+)", lambda found: f"layers.{int(found[1]) + 1}"),
+    "each layer compiled": spelled(r"(layers\.\d+)", r"\1._orig_mod"),
+    "stack": spelled("layers", "blocks"),
+    "trunk": spelled("^encoder", "backbone"),
+    "embedding": spelled("^embed", "tok_embeddings"),
+    "head": spelled("^head", "classifier"),
+    "parameter": spelled("cls_token", "class_token"),
+    "lightning": spelled("^", "model."),
+    "compiled": spelled("^", "_orig_mod."),
+    "parallel": spelled("^", "module."),
 }
 
 
@@ -207,7 +207,7 @@ def without(keys, part):
         ({"epoch": None}, "holds no weights"),
     ],
 )
-def test_what_no_rule_mends_has_one_cause(keys, words):
+def test_what_no_rule_fixes_has_one_cause(keys, words):
     found = diagnose(keys, Target(transformer()))
     assert found.rules == found.possible == []
     assert len(found.causes) == 1 and words in said(found)

@@ -52,7 +52,7 @@ def rewrite(folder, change):
     save_file(change(state), folder / "model.safetensors", {"format": "pt"})
 
 
-def respelt(*pairs):
+def rewritten(*pairs):
     def change(state):
         for old, new in pairs:
             state = {name.replace(old, new): value for name, value in state.items()}
@@ -62,7 +62,7 @@ def respelt(*pairs):
 
 
 MOE = {"num_key_value_heads": 2, "num_local_experts": 3}
-LEGACY = respelt(("LayerNorm.weight", "LayerNorm.gamma"), ("LayerNorm.bias", "LayerNorm.beta"))
+LEGACY = rewritten(("LayerNorm.weight", "LayerNorm.gamma"), ("LayerNorm.bias", "LayerNorm.beta"))
 #: The class that saves, its config, what happens to the file, and the class that loads.
 LOADS = {
     "fused experts": ("MixtralForCausalLM", MOE, dict, "MixtralForCausalLM"),
@@ -70,7 +70,7 @@ LOADS = {
     "legacy names, new head": ("BertForMaskedLM", {}, LEGACY, "BertForSequenceClassification"),
     "trunk into a head": ("LlamaModel", {}, dict, "LlamaForCausalLM"),
     "renamed by the library": ("ViTModel", {"image_size": 8, "patch_size": 4}, dict, "ViTForImageClassification"),
-    "compiled": ("LlamaForCausalLM", {}, respelt(("model.", "_orig_mod.model.")), "LlamaForCausalLM"),
+    "compiled": ("LlamaForCausalLM", {}, rewritten(("model.", "_orig_mod.model.")), "LlamaForCausalLM"),
     "old buffer": ("BertModel", {}, lambda state: state | {"embeddings.position_ids": torch.ones(1, 9)}, "BertModel"),
 }
 

@@ -52,7 +52,7 @@ def test_a_folder_of_several_models_or_none(tmp_path, names):
     assert codes(formats.read(tmp_path)) == ["not-a-model"]
 
 
-def test_a_config_describes_the_model_and_not_its_neighbours(tmp_path):
+def test_a_config_describes_the_model_and_not_its_neighbors(tmp_path):
     fill(tmp_path, "model.safetensors", "optimizer.pt")
     (tmp_path / "config.json").write_bytes(b'\xef\xbb\xbf{"model_type": "bert"}\r\n')
     assert formats.read(tmp_path / "model.safetensors").config == {"model_type": "bert"}

@@ -64,7 +64,7 @@ def test_a_cut_file_has_no_data(tmp_path, packing):
         list(chunks_of(Tensor("float64", (1000,), storage)))
 
 
-def test_a_view_cannot_reach_into_its_neighbour(tmp_path):
+def test_a_view_cannot_reach_into_its_neighbor(tmp_path):
     storage = stored(tmp_path / "file", np.zeros(8, "uint8"))._replace(size=4)
     with pytest.raises(data.NoData, match="past the end"):
         list(chunks_of(Tensor("uint8", (3,), storage, strides=(2,))))

@@ -169,7 +169,7 @@ def test_an_unreadable_side_is_a_finding_and_not_a_list_of_removals(save, tmp_pa
     assert (result.status, result.json["removed"], result.json["findings"][0]["code"]) == (1, [], "empty-file")
 
 
-def test_a_quantised_tensor_is_not_the_same_as_its_original(save):
+def test_a_quantized_tensor_is_not_the_same_as_its_original(save):
     original = torch.randn(4, 4)
     a, b = save("a.pt", {"w": original}), save("b.pt", {"w": torch.quantize_per_tensor(original, 0.1, 0, torch.qint8)})
     result = weightlint("diff", a, b)

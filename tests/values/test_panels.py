@@ -22,13 +22,13 @@ BOUNDS = st.none() | st.integers(-9, 9)
 
 @given(st.lists(st.integers(-5, 4) | st.builds(slice, BOUNDS, BOUNDS, st.none() | st.integers(1, 3)), max_size=3))
 def test_a_slice_takes_what_numpy_takes(items):
-    def spelt(item):
+    def spelled(item):
         return str(item) if isinstance(item, int) else f"{item.start}:{item.stop}:{item.step}".replace("None", "")
 
     array = np.arange(5 * 6 * 7).reshape(5, 6, 7)
     for text, index in (
-        (f"[{', '.join(map(spelt, items))}]", items),
-        (",".join(["...", *map(spelt, items)]), [..., *items]),
+        (f"[{', '.join(map(spelled, items))}]", items),
+        (",".join(["...", *map(spelled, items)]), [..., *items]),
     ):
         assert array[np.ix_(*slicing.parse(text, array.shape))].ravel().tolist() == array[tuple(index)].ravel().tolist()
 
@@ -75,10 +75,10 @@ def test_one_nan_and_one_outlier_in_a_million_are_ringed_and_can_be_zoomed_to(sa
         ("96:104", "400:408", "The largest magnitude, -500"),
     ]
     pixels = np.frombuffer(base64.b64decode(drawn.pixels), np.uint8).reshape(128, 128, 4)
-    colours = [f"#{pixels[ring.row, ring.column, :3].tobytes().hex()}" for ring in drawn.rings]
-    assert [(entry.text, entry.colour) for entry in drawn.legend[:-3:-1]] == [
-        ("NaN or infinite", colours[0]),
-        ("500", colours[1]),
+    colors = [f"#{pixels[ring.row, ring.column, :3].tobytes().hex()}" for ring in drawn.rings]
+    assert [(entry.text, entry.color) for entry in drawn.legend[:-3:-1]] == [
+        ("NaN or infinite", colors[0]),
+        ("500", colors[1]),
     ]
     assert picture.histogram.series[0].points[0].y > 0
 
@@ -173,7 +173,7 @@ def test_the_plot_of_spread_marks_an_outlier_and_a_nan(save):
     assert [finding.code for finding in overview.findings] == ["non-finite"]
 
 
-def test_the_diff_grid_colours_just_what_changed(save):
+def test_the_diff_grid_colors_just_what_changed(save):
     old = layered()
     new = old | {
         "layers.1.q.weight": old["layers.1.q.weight"] * 1.01,
@@ -182,15 +182,15 @@ def test_the_diff_grid_colours_just_what_changed(save):
     a, b = save("a.pt", old), save("b.safetensors", new | {"head": torch.ones(1)})
     overview = diff.overview(a, b, [])
     layers, outside = (section.grid for section in overview.grids.sections)
-    coloured = {
-        (row, column): cell.colour
+    colored = {
+        (row, column): cell.color
         for row, cells in zip(layers.rows, layers.cells, strict=True)
         for column, cell in zip(layers.columns, cells, strict=True)
-        if cell.colour
+        if cell.color
     }
     least, *_, most = overview.grids.legend
     assert (least.text, most.text) == ("1%", "100%")
-    assert coloured == {("q", "1"): least.colour, ("v", "6"): most.colour}
+    assert colored == {("q", "1"): least.color, ("v", "6"): most.color}
     assert (outside.rows, outside.cells[0][0].tip) == (["head"], "head: added")
     rows = diff.tree(a, b, [], TreeQuery(sort="Relative", descending=True)).rows
     assert [(row.key, row.cells[1]) for row in rows[:2]] == [("layers.6.v.weight", "100%"), ("layers.1.q.weight", "1%")]

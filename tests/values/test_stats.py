@@ -130,7 +130,7 @@ def test_a_tensor_expanded_to_a_trillion_is_read_once(save):
 
 
 @pytest.mark.parametrize("order", list(gguf.GGUFEndian))
-def test_gguf_gives_plain_tensors_and_lists_quantised_ones(tmp_path, order):
+def test_gguf_gives_plain_tensors_and_lists_quantized_ones(tmp_path, order):
     values = np.random.default_rng(0).standard_normal((4, 64), dtype=np.float32)
     writer = gguf.GGUFWriter(tmp_path / "m.gguf", "llama", endianess=order)
     writer.add_tensor("half", values.astype(np.float16))

@@ -45,14 +45,14 @@ test("the sound project has hints, hovers and completion, and no problems", asyn
   await noProblems();
 });
 
-test("a guessed key is caught and mended", () =>
+test("a guessed key is caught and fixed", () =>
   breaking("evaluate.py", replacing('["model"]', '["model_state"]'), async (code) => {
     await code.problems("unknown-key");
     await code.quickFix("model_state", "model");
     await shows('checkpoint["model"]');
   }));
 
-test("weights from DataParallel that load nothing are caught and mended", () =>
+test("weights from DataParallel that load nothing are caught and fixed", () =>
   breaking(
     "evaluate.py",
     replacing('checkpoint["model"]', 'utils.load(f"{config.run}/parallel.pt"), strict=False'),

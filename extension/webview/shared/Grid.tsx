@@ -3,9 +3,9 @@ import { useRef, useState } from "preact/hooks";
 import type { Cell, Grid as GridRecord } from "../../protocol";
 import { walkable, within } from "./keyboard";
 
-/** The cell's colour, with black or white text, whichever is easier to read on it. */
-function paint({ colour }: Cell) {
-  return colour ? { background: colour, color: `lch(from ${colour} calc((55 - l) * 1000) 0 0)` } : undefined;
+/** The cell's color, with black or white text, whichever is easier to read on it. */
+function paint({ color }: Cell) {
+  return color ? { background: color, color: `lch(from ${color} calc((55 - l) * 1000) 0 0)` } : undefined;
 }
 
 export function Legend({ legend }: { legend: readonly Cell[] }) {
@@ -20,7 +20,7 @@ export function Legend({ legend }: { legend: readonly Cell[] }) {
   );
 }
 
-/** Labelled, coloured cells. `onSelect` gets the `key` of the one that is clicked or entered. */
+/** Labeled, colored cells. `onSelect` gets the `key` of the one that is clicked or entered. */
 export function Grid({ label, grid, onSelect }: { label: string; grid: GridRecord; onSelect?(key: string): void }) {
   const [[y, x], setPlace] = useState([-1, -1]);
   const choose = (cell?: Cell | null) => cell?.key !== undefined && onSelect?.(cell.key);

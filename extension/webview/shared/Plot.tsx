@@ -3,8 +3,8 @@ import { useState } from "preact/hooks";
 import type { Plot as PlotRecord, Point } from "../../protocol";
 import { walkable, within } from "./keyboard";
 
-/** After Okabe and Ito's, which colour-blind readers can tell apart, on a light or a dark ground. */
-const COLOURS = [
+/** After Okabe and Ito's, which color-blind readers can tell apart, on a light or a dark ground. */
+const COLORS = [
   "var(--vscode-charts-blue)",
   "#e69f00",
   "#009e73",
@@ -14,7 +14,7 @@ const COLOURS = [
   "#888888",
 ];
 const percent = (fraction: number) => `${fraction * 100}%`;
-const colour = (index: number) => COLOURS[index % COLOURS.length];
+const color = (index: number) => COLORS[index % COLORS.length];
 
 /** A histogram, bars or lines. `onSelect` gets the `key` of the point that is clicked or entered. */
 export function Plot({ plot, onSelect }: { plot: PlotRecord; onSelect?(key: string): void }) {
@@ -69,7 +69,7 @@ export function Plot({ plot, onSelect }: { plot: PlotRecord; onSelect?(key: stri
             </text>
           ))}
           {plot.series.map((series, number) => (
-            <g key={series.name} class="series" style={{ color: colour(number) }}>
+            <g key={series.name} class="series" style={{ color: color(number) }}>
               {!width && (
                 <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
                   <polyline points={series.points.map(({ x, y }) => `${x},${1 - y}`).join(" ")} />
@@ -84,7 +84,7 @@ export function Plot({ plot, onSelect }: { plot: PlotRecord; onSelect?(key: stri
         <div class="legend toolbar">
           {plot.series.map(({ name }, number) => (
             <span key={name}>
-              <i style={{ background: colour(number) }} /> {name}
+              <i style={{ background: color(number) }} /> {name}
             </span>
           ))}
         </div>

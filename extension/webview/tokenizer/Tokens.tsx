@@ -26,7 +26,7 @@ interface Props {
   children?: ComponentChildren;
 }
 
-/** Counts, and a page of coloured tokens. */
+/** Counts, and a page of colored tokens. */
 export function Tokens({ strip, look, onTurn, marked, children }: Props) {
   const { start, page, total, counts, notes } = strip;
   const end = Math.min(start + page, total);
@@ -83,7 +83,7 @@ function Runs({ strip, look, marked = -1 }: { strip: Strip; look: Look; marked?:
   return (
     <div
       ref={box}
-      class={`tokens ${look === "Text and ids" ? "labelled" : ""}`}
+      class={`tokens ${look === "Text and ids" ? "labeled" : ""}`}
       role="application"
       aria-label="Tokens. The arrow keys walk them."
       // biome-ignore lint/a11y: as its label says.

@@ -30,7 +30,7 @@ export function HeatMap(props: { map: HeatMapRecord; onZoom(slice: string): void
     go(((event.clientY - box.top) / box.height) * height, ((event.clientX - box.left) / box.width) * width);
   };
   const move = (down: number, across: number) => go(row + down, column + across);
-  const centre = (at: Place) => ({
+  const center = (at: Place) => ({
     top: `${((at.row + 0.5) / height) * 100}%`,
     left: `${((at.column + 0.5) / width) * 100}%`,
   });
@@ -49,9 +49,9 @@ export function HeatMap(props: { map: HeatMapRecord; onZoom(slice: string): void
       >
         <canvas ref={canvas} width={width} height={height} />
         {map.rings.map((ring) => (
-          <i key={`${ring.row} ${ring.column}`} class="ring" title={ring.label} style={centre(ring)} />
+          <i key={`${ring.row} ${ring.column}`} class="ring" title={ring.label} style={center(ring)} />
         ))}
-        <i class="cursor" style={centre({ row, column })} />
+        <i class="cursor" style={center({ row, column })} />
       </div>
       <Legend legend={map.legend} />
       <div class="tip" role="status">

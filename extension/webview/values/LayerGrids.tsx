@@ -4,7 +4,7 @@ import { Grid, Legend } from "../shared";
 
 interface Props {
   grids: Grids;
-  /** What the colours measure. */
+  /** What the colors measure. */
   scale: string;
   /** What the text in the cells means. */
   marks: string;

@@ -142,8 +142,8 @@ def families(modules: Sequence[AdaptedModule]) -> tuple[list[str], list[str]]:
         # An encoder that we do not know, or that another family shares unknown to us, rules nothing out.
         elif possible & with_this_encoder:
             possible &= with_this_encoder
-    favourites = possible & _families_of(likeliest(candidates, main))
-    return sorted(possible), sorted(favourites or possible)
+    favorites = possible & _families_of(likeliest(candidates, main))
+    return sorted(possible), sorted(favorites or possible)
 
 
 def _families_of(architectures: Iterable[KnownModel]) -> set[str]:

@@ -10,7 +10,7 @@ LABELS = {
     "modelspec.title": "Title",
     "modelspec.trigger_phrase": "Trigger phrase",
     "modelspec.usage_hint": "Usage",
-    "modelspec.license": "Licence",
+    "modelspec.license": "License",
     "modelspec.architecture": "Architecture",
     "modelspec.prediction_type": "Prediction type",
     "ss_base_model_version": "Base model",

@@ -49,7 +49,7 @@ class Difference:
     #: Rules, to give in place of the present ones, under which more names match.
     suggested_rules: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
-    #: What differs outside the tensors and changes behaviour.
+    #: What differs outside the tensors and changes behavior.
     other_changes: tuple[OtherChange, ...] = ()
     #: The verdict: everything on both sides was compared and is equal, and neither side has an error.
     identical: bool = False

@@ -135,8 +135,8 @@ def markers(folder: Path) -> tuple[Marker, ...]:
     written = [token.token for token in engine.facts.added if token.token.strip() and token.token in source]
     special = [token.token for token in engine.facts.added if token.special]
     # A marker that the template joins from parts, as `'<|' + role + '|>'`, is not one.
-    spelt = [marker for marker in MARKER.findall(source) if not set(marker) & set("'\"{}")]
-    texts = dict.fromkeys([*named, *written, *spelt, *special])
+    spelled = [marker for marker in MARKER.findall(source) if not set(marker) & set("'\"{}")]
+    texts = dict.fromkeys([*named, *written, *spelled, *special])
     return tuple(Marker(**vars(_encoding(engine, text)), text=text) for text in texts)
 
 

@@ -18,7 +18,7 @@ COMMANDS = {
     "inspect": "show what a weight file, shard index or model folder holds",
     "tokenize": "show how a tokenizer treats a text, a chat or a data set",
     "check": "find faults in weights, tokenizers, code and configs",
-    "fit": "say whether weights or an adapter would load into a model, and what mends it",
+    "fit": "say whether weights or an adapter would load into a model, and what fixes it",
     "convert": "write a new .safetensors with keys renamed or a LoRA converted",
     "stats": "show value statistics for each tensor",
     "diff": "show what changed between two checkpoints",

@@ -83,6 +83,6 @@ def _location(place: Finding | Note) -> dict[str, Any]:
     return {"physicalLocation": {"artifactLocation": {"uri": _uri(place.path)}, **region}}
 
 
-def _uri(spelt: str) -> str:
-    path = Path(spelt)
+def _uri(spelled: str) -> str:
+    path = Path(spelled)
     return path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))

@@ -75,7 +75,7 @@ def _rows(report: Fit) -> Iterator[list[str]]:
     for one in report.shape_mismatches:
         misshapen.setdefault(f"{shape_text(one.source)}, not {shape_text(one.target)}", []).append(one.name)
     tied = set(report.tied)
-    kinds = [("misshapen", names, shapes) for shapes, names in misshapen.items()]
+    kinds = [("mismatched", names, shapes) for shapes, names in misshapen.items()]
     kinds += [("unloadable", report.unloadable, "")]
     kinds += [("missing", [name for name in report.missing if name not in tied], "")]
     kinds += [("unexpected", list(report.unexpected), "")]

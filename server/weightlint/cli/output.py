@@ -39,7 +39,7 @@ def print_json(record: object) -> None:
 
 
 def styled(text: str, style: Style) -> str:
-    """Safe to print, and coloured on a terminal."""
+    """Safe to print, and colored on a terminal."""
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return printable(text)
     return f"\x1b[{_ANSI[style]}m{printable(text)}\x1b[0m"

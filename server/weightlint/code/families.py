@@ -22,9 +22,9 @@ def module_names(config: Mapping[str, Any]) -> frozenset[str]:
 
 def names_of_another_family(class_name: str, config: Mapping[str, Any]) -> frozenset[str]:
     """Those of the class's family, if the config is not of it."""
-    spelt = class_name.lower().replace("_", "")
+    spelled = class_name.lower().replace("_", "")
     for family in files.entries(_models()):
-        if spelt.startswith(family.replace("_", "")) and f"\nclass {class_name}(" in _source(family):
+        if spelled.startswith(family.replace("_", "")) and f"\nclass {class_name}(" in _source(family):
             return frozenset() if any(one.startswith(family) for one in _model_types(config)) else _names_of(family)
     return frozenset()
 

@@ -19,7 +19,7 @@ from weightlint.wording import quoted
 #: The tools of these conventions read an alpha beside each module, and no config.
 _ALPHA_CONVENTIONS = ("kohya", "lycoris", "comfy")
 #: The fields of a peft config that decide what the adapter does. Others may hold local paths.
-_BEHAVIOUR = (
+_BEHAVIOR = (
     *("peft_type", "r", "init_r", "lora_alpha", "alpha", "rank_pattern", "alpha_pattern", "use_rslora", "use_dora"),
     *("lora_bias", "target_modules", "target_parameters", "init_lora_weights", *variants.BY_FIELD),
 )
@@ -119,7 +119,7 @@ def _config_for(
     config: Config, pairs: list[tuple[AdaptedModule, AdaptedModule]], is_for_diffusers: bool
 ) -> dict[str, Any]:
     """The config's fields, with the modules named anew wherever the old names would no longer match."""
-    fields = {field: config.fields[field] for field in _BEHAVIOUR if config.fields.get(field) is not None}
+    fields = {field: config.fields[field] for field in _BEHAVIOR if config.fields.get(field) is not None}
     if not is_for_diffusers and all(old.path == new.path for old, new in pairs):
         return fields
     ranks, alphas = {}, {}

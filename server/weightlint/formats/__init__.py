@@ -22,7 +22,7 @@ __all__ = [
 
 
 def existing(path: files.AnyPath) -> str:
-    """What a user named, spelt for `read`. A local path that does not exist is a UsageError."""
+    """What a user named, spelled for `read`. A local path that does not exist is a UsageError."""
     if not os.fspath(path).startswith(HUB_SCHEME):
         files.existing(path)
     return os.path.expanduser(path)
@@ -30,12 +30,12 @@ def existing(path: files.AnyPath) -> str:
 
 def read(path: files.AnyPath) -> Checkpoint:
     """A weight file, shard index, model folder or `hf://` address. What is wrong with it is in `findings`."""
-    spelt = os.fspath(path)
-    if spelt.startswith(HUB_SCHEME):
+    spelled = os.fspath(path)
+    if spelled.startswith(HUB_SCHEME):
         from weightlint.formats.remote import read_remote
 
-        return read_remote(spelt)
-    return _read_local(spelt)
+        return read_remote(spelled)
+    return _read_local(spelled)
 
 
 @cached(size=16)

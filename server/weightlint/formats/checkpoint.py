@@ -154,7 +154,7 @@ Node = Tensor | Plain | Branch
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    #: As the caller spelt it.
+    #: As the caller spelled it.
     path: str
     #: None if it is unreadable; `findings` then says why.
     format: Format | None

@@ -7,7 +7,7 @@ from weightlint.formats import limits
 from weightlint.formats.impostors import check_is_no_placeholder
 from weightlint.formats.source import Disk, Fault, Source, unreadable
 
-_REMEDY = "Mend it, or download it again."
+_REMEDY = "Fix it, or download it again."
 
 
 def read_json(path: str, disk: Disk) -> dict[str, Any]:

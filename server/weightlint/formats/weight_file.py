@@ -54,7 +54,7 @@ def _read_by_content(source: Source) -> Checkpoint:
     if head.startswith(b"PK\x03\x04") and _has_suffix(source, (names.DCP_SUFFIX,)):
         raise distributed("is one part of a")
     # Each reader is imported for its own files only, since start-up is most of the time that a listing takes.
-    reader = _recognise(head, source)
+    reader = _recognize(head, source)
     if reader is None:
         if checkpoint := _read_unmarked_pickle(source):
             return checkpoint
@@ -71,7 +71,7 @@ def _read_unmarked_pickle(source: Source) -> Checkpoint | None:
     return read_unmarked(source)
 
 
-def _recognise(head: bytes, source: Source) -> str | None:
+def _recognize(head: bytes, source: Source) -> str | None:
     """The module whose `read` takes it. safetensors comes before pickle: a header of 640 bytes begins as one does."""
     length, is_marked = int.from_bytes(head[:8], "little"), head.startswith(_PICKLE_MAGICS)
     opens_json = head[8:].lstrip().startswith(b"{") and b"\0" in head[:8]

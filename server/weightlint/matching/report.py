@@ -31,7 +31,7 @@ class Fit:
     shape_mismatches: list[ShapeMismatch] = field(default_factory=list)
     #: The missing names that get their value from a twin.
     tied: list[str] = field(default_factory=list)
-    #: A verified repair, which begins with the rules that were given, and whether it mends everything.
+    #: A verified repair, which begins with the rules that were given, and whether it fixes everything.
     suggested_rules: list[str] = field(default_factory=list)
     fits_with_rules: bool = False
     #: Repairs that the keys allow but do not prove. Each list is complete in itself.
@@ -53,7 +53,7 @@ class Fit:
         counts = {
             "matched": self.matched,
             "tied": len(self.tied),
-            "misshapen": len(self.shape_mismatches),
+            "mismatched": len(self.shape_mismatches),
             "unloadable": len(self.unloadable),
             "missing": len(self.missing) - len(self.tied),
             "unexpected": len(self.unexpected),

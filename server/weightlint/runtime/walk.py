@@ -14,7 +14,7 @@ _TOOL_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
 
 
 class Folder(NamedTuple):
-    #: Spelt as the top was.
+    #: Spelled as the top was.
     path: Path
     #: Sorted: every entry that is neither a folder nor hidden.
     names: list[str]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from weightlint.runtime.packages import identity
 
-#: The release whose behaviour the quick routes copy. It stands in where transformers is absent.
+#: The release whose behavior the quick routes copy. It stands in where transformers is absent.
 STUDIED_RELEASE = (5, 27)
 
 

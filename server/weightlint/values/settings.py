@@ -16,7 +16,7 @@ from weightlint.formats.checkpoint import Checkpoint, Storage, Tensor
 from weightlint.runtime import files
 
 _GGUF_LABELS = ("general.", "split.", "quantize.", "training.")
-_GGUF_BEHAVIOUR = ("general.architecture", "general.type", "general.sampling.")
+_GGUF_BEHAVIOR = ("general.architecture", "general.type", "general.sampling.")
 _HARMLESS_IN_CONFIG = frozenset(
     ("transformers_version", "dtype", "torch_dtype", "use_cache", "gradient_checkpointing", "initializer_range")
 )
@@ -74,7 +74,7 @@ def _gguf_changes(first: Checkpoint, second: Checkpoint) -> Iterator[OtherChange
     if not (first.is_gguf and second.is_gguf):
         return
     for key in dict.fromkeys([*first.metadata, *second.metadata]):
-        if key.startswith(_GGUF_LABELS) and not key.startswith(_GGUF_BEHAVIOUR):
+        if key.startswith(_GGUF_LABELS) and not key.startswith(_GGUF_BEHAVIOR):
             continue
         a, b = first.metadata.get(key), second.metadata.get(key)
         if a != b:

@@ -35,7 +35,7 @@ def _items(text: str, shape: Sequence[int]) -> list[str]:
     return [*before, *[":"] * spare, *after]
 
 
-def spelt(taken: range) -> str:
+def spelled(taken: range) -> str:
     """The text that takes these positions, of which there is at least one, along an axis."""
     if len(taken) == 1:
         return str(taken[0])

@@ -36,7 +36,7 @@ def untrained(checkpoint: Checkpoint, limit: float = CHEAP_BYTES) -> list[Findin
         return []
     subject = f"All {counted(len(modules), 'adapted module')} are" if modules[1:] else "The adapted module is"
     message = (
-        f"{subject} as initialised, with no effect on the base model. The adapter was saved before a training step, "
+        f"{subject} as initialized, with no effect on the base model. The adapter was saved before a training step, "
         "or the copy that was trained is not the one that was saved."
     )
     return [Finding("untrained-adapter", "warning", message, checkpoint.path)]

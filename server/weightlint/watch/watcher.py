@@ -146,8 +146,8 @@ class Watcher:
 
     # A model's construction and its first use
 
-    def _build(self, initialise: Any, module: Any, /, *arguments: Any, **options: Any) -> None:
-        initialise(module, *arguments, **options)
+    def _build(self, initialize: Any, module: Any, /, *arguments: Any, **options: Any) -> None:
+        initialize(module, *arguments, **options)
         if not torch.compiler.is_compiling():
             with self.guarded():
                 self._built_at[module] = stacks.current()

@@ -50,14 +50,14 @@ def view(uri: str | Path) -> AdapterView:
     adapter = adapters.detect(checkpoint)
     if adapter is None:
         raise WeightlintError("This file is no adapter.")
-    colours = _colours(adapter.ranks)
+    colors = _colors(adapter.ranks)
     step = max(len(adapter.ranks) - 1, 0) // 8 + 1
     shown = sorted({*adapter.ranks[::step], *adapter.ranks[-1:]})
     facts = list(_facts(checkpoint, adapter))
     can_convert = adapter.algorithm == "lora" and not adapter.variant
     return AdapterView(
-        _grids(adapters.modules(checkpoint), colours),
-        [Cell(f"rank {rank}", colours[rank]) for rank in shown],
+        _grids(adapters.modules(checkpoint), colors),
+        [Cell(f"rank {rank}", colors[rank]) for rank in shown],
         [(label, value) for label, value, sensitive in facts if not sensitive],
         [(label, value) for label, value, sensitive in facts if sensitive],
         bool(metadata.tag_counts(checkpoint.metadata)),
@@ -77,7 +77,7 @@ def convert(uri: Path, out: Path, to: Tool, base: Path | None = None, replace: b
     return Written(out, written.sentence(quoted(out.name)), written.findings)
 
 
-def _colours(ranks: Sequence[int]) -> dict[int, str]:
+def _colors(ranks: Sequence[int]) -> dict[int, str]:
     """Evenly spread shades, whatever the gaps between the ranks."""
     if len(ranks) == 1:
         return {ranks[0]: shade(0.3)}
@@ -90,16 +90,16 @@ def _suggestions(path: Path) -> dict[str, Path]:
     return {tool: new_file(named, tool) for tool in TOOLS}
 
 
-def _grids(modules: Sequence[AdaptedModule], colours: Mapping[int, str]) -> list[Section]:
+def _grids(modules: Sequence[AdaptedModule], colors: Mapping[int, str]) -> list[Section]:
     stacks: dict[str, list[tuple[layout.BlockPosition, AdaptedModule]]] = {}
     for place, module in zip(layout.places(modules), modules, strict=True):
         stacks.setdefault(place.stack, []).append((place, module))
     ordered = sorted(stacks, key=lambda stack: (stacks[stack][0][1].component, not stacks[stack][0][0].block, stack))
-    return [_grid(stack, stacks[stack], colours) for stack in ordered[:_GRIDS]]
+    return [_grid(stack, stacks[stack], colors) for stack in ordered[:_GRIDS]]
 
 
 def _grid(
-    stack: str, placed: Sequence[tuple[layout.BlockPosition, AdaptedModule]], colours: Mapping[int, str]
+    stack: str, placed: Sequence[tuple[layout.BlockPosition, AdaptedModule]], colors: Mapping[int, str]
 ) -> Section:
     crowded = len({place.layer for place, _ in placed}) > _ROWS
     cells: dict[tuple[str, str], list[AdaptedModule]] = {}
@@ -110,11 +110,11 @@ def _grid(
     count, shown = counted(len(placed), "module"), sum(len(cell) for row in table for cell in row)
     return Section(
         f"{stack or 'Outside the blocks'} · {count if shown == len(placed) else f'{shown:,} of {count}'}",
-        Grid(rows, columns, [[_cell(cell, colours) if cell else None for cell in row] for row in table]),
+        Grid(rows, columns, [[_cell(cell, colors) if cell else None for cell in row] for row in table]),
     )
 
 
-def _cell(modules: Sequence[AdaptedModule], colours: Mapping[int, str]) -> Cell:
+def _cell(modules: Sequence[AdaptedModule], colors: Mapping[int, str]) -> Cell:
     module = max(modules, key=lambda module: module.rank or 0)
     out_size, in_size, kernel, _ = module.sizes
     facts = [module.name if len(modules) == 1 else f"{module.name} and {len(modules) - 1:,} more"]
@@ -129,7 +129,7 @@ def _cell(modules: Sequence[AdaptedModule], colours: Mapping[int, str]) -> Cell:
     tip = " · ".join(facts)
     if module.rank is None:
         return Cell("•", shade(0.3), tip=tip)
-    return Cell(str(module.rank), colours.get(module.rank), None if module.rank else "muted", tip)
+    return Cell(str(module.rank), colors.get(module.rank), None if module.rank else "muted", tip)
 
 
 def _facts(checkpoint: Checkpoint, adapter: Adapter) -> Iterator[tuple[str, str, bool]]:

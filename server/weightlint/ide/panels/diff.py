@@ -129,13 +129,13 @@ def tree(uri: Path, other: Path, rules: list[str], query: TreeQuery) -> TreePage
     def tally(names: Sequence[str]) -> str:
         return ", ".join(f"{count:,} {state}" for state, count in Counter(map(states.get, names)).items())
 
-    def measure(title: str, size: Callable[[Change], float | None], spelt: Callable[[float | None], str]) -> Column:
+    def measure(title: str, size: Callable[[Change], float | None], spelled: Callable[[float | None], str]) -> Column:
         def order(name: str) -> float | None:
             return size(compared.changes[name]) if name in compared.changes else None
 
         def largest(names: Sequence[str]) -> str:
             sizes = [found for found in map(order, names) if found is not None]
-            return spelt(max(sizes)) if sizes else ""
+            return spelled(max(sizes)) if sizes else ""
 
         return Column(title, 9, lambda name: largest([name]), largest, order, numeric=True)
 

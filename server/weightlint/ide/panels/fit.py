@@ -34,7 +34,7 @@ _TONES: dict[str, Tone] = {
     "passed over": "muted",
     "unexpected": "warning",
     "missing": "error",
-    "misshapen": "error",
+    "mismatched": "error",
     "unloadable": "error",
 }
 
@@ -166,7 +166,7 @@ class _Aligned:
             "passed over": [name for name in self.keys if self.target.ignores(name)],
             "missing": comparison.missing,
             "tied": comparison.tied,
-            "misshapen": [mismatch.name for mismatch in comparison.shape_mismatches],
+            "mismatched": [mismatch.name for mismatch in comparison.shape_mismatches],
             "unloadable": list(comparison.unloadable),
             "unexpected": comparison.unexpected,
         }

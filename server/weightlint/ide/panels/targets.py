@@ -45,7 +45,7 @@ def names(uris: Sequence[str | Path]) -> list[str]:
         [printable("/".join(map(display_name, reversed(trail[:depth])))) for trail in trails]
         for depth in range(1, max(map(len, trails)) + 1)
     ]
-    return next((spelt for spelt in spellings if len(set(spelt)) == len(spelt)), spellings[0])
+    return next((spelled for spelled in spellings if len(set(spelled)) == len(spelled)), spellings[0])
 
 
 def new_file(source: Path, ending: str) -> Path:

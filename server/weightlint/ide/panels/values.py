@@ -29,7 +29,7 @@ from weightlint.values.text import figure
 from weightlint.values.training import untrained
 from weightlint.wording import counted, listed, printable, quoted
 
-#: A plot has as many colours.
+#: A plot has as many colors.
 _MAX_LINES = 7
 _MAX_PLOTS = 8
 _MAX_POINTS = 200
@@ -72,13 +72,13 @@ def tree(uri: str | Path, query: TreeQuery, batches: int = 0, narrow: bool = Fal
             groups[key] = _group(survey, names)
         return groups[key]
 
-    def column(title: str, size: Callable[[Moments], float], spelt: Callable[[float], str]) -> Column:
+    def column(title: str, size: Callable[[Moments], float], spelled: Callable[[float], str]) -> Column:
         def total(names: Sequence[str]) -> str:
             moments, gap = group(names)
             if moments and gap is None:
-                return spelt(size(moments))
+                return spelled(size(moments))
             if moments and title == _NON_FINITE and size(moments):
-                return f"≥ {spelt(size(moments))}"
+                return f"≥ {spelled(size(moments))}"
             return gap or ""
 
         def order(name: str) -> float | None:

@@ -1,4 +1,4 @@
-"""What the panels draw, with every row, colour and scale worked out. These records are common to several."""
+"""What the panels draw, with every row, color and scale worked out. These records are common to several."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Literal
 
 from weightlint.records import Finding
 
-#: Drawn in the theme's own colours, and in a tree with an icon too.
+#: Drawn in the theme's own colors, and in a tree with an icon too.
 Tone = Literal["muted", "good", "warning", "error"]
 
 
@@ -68,7 +68,7 @@ class TreePage:
 class Cell:
     text: str = ""
     #: From `shade`.
-    colour: str | None = None
+    color: str | None = None
     tone: Tone | None = None
     #: Shown under the grid while the cell is pointed at or focused.
     tip: str | None = None
@@ -95,7 +95,7 @@ class Written:
     findings: Sequence[Finding]
 
 
-#: Colour stops that colour-blind readers can order: viridis, and blue to red through grey.
+#: Color stops that color-blind readers can order: viridis, and blue to red through gray.
 SEQUENTIAL = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
 DIVERGING = ((33, 102, 172), (146, 197, 222), (240, 240, 240), (244, 165, 130), (178, 24, 43))
 

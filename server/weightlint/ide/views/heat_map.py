@@ -14,7 +14,7 @@ from weightlint.values import pictures, slicing
 from weightlint.values.numbers import Array
 from weightlint.values.text import figure
 
-#: In neither palette. These cells are ringed too, so that colour is not the only sign.
+#: In neither palette. These cells are ringed too, so that color is not the only sign.
 _NON_FINITE = "#ff00ff"
 _SHADES = 255
 _MAX_RINGS = 12
@@ -55,11 +55,11 @@ def drawn(tensor: Tensor, box: data.Box, down: int | None, across: int) -> HeatM
         cells, steps = pictures.heat_map(part, down, across)
 
     def spans(taken: range, step: int) -> list[str]:
-        return [slicing.spelt(taken[at : at + step]) for at in range(0, len(taken), step)]
+        return [slicing.spelled(taken[at : at + step]) for at in range(0, len(taken), step)]
 
     # The sign of a large cell's extreme is chance, and would hide the pattern of sizes.
     exact = cells.size == part.elements
-    pixels, legend = _coloured(cells if exact else np.abs(cells))
+    pixels, legend = _colored(cells if exact else np.abs(cells))
     covered = math.prod(steps) * math.prod(size for axis, size in enumerate(part.shape) if axis not in (down, across))
     return HeatMap(
         "Heat map: a cell for each value"
@@ -67,7 +67,7 @@ def drawn(tensor: Tensor, box: data.Box, down: int | None, across: int) -> HeatM
         else f"Heat map: the largest magnitude in each cell of {covered:,} values",
         base64.b64encode(pixels).decode(),
         ["NaN" if math.isnan(value) else figure(value) for value in cells.ravel().tolist()],
-        [":" if len(taken) == size else slicing.spelt(taken) for taken, size in zip(box, tensor.shape, strict=True)],
+        [":" if len(taken) == size else slicing.spelled(taken) for taken, size in zip(box, tensor.shape, strict=True)],
         down,
         across,
         [""] if down is None else spans(box[down], steps[0]),
@@ -77,7 +77,7 @@ def drawn(tensor: Tensor, box: data.Box, down: int | None, across: int) -> HeatM
     )
 
 
-def _coloured(cells: Array) -> tuple[bytes, list[Cell]]:
+def _colored(cells: Array) -> tuple[bytes, list[Cell]]:
     """The scale is even up to a typical size and logarithmic beyond, so an outlier leaves the rest readable."""
     finite = np.isfinite(cells)
     values = np.where(finite, cells, 0)
@@ -86,8 +86,8 @@ def _coloured(cells: Array) -> tuple[bytes, list[Cell]]:
     high = math.asinh(sizes[-1] / typical)
     signed = bool((values < 0).any())
     low, palette = (-high, DIVERGING) if signed else (0.0, SEQUENTIAL)
-    colours = [*(shade(level / (_SHADES - 1), palette) for level in range(_SHADES)), _NON_FINITE]
-    table = np.frombuffer(bytes.fromhex("".join(f"{colour[1:]}ff" for colour in colours)), np.uint32)
+    colors = [*(shade(level / (_SHADES - 1), palette) for level in range(_SHADES)), _NON_FINITE]
+    table = np.frombuffer(bytes.fromhex("".join(f"{color[1:]}ff" for color in colors)), np.uint32)
     levels = np.rint((np.arcsinh(values / typical) - low) / (high - low) * (_SHADES - 1)).astype(np.intp)
     stops = [step / 4 for step in range(5 if values.any() else int(finite.any()))]
     legend = [Cell(f"{math.sinh(low + (high - low) * at) * float(typical):.3g}", shade(at, palette)) for at in stops]

@@ -1,4 +1,4 @@
-"""Sizes, such as of a change, as coloured grids of modules by layer."""
+"""Sizes, such as of a change, as colored grids of modules by layer."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ class Entry(NamedTuple):
     stack: str
     module: str
     layer: str
-    #: Coloured where it is positive and finite. Of several in one place, the largest is shown.
+    #: Colored where it is positive and finite. Of several in one place, the largest is shown.
     size: float
     cell: Cell
 
@@ -39,7 +39,7 @@ class LayerGrids:
     partial: bool
 
 
-def layer_grids(entries: Sequence[Entry], spelt: Callable[[float], str]) -> LayerGrids:
+def layer_grids(entries: Sequence[Entry], spelled: Callable[[float], str]) -> LayerGrids:
     """The scale is logarithmic."""
     logs = [math.log(entry.size) for entry in entries if 0 < entry.size < math.inf]
     low, high = min(logs, default=0), max(logs, default=0)
@@ -49,9 +49,9 @@ def layer_grids(entries: Sequence[Entry], spelt: Callable[[float], str]) -> Laye
         if not rivals:
             return None
         *_, size, chosen = max(rivals, key=lambda entry: entry.size)
-        colour = shade((math.log(size) - low) / (high - low)) if 0 < size < math.inf else None
+        color = shade((math.log(size) - low) / (high - low)) if 0 < size < math.inf else None
         suffix = f" (the largest of {len(rivals):,})" if rivals[1:] else ""
-        return replace(chosen, colour=colour, tip=printable(f"{chosen.tip}{suffix}"))
+        return replace(chosen, color=color, tip=printable(f"{chosen.tip}{suffix}"))
 
     stacks: dict[str, dict[str, dict[str, list[Entry]]]] = {}
     for entry in entries:
@@ -69,5 +69,5 @@ def layer_grids(entries: Sequence[Entry], spelt: Callable[[float], str]) -> Laye
             cells = [[cell(modules[row].get(column)) for column in columns] for row in rows]
             sections.append(Section(printable(title), Grid(list(map(printable, rows)), columns, cells)))
     stops = [step / 4 for step in range(5)] if logs else []
-    legend = [Cell(spelt(math.exp(low + (high - low) * stop)), shade(stop)) for stop in stops]
+    legend = [Cell(spelled(math.exp(low + (high - low) * stop)), shade(stop)) for stop in stops]
     return LayerGrids(sections, legend, partial)

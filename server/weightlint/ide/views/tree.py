@@ -168,7 +168,7 @@ class _Node:
         return nodes
 
     def _runs(self, parts: Mapping[str, list[str]]) -> Iterator[tuple[str, list[str]]]:
-        """The parts with their labels, in the file's order but with 2 before 10, and equal neighbours together."""
+        """The parts with their labels, in the file's order but with 2 before 10, and equal neighbors together."""
         families: dict[tuple[str, str | None], list[tuple[int, str]]] = {}
         for part in parts:
             if numbered := _NUMBERED.fullmatch(part):

@@ -28,8 +28,8 @@ def spellings(attempt: Attempt) -> Proposal:
     """Names that torch or transformers have changed."""
     goals = {}
     for folded, names in attempt.strays.items():
-        if folded not in attempt.converted and _respelt(names[0], attempt):
-            goals.update({name: new for name in names if (new := _respelt(name, attempt))})
+        if folded not in attempt.converted and _rewritten(names[0], attempt):
+            goals.update({name: new for name in names if (new := _rewritten(name, attempt))})
     if not goals:
         return Proposal()
     wanted = attempt.target.shapes
@@ -37,7 +37,7 @@ def spellings(attempt: Attempt) -> Proposal:
     return Proposal(Step(rules, f"The keys have an older spelling: in the model, {described(rules)}. Rename them."))
 
 
-def _respelt(name: str, attempt: Attempt) -> str | None:
+def _rewritten(name: str, attempt: Attempt) -> str | None:
     module, _, leaf = name.rpartition(".")
     spellings = [f"{module}.{LEGACY_ENDINGS[leaf]}"] if leaf in LEGACY_ENDINGS else []
     spellings += [f"{name}.weight", name.removesuffix(".weight")]

@@ -1,4 +1,4 @@
-"""Sentences for the misfits that no rule mends."""
+"""Sentences for the misfits that no rule fixes."""
 
 import itertools
 import re

@@ -112,8 +112,8 @@ def _repair(start: Attempt) -> tuple[_Outcome, list[Cause]]:
 
 
 def _best(start: Attempt, openings: list[Step]) -> _Outcome:
-    """Mends the keys as they are and each nested entry, and takes whichever does best, if one does."""
-    outcomes = [_mend(attempt) for attempt in (start, *map(start.then, openings)) if attempt]
+    """Fixes the keys as they are and each nested entry, and takes whichever does best, if one does."""
+    outcomes = [_fix(attempt) for attempt in (start, *map(start.then, openings)) if attempt]
     reaches = [max(map(_score, [outcome.certain, *outcome.possible])) for outcome in outcomes]
     best = [outcome for outcome, reach in zip(outcomes, reaches, strict=True) if reach == max(reaches)]
     if len(best) == 1 or best[0] is outcomes[0]:
@@ -121,9 +121,9 @@ def _best(start: Attempt, openings: list[Step]) -> _Outcome:
     return _Outcome(start, [max([outcome.certain, *outcome.possible], key=_score) for outcome in best])
 
 
-def _mend(attempt: Attempt) -> _Outcome:
+def _fix(attempt: Attempt) -> _Outcome:
     if (unwrap := prefixes.wrappers(attempt)) and (unwrapped := attempt.then(unwrap)):
-        outcome = _mend(unwrapped)
+        outcome = _fix(unwrapped)
         if _score(outcome.certain) >= _score(attempt):
             return outcome
     end, doubts = _advance(attempt, _MOVES + _GUESSES)

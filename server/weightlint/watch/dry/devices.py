@@ -64,7 +64,7 @@ def install() -> None:
     torch.cuda.Stream, torch.cuda.Event = _Stream, _Stream
     replace(torch.cuda, "current_stream", _Stream())
     replace(torch.cuda, "stream", nullcontext())
-    wrap(DeviceContext, "__init__", lambda initialise, context, device: initialise(context, _cpu_for(device)))
+    wrap(DeviceContext, "__init__", lambda initialize, context, device: initialize(context, _cpu_for(device)))
     wrap(torch, "set_default_tensor_type", lambda set_type, kind: set_type(_without_cuda(kind)))
     torch.Generator = _Generator
     OnTheCpu().__enter__()

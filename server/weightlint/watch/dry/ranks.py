@@ -40,7 +40,7 @@ def _start_first_rank(_start: Any, fn: Any, args: Any = (), *_arguments: Any, **
     fn(0, *args)
 
 
-def _only_wrap(_initialise: Any, wrapper: Any, module: Any, *_arguments: Any, **_options: Any) -> None:
+def _only_wrap(_initialize: Any, wrapper: Any, module: Any, *_arguments: Any, **_options: Any) -> None:
     torch.nn.Module.__init__(wrapper)
     wrapper.module = module
     wrapper.require_backward_grad_sync = True

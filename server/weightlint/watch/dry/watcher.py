@@ -65,9 +65,9 @@ class DryWatcher(Watcher):
                 report["failure"] = ("", self._exit_stack)
             self.report(None, report, texts_of(error))
 
-    def _build_optimizer(self, initialise: Any, /, *arguments: Any, **options: Any) -> None:
+    def _build_optimizer(self, initialize: Any, /, *arguments: Any, **options: Any) -> None:
         self._has_optimizer = True
-        initialise(*arguments, **options)
+        initialize(*arguments, **options)
 
     def _exit(self, leave: Any, status: Any = None) -> None:
         if status:
