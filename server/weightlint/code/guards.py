@@ -45,6 +45,8 @@ class Guard(NamedTuple):
     is_demand: bool = False
     #: The defaults do not lead here, and earlier code was followed on the guess that they hold.
     is_contrary: bool = False
+    #: Where the calls that lead here are written.
+    callers: tuple[Block, ...] = ()
 
     @property
     def is_about_gpu(self) -> bool:
@@ -54,7 +56,7 @@ class Guard(NamedTuple):
         """Whether nothing that it reads, or that those variables were made from, tells of the file or the device."""
         if not self.scope or self.is_about_gpu:
             return False
-        file_name, blocks = os.path.basename(load.path), syntax.parse(self.block.path, self.block.text)
+        file_name = os.path.basename(load.path)
         waiting: list[ast.AST] = [self.test]
         seen: set[str] = set()
         while waiting:
@@ -70,15 +72,35 @@ class Guard(NamedTuple):
                     return False
                 if (path_text(value) or "").endswith(file_name):
                     return False
-                mentioning = (one for one in blocks if name in one.code.text)
-                causes = [cause for one in mentioning for top in one.body for cause in _causes(top).get(name, ())]
+                causes = self._causes_of(name)
                 if value is UNKNOWN and has_caller and not causes:
                     return False  # An argument, which the caller may have made from anything.
                 waiting += [value.node] if isinstance(value, Function) else causes
         return True
 
+    def _causes_of(self, name: str) -> list[ast.AST]:
+        """A variable is set in the running code, in a caller that hands it on under the same name, or globally."""
+        causes = list(_global_causes(self.block.path, self.block.text).get(name, ()))
+        for block in {self.block, *self.callers}:
+            if block.path == self.block.path:
+                for statement in block.body:
+                    causes += _causes(statement).get(name, ())
+        return causes
+
 
 @lru_cache(maxsize=8)
+def _global_causes(path: str, text: str) -> dict[str, list[ast.AST]]:
+    causes: dict[str, list[ast.AST]] = defaultdict(list)
+    for block in syntax.parse(path, text):
+        if block.code.defines and "global " not in block.code.text:
+            continue
+        for statement in block.body:
+            for name, expressions in _causes(statement).items():
+                causes[name] += expressions
+    return causes
+
+
+@lru_cache(maxsize=32)
 def _causes(statement: ast.stmt) -> dict[str, list[ast.AST]]:
     """The expressions that each variable may be made from."""
     found: dict[str, list[ast.AST]] = defaultdict(list)

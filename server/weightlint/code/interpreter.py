@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -48,7 +48,8 @@ def _run_uncalled(run: Run) -> None:
     called = reach.called_in(run.project.text(run.script) or "")
     problems = run.found.problems
     first_explored = len(problems)
-    satisfied = _satisfied_bindings(run.bindings, problems)
+    called_bindings = set(run.bindings)
+    satisfied: set[Binding] = set()
     #: For each comment, the problems that the uncalled functions have with its file.
     complaints: defaultdict[Binding, list[Problem]] = defaultdict(list)
     for definition in _uncalled(run, called):
@@ -57,6 +58,7 @@ def _run_uncalled(run: Run) -> None:
         satisfied |= _satisfied_bindings(run.bindings, problems[first_problem:])
         for binding in set(run.bindings):
             complaints[binding] += _problems_with(binding, problems[first_problem:])
+    satisfied |= _satisfied_bindings(called_bindings.intersection(complaints), problems[:first_explored])
     # A comment in shared code names the file of one caller, and says nothing of the others.
     excused = {problem[:4] for binding in satisfied for problem in complaints[binding]}
     problems[first_explored:] = [problem for problem in problems[first_explored:] if problem[:4] not in excused]
@@ -85,7 +87,7 @@ def _explore(run: Run, definition: Function | Class, called: set[str]) -> None:
             _run_alone(run, definition, is_dead)
 
 
-def _satisfied_bindings(bindings: list[Binding], problems: list[Problem]) -> set[Binding]:
+def _satisfied_bindings(bindings: Iterable[Binding], problems: list[Problem]) -> set[Binding]:
     return {binding for binding in set(bindings) if not _problems_with(binding, problems)}
 
 
@@ -116,7 +118,8 @@ def _run_alone(run: Run, function: Function, is_dead: bool) -> None:
     call = Call(Frame(run, function.block, function.scope), function.node, [], {}, complete=False)  # type: ignore[arg-type]
     signature = function.node.args
     has_defaults = bool(signature.defaults or any(signature.kw_defaults))
-    run.doubts_guesses = bool(function.owner) or (has_defaults and not _COMMAND_LINE.search(function.block.text))
+    has_other_callers = has_defaults and not reach.mentions(function.block.text, _COMMAND_LINE)
+    run.doubts_guesses = bool(function.owner) or has_other_callers
     if function.owner and not function.is_decorated("staticmethod"):
         function = replace(function, receiver=_receiver(run, function, function.owner, call))
     with run.muting(is_dead):

@@ -60,6 +60,12 @@ def has_clue(code: str) -> bool:
     return any(clue.search(code) for clue in _CLUES)
 
 
+@lru_cache(maxsize=64)
+def mentions(text: str, pattern: re.Pattern[str]) -> bool:
+    """For a question about a whole file that each of its loads asks again."""
+    return pattern.search(text) is not None
+
+
 def calls_in(code: str) -> set[str]:
     """What is called, with the name before its dot if there is one: `load` and `torch.load`."""
     return {name[::-1] for name in set(_CALL_REVERSED.findall(code[::-1]))}

@@ -196,9 +196,12 @@ class Frame:
         lasting: list[Guard] = []
         stops: list[Stop] = []
         assumed: set[object] = set()
+        callers = tuple(block for block, _ in run.calls)
         for way, side in ((yes, True), (no, False)):
             likely, depth, mark = picked is side, len(run.guards), len(run.heap.trail)
-            guard = Guard(self.block, test, likely, self.scope, no is None, is_contrary=is_assumed and not likely)
+            guard = Guard(
+                self.block, test, likely, self.scope, no is None, is_contrary=is_assumed and not likely, callers=callers
+            )
             try:
                 with run.branch(guard):
                     junction.arrive(value := (way and way()) or UNKNOWN, likely)

@@ -10,6 +10,7 @@ from weightlint import formats
 from weightlint.code import fixes
 from weightlint.code.census import MAX_WEIGHTS, census
 from weightlint.code.disk import Disk
+from weightlint.code.reach import mentions
 from weightlint.code.report import Fault, report
 from weightlint.code.results import Edit, Fix, Span
 from weightlint.code.syntax import Block
@@ -20,6 +21,7 @@ from weightlint.runtime import files
 from weightlint.wording import quoted, string_literal
 
 HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+_SAVING = re.compile(r"\bsave\w*\(")
 
 
 def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
@@ -38,7 +40,7 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
     if is_asked_about or (could_be_hub_id and not is_slip) or not (is_slip or all(one.likely for one in run.guards)):
         return
     # Uncalled functions run in no known order, and one of them may be the one that saves it.
-    if run.is_exploring and not is_slip and re.search(r"\bsave\w*\(", call.frame.block.text):
+    if run.is_exploring and not is_slip and mentions(call.frame.block.text, _SAVING):
         return
     state = "is a folder, not a weight file" if load.path else "does not exist"
     message = f"{quoted(disk.name(os.path.normpath(text)) if os.path.isabs(text) else text)} {state}."

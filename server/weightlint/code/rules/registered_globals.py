@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from weightlint.code.reach import imported_names
+from weightlint.code.reach import imported_names, mentions
 from weightlint.code.run import Run
 
 DTENSOR_MODULE = "torch.distributed.tensor"
@@ -29,7 +29,7 @@ def still_refused(run: Run, refused: Sequence[str]) -> list[str]:
         return list(refused)
     imported = imported_names(run.script, run.project)
     allowed: tuple[str, ...] = ()
-    if _has_any(imported, _LEADS_TO_DTENSOR) or _IMPORTS_DYNAMO.search(run.project.text(run.script) or ""):
+    if _has_any(imported, _LEADS_TO_DTENSOR) or mentions(run.project.text(run.script) or "", _IMPORTS_DYNAMO):
         allowed += _DTENSOR_GLOBALS
     if _has_any(imported, ("torchao",)):
         allowed += ("torchao.",)

@@ -75,7 +75,7 @@ def _binding(call: Call) -> Const | None:
     statement = frame.statement if frame.statement and not hasattr(frame.statement, "body") else call.node
     places = [(frame.block, statement), *((block, node) for block, node in reversed(call.run.calls))]
     for block, node in places:
-        if "weightlint" not in block.text or hasattr(node, "body"):
+        if hasattr(node, "body"):
             continue
         for offset, comment in comments(block.text, block.span(node)):
             if found := _BINDING.search(comment):
