@@ -6,7 +6,7 @@ import os
 from support.inputs import generated
 from weightlint.code.analysis import analyze
 from weightlint.code.project import Project
-from weightlint.code.workspace import merged
+from weightlint.code.results import merged
 
 
 def is_expected(problem, root, finding):

@@ -1,6 +1,7 @@
 """What an analysis finds, as plain records. Paths are absolute; one place may be listed once for each caller."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +11,8 @@ from weightlint.records import Severity
 #: `problems` leaves out what only hover and completion need. `choices` is a quick look for completion alone:
 #: it reports nothing and builds no model, so it may offer nothing where `everything` would.
 Goal = Literal["problems", "choices", "everything"]
+
+_SEVERITIES = ("error", "warning", "info")
 CALLED_FROM = "Called from here"
 
 
@@ -133,3 +136,15 @@ class Analysis:
     module_choices: list[ModuleChoice] = field(default_factory=list)
     #: How often each call and subscript ran, by its block and its node. Only for the goal `everything`.
     evaluations: Counter[tuple[Any, Any]] = field(default_factory=Counter)
+
+
+def merged(problems: Iterable[Problem]) -> list[Problem]:
+    """A fault that several callers run into is one problem, at its worst."""
+    worst_first = sorted(problems, key=lambda problem: (_SEVERITIES.index(problem.severity), problem.related))
+    by_place: dict[tuple[Span, str, str], Problem] = {}
+    for problem in worst_first:
+        key = problem.span, problem.code, problem.message
+        worst = by_place.get(key, problem)
+        related = tuple(dict.fromkeys(worst.related + problem.related))
+        by_place[key] = worst._replace(related=related)
+    return [by_place[key] for key in sorted(by_place)]

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from weightlint.code.results import Problem
 from weightlint.code.settings import settings_for
 from weightlint.runtime import files
 from weightlint.runtime.walk import Folder, walk
@@ -15,7 +14,6 @@ MAX_FOLDERS = 5000
 MAX_SCRIPTS = 3000
 
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", ".git")
-_SEVERITIES = ("error", "warning", "info")
 
 
 def roots_for(folder: Path, bases: Iterable[Path]) -> tuple[Path, ...]:
@@ -50,16 +48,6 @@ def scripts_under(top: Path) -> list[Path]:
 def is_shown(code: str, path: str) -> bool:
     settings = settings_for(Path(os.path.abspath(path)).parent)
     return code not in settings.ignore and not settings.excludes(path)
-
-
-def merged(problems: Iterable[Problem]) -> list[Problem]:
-    """A fault that several callers run into is one problem, at its worst."""
-    found: dict[object, Problem] = {}
-    for problem in sorted(problems, key=lambda problem: (_SEVERITIES.index(problem.severity), problem.related)):
-        key = problem.span, problem.code, problem.message
-        first = found.setdefault(key, problem)
-        found[key] = first._replace(related=tuple(dict.fromkeys(first.related + problem.related)))
-    return sorted(found.values(), key=lambda problem: (problem.span, problem.code, problem.message))
 
 
 def project_top(folder: Path) -> Path | None:

@@ -11,7 +11,7 @@ from weightlint.api.checking.coverage import Skipped
 from weightlint.api.checking.sharing import Entry, problems_of
 from weightlint.code import notebook, workspace
 from weightlint.code.project import MAX_TEXT_BYTES, Undecodable, read_source
-from weightlint.code.results import Problem, Span
+from weightlint.code.results import Problem, Span, merged
 from weightlint.formats import limits
 from weightlint.formats.source import Fault, unreadable
 from weightlint.records import Finding, WeightlintError
@@ -73,7 +73,7 @@ class ScriptSurvey:
             else:
                 problems += outcome
                 self.script_count += 1
-        self.findings += map(self._finding, workspace.merged(problems))
+        self.findings += map(self._finding, merged(problems))
 
     def _entries(self) -> list[Entry]:
         """The named scripts that can be read, and the possible callers of the files that were named alone."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from weightlint.code import workspace
 from weightlint.code.analysis import analyze
 from weightlint.code.project import Project
-from weightlint.code.results import Analysis, Goal, Problem, Span
+from weightlint.code.results import Analysis, Goal, Problem, Span, merged
 from weightlint.runtime.cache import cached
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".jinja")
@@ -75,7 +75,7 @@ def kept_analysis(entry: str, editor: Editor, goal: Goal) -> Analysis:
 
 
 def shown_problems(analyses: Iterable[Analysis]) -> list[Problem]:
-    found = workspace.merged(problem for each in analyses for problem in each.problems)
+    found = merged(problem for each in analyses for problem in each.problems)
     return [problem for problem in found if workspace.is_shown(problem.code, problem.span.path)]
 
 

@@ -2,8 +2,7 @@
 
 from lsprotocol import types
 
-from weightlint.code import workspace
-from weightlint.code.results import Problem
+from weightlint.code.results import Problem, merged
 from weightlint.ide.code.review_cache import ReviewCache
 from weightlint.lsp.code.snapshot import Page, Snapshot
 from weightlint.lsp.server import Server, log
@@ -27,7 +26,7 @@ class Publisher:
                 closed_texts |= review.texts
 
         by_uri: dict[str, list[types.Diagnostic]] = {uri: [] for uri in (*self._published, *pages)}
-        for problem in workspace.merged(problems):
+        for problem in merged(problems):
             uri = snapshot.location(problem.span).uri
             by_uri.setdefault(uri, []).append(snapshot.diagnostic(problem, closed_texts))
         for path in waiting:
