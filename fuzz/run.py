@@ -51,7 +51,7 @@ def read_weights(scratch: Path, content: bytes) -> None:
 
 def evaluate(scratch: Path, content: bytes) -> None:
     from weightlint.code.analysis import analyze
-    from weightlint.code.project import Project
+    from weightlint.project.sources import Project
 
     path = str(scratch / "workspace" / f"script{next(_numbers)}.py")
     analyze(path, Project((scratch / "workspace",), {path: content.decode(errors="replace")}))

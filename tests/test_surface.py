@@ -12,8 +12,8 @@ import weightlint.torch
 from support.inputs import ROOT
 from weightlint import cli, codes
 from weightlint.api.checking.scripts import CodeFinding
-from weightlint.code.settings import Settings
 from weightlint.lsp.panels import PUBLIC
+from weightlint.project.settings import Settings
 
 PROMISED = (ROOT / "tests" / "surface.txt").read_text(encoding="utf-8").splitlines()
 

@@ -15,7 +15,7 @@ import torch
 from safetensors.torch import save_file
 
 from weightlint.code.analysis import analyze
-from weightlint.code.project import Project
+from weightlint.project.sources import Project
 
 MARK = re.compile(r"^[ ]*#[ ]*(?P<carets>\^+) (?P<code>[\w-]+)(?: (?P<severity>\w+))?:? ?(?P<words>.*)$", re.MULTILINE)
 IMPORTS = """\

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from weightlint.code import syntax
-from weightlint.code.project import Project
+from weightlint.code.source import syntax
+from weightlint.project.sources import Project
 
 LAST_LINES = '\ntorch.load("last.pt")["epoh"]\n#                     ^^^^^^ unknown-key\n'
 

@@ -9,9 +9,9 @@ import yaml
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
-from weightlint.code import hydra_defaults
-from weightlint.code.knowledge import known
-from weightlint.code.project import Project
+from weightlint.code.configs import hydra_defaults
+from weightlint.code.domain.knowledge import known
+from weightlint.project.sources import Project
 
 SEEDS = 20
 HEADERS = ["", "", "", "# @package _global_\n", "\n# @package moved.deep\n", "# A note\n# @package late\n"]

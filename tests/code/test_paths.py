@@ -5,7 +5,7 @@ import json
 import pytest
 
 from weightlint.code.analysis import analyze
-from weightlint.code.project import Project
+from weightlint.project.sources import Project
 
 
 @pytest.mark.parametrize(

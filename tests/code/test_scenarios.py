@@ -5,8 +5,8 @@ import os
 
 from support.inputs import generated
 from weightlint.code.analysis import analyze
-from weightlint.code.project import Project
 from weightlint.code.results import merged
+from weightlint.project.sources import Project
 
 
 def is_expected(problem, root, finding):

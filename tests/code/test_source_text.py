@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import weightlint
-from weightlint.code import lexing
+from weightlint.code.source import lexing
 
 DOUBLE, SINGLE = '"' * 3, "'" * 3
 LINES = [

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import weightlint
 from support.editing import notebook_text
-from weightlint.code import notebook
+from weightlint.project import notebook
 
 
 def statements(*cells):

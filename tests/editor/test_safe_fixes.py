@@ -14,10 +14,10 @@ import torch
 from safetensors.torch import save_file
 
 from support.editing import NET, net_state, save, write
-from weightlint.code import notebook
-from weightlint.code.edits import applied
+from weightlint.code.editing.edits import applied
 from weightlint.ide.code.actions import actions
 from weightlint.ide.code.scene import Editor, Scene, shown_problems
+from weightlint.project import notebook
 
 HEAD = """\
 import io, torch, yaml

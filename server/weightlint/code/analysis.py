@@ -2,9 +2,9 @@
 
 import os
 
-from weightlint.code import reach
-from weightlint.code.project import Project
 from weightlint.code.results import Analysis, Goal
+from weightlint.code.source import reach
+from weightlint.project.sources import Project
 from weightlint.runtime import files
 
 

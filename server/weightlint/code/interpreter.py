@@ -7,18 +7,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from weightlint.code import handlers, library, loops, reach, statements
-from weightlint.code.calls import instantiate, invoke
-from weightlint.code.classes import blank_instance, find_member, prepared
-from weightlint.code.imports import TOTAL_STEPS, load_module
-from weightlint.code.knowledge import as_guess
+from weightlint.code import library
+from weightlint.code.domain.abstract import Class, Function, Value
+from weightlint.code.domain.knowledge import as_guess
+from weightlint.code.evaluate import handlers, loops, statements
+from weightlint.code.evaluate.calls import instantiate, invoke
+from weightlint.code.evaluate.classes import blank_instance, find_member, prepared
 from weightlint.code.library.arguments import launches
-from weightlint.code.networks import Network
-from weightlint.code.project import Project
+from weightlint.code.models.networks import Network
 from weightlint.code.results import Analysis, Goal, Problem
-from weightlint.code.run import Binding, Frame, GiveUp, Run, Stop
-from weightlint.code.table import Call
-from weightlint.code.values import Class, Function, Value
+from weightlint.code.source import reach
+from weightlint.code.state.imports import TOTAL_STEPS, load_module
+from weightlint.code.state.run import Binding, Frame, GiveUp, Run, Stop
+from weightlint.code.state.table import Call
+from weightlint.project.sources import Project
 
 # Importing these modules fills the tables of what syntax and libraries do.
 __all__ = ["handlers", "interpret", "library", "loops", "statements"]

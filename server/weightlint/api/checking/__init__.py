@@ -9,8 +9,8 @@ from weightlint import formats
 from weightlint.api.checking.coverage import Checked, Skipped
 from weightlint.api.checking.models import DESCRIPTIONS, ModelSurvey
 from weightlint.api.checking.scripts import ScriptSurvey
-from weightlint.code import workspace
-from weightlint.code.settings import settings_for
+from weightlint.project import workspace
+from weightlint.project.settings import settings_for
 from weightlint.records import Finding, UsageError
 from weightlint.runtime import files, progress
 from weightlint.wording import quoted

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from weightlint import adapters, formats, tokenizer
 from weightlint.api.checking.coverage import Skipped
-from weightlint.code.settings import settings_for
 from weightlint.formats.checkpoint import Checkpoint
+from weightlint.project.settings import settings_for
 from weightlint.records import Finding, WeightlintError, has_error
 from weightlint.runtime import files
 from weightlint.runtime.walk import Folder

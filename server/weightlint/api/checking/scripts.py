@@ -9,11 +9,11 @@ from pathlib import Path
 
 from weightlint.api.checking.coverage import Skipped
 from weightlint.api.checking.sharing import Entry, problems_of
-from weightlint.code import notebook, workspace
-from weightlint.code.project import MAX_TEXT_BYTES, Undecodable, read_source
 from weightlint.code.results import Problem, Span, merged
 from weightlint.formats import limits
 from weightlint.formats.source import Fault, unreadable
+from weightlint.project import notebook, workspace
+from weightlint.project.sources import MAX_TEXT_BYTES, Undecodable, read_source
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
 from weightlint.wording import file_size, quoted

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 
 from weightlint.code.analysis import analyze
-from weightlint.code.project import Project
 from weightlint.code.results import Problem
+from weightlint.project.sources import Project
 from weightlint.records import WeightlintError
 from weightlint.runtime import progress
 from weightlint.runtime.batches import run_in_batches

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from weightlint.code.escaping import escape
-from weightlint.code.knowledge import known
-from weightlint.code.networks import ADAPTER, Network
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, External, Instance, Value
+from weightlint.code.domain.escaping import escape
+from weightlint.code.domain.knowledge import known
+from weightlint.code.models.networks import ADAPTER, Network
 from weightlint.code.rules import adapters, weight_files
-from weightlint.code.table import Call, chained, knows, opaque
-from weightlint.code.values import NONE, UNKNOWN, Const, External, Instance, Value
+from weightlint.code.state.table import Call, chained, knows, opaque
 
 #: The fields of a config that decide which modules are adapted.
 _TARGETING = ("target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "modules_to_save")

@@ -6,11 +6,11 @@ import re
 import shlex
 from pathlib import Path
 
-from weightlint.code.calls import instantiate, invoke
-from weightlint.code.knowledge import as_guess, items_of, known
-from weightlint.code.project import Project
-from weightlint.code.table import Call, chained, knows
-from weightlint.code.values import NONE, UNKNOWN, Class, Const, Instance, List, Origin, Supplier, Value
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Class, Const, Instance, List, Origin, Supplier, Value
+from weightlint.code.domain.knowledge import as_guess, items_of, known
+from weightlint.code.evaluate.calls import instantiate, invoke
+from weightlint.code.state.table import Call, chained, knows
+from weightlint.project.sources import Project
 
 MAX_LAUNCHES = 4
 #: JSON with comments: strings are kept; comments and trailing commas go.

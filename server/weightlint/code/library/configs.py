@@ -4,15 +4,15 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from weightlint.code import config_files, hydra_defaults
-from weightlint.code.access import set_item
-from weightlint.code.calls import instantiate, invoke
-from weightlint.code.disk import path_text
-from weightlint.code.imports import by_name
-from weightlint.code.knowledge import as_guess, items_of, known
-from weightlint.code.project import Project
-from weightlint.code.table import Call, chained, harmless, knows
-from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, Instance, List, Supplier, Value
+from weightlint.code.configs import config_files, hydra_defaults
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Class, Const, Dict, Instance, List, Supplier, Value
+from weightlint.code.domain.knowledge import as_guess, items_of, known
+from weightlint.code.evaluate.access import set_item
+from weightlint.code.evaluate.calls import instantiate, invoke
+from weightlint.code.state.disk import path_text
+from weightlint.code.state.imports import by_name
+from weightlint.code.state.table import Call, chained, harmless, knows
+from weightlint.project.sources import Project
 
 STEPS_PER_CONFIG = 2000
 

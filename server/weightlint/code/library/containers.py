@@ -4,14 +4,15 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from weightlint.code import checkpoints, picking
-from weightlint.code.access import set_item
-from weightlint.code.calls import invoke
-from weightlint.code.checkpoints import like, unknown_like
-from weightlint.code.folding import fold
-from weightlint.code.knowledge import as_guess, items_of, known, part_of, truth
-from weightlint.code.table import Call, Known, knows
-from weightlint.code.values import NONE, UNKNOWN, Const, Dict, List, Value
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, Dict, List, Value
+from weightlint.code.domain.folding import fold
+from weightlint.code.domain.knowledge import as_guess, items_of, known, part_of, truth
+from weightlint.code.evaluate import checkpoints
+from weightlint.code.evaluate.access import set_item
+from weightlint.code.evaluate.calls import invoke
+from weightlint.code.evaluate.checkpoints import like, unknown_like
+from weightlint.code.state import picking
+from weightlint.code.state.table import Call, Known, knows
 
 _KINDS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": set}
 

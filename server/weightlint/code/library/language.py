@@ -6,12 +6,12 @@ import math
 import re
 from typing import Any
 
-from weightlint.code.folding import MAX_SIZE, fold, modest
-from weightlint.code.knowledge import as_guess, items_of, known, truth
-from weightlint.code.recovery import SKIPPED
-from weightlint.code.run import Raised
-from weightlint.code.table import Call, harmless, knows
-from weightlint.code.values import NONE, UNKNOWN, Const, Instance, Partial, Pattern, Value
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, Instance, Partial, Pattern, Value
+from weightlint.code.domain.folding import MAX_SIZE, fold, modest
+from weightlint.code.domain.knowledge import as_guess, items_of, known, truth
+from weightlint.code.source.recovery import SKIPPED
+from weightlint.code.state.run import Raised
+from weightlint.code.state.table import Call, harmless, knows
 
 _REPEATED_GROUP = re.compile(r"[+*}|][^)]*\)[+*{]")
 

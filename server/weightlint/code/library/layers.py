@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from weightlint.code.knowledge import known
-from weightlint.code.networks import Network
-from weightlint.code.table import Call, knows
-from weightlint.code.values import NONE, UNKNOWN, Const, Value, Weight
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, Value, Weight
+from weightlint.code.domain.knowledge import known
+from weightlint.code.models.networks import Network
+from weightlint.code.state.table import Call, knows
 
 #: Takes the arguments as Python values, None where unknown. Gives each tensor's shape, or False if it is absent.
 Tensors = Callable[..., dict[str, Any]]

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import NamedTuple
 
-from weightlint.code import checkpoints
-from weightlint.code.knowledge import items_of
-from weightlint.code.networks import Network
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Class, Const, Dict, External, Instance, Value
+from weightlint.code.domain.knowledge import items_of
+from weightlint.code.evaluate import checkpoints
+from weightlint.code.models.networks import Network
 from weightlint.code.rules import devices, pickles, state_dicts, weight_files, wrong_loaders
-from weightlint.code.table import Call, knows
-from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, External, Instance, Value
+from weightlint.code.state.table import Call, knows
 from weightlint.formats.checkpoint import Format
 
 STEPS_PER_TENSOR = 50

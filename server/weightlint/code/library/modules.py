@@ -4,17 +4,28 @@ import copy
 from dataclasses import replace
 from functools import partial
 
-from weightlint.code.access import set_attribute
-from weightlint.code.calls import invoke
-from weightlint.code.escaping import escape
-from weightlint.code.knowledge import items_of, known, part_of
-from weightlint.code.layout import layout_of
+from weightlint.code.domain.abstract import (
+    NONE,
+    UNKNOWN,
+    Const,
+    Dict,
+    Function,
+    Instance,
+    LazyDict,
+    List,
+    Value,
+    Weight,
+)
+from weightlint.code.domain.escaping import escape
+from weightlint.code.domain.knowledge import items_of, known, part_of
+from weightlint.code.evaluate.access import set_attribute
+from weightlint.code.evaluate.calls import invoke
 from weightlint.code.library.objects import deep_copy
 from weightlint.code.library.tensors import registered
-from weightlint.code.networks import Network
+from weightlint.code.models.layout import layout_of
+from weightlint.code.models.networks import Network
 from weightlint.code.rules import state_dicts
-from weightlint.code.table import Call, chained, harmless, knows, opaque
-from weightlint.code.values import NONE, UNKNOWN, Const, Dict, Function, Instance, LazyDict, List, Value, Weight
+from weightlint.code.state.table import Call, chained, harmless, knows, opaque
 
 CONTAINERS = ("Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict")
 #: For each wrapper: its class, and the attribute that holds the model.

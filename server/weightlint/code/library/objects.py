@@ -3,15 +3,7 @@
 import copy
 from enum import Enum
 
-from weightlint.code.access import find_attribute, set_attribute
-from weightlint.code.calls import invoke
-from weightlint.code.classes import prepared
-from weightlint.code.escaping import escape
-from weightlint.code.knowledge import as_guess, known, part_of
-from weightlint.code.networks import WRAPPER_SLOTS, Network, Part, child_slot
-from weightlint.code.run import Run
-from weightlint.code.table import Call, knows
-from weightlint.code.values import (
+from weightlint.code.domain.abstract import (
     NONE,
     UNKNOWN,
     Attributes,
@@ -28,6 +20,14 @@ from weightlint.code.values import (
     Value,
     Weight,
 )
+from weightlint.code.domain.escaping import escape
+from weightlint.code.domain.knowledge import as_guess, known, part_of
+from weightlint.code.evaluate.access import find_attribute, set_attribute
+from weightlint.code.evaluate.calls import invoke
+from weightlint.code.evaluate.classes import prepared
+from weightlint.code.models.networks import WRAPPER_SLOTS, Network, Part, child_slot
+from weightlint.code.state.run import Run
+from weightlint.code.state.table import Call, knows
 
 #: The names of the types that each kind of value is an instance of.
 _MAPPINGS = {"dict", "Mapping", "MutableMapping"}

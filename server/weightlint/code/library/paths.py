@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
-from weightlint.code.disk import path_text
-from weightlint.code.folding import fold, partly_known
-from weightlint.code.knowledge import as_guess, derived, known
-from weightlint.code.table import Call, harmless, knows
-from weightlint.code.values import UNKNOWN, Class, Const, Function, Instance, Pattern, Value
+from weightlint.code.domain.abstract import UNKNOWN, Class, Const, Function, Instance, Pattern, Value
+from weightlint.code.domain.folding import fold, partly_known
+from weightlint.code.domain.knowledge import as_guess, derived, known
+from weightlint.code.state.disk import path_text
+from weightlint.code.state.table import Call, harmless, knows
 from weightlint.runtime import files
 
 #: For each call that replaces a file's contents, the position and keyword of that path.

@@ -5,12 +5,12 @@ import os
 import re
 from typing import Any
 
-from weightlint.code.architectures import Architecture
-from weightlint.code.knowledge import as_guess, derived, known, part_of
-from weightlint.code.networks import Network, Part
+from weightlint.code.domain.abstract import UNKNOWN, Const, Dict, Instance, Value
+from weightlint.code.domain.knowledge import as_guess, derived, known, part_of
+from weightlint.code.models.architectures import Architecture
+from weightlint.code.models.networks import Network, Part
 from weightlint.code.rules import folders, weight_files
-from weightlint.code.table import Call, knows
-from weightlint.code.values import UNKNOWN, Const, Dict, Instance, Value
+from weightlint.code.state.table import Call, knows
 from weightlint.formats.json_file import read_json
 from weightlint.formats.source import Fault
 from weightlint.runtime import files

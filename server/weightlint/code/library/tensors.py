@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from weightlint.code.folding import fold
-from weightlint.code.knowledge import items_of, known
-from weightlint.code.table import Call, chained, knows, opaque
-from weightlint.code.values import NONE, UNKNOWN, Const, Inside, List, Pattern, Value, Weight
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, Inside, List, Pattern, Value, Weight
+from weightlint.code.domain.folding import fold
+from weightlint.code.domain.knowledge import items_of, known
+from weightlint.code.state.table import Call, chained, knows, opaque
 
 
 @knows("torch.* torch.Tensor.* torch.nn.utils.clip_grad*")

@@ -1,14 +1,14 @@
 """Lightning and accelerate: loading through a model's class, and the wrappers that they may put around it."""
 
-from weightlint.code import checkpoints
-from weightlint.code.calls import instantiate
-from weightlint.code.classes import find_member
-from weightlint.code.knowledge import known
-from weightlint.code.networks import Network
-from weightlint.code.report import Fault, report
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Class, Const, Dict, External, Function, List, Value
+from weightlint.code.domain.knowledge import known
+from weightlint.code.evaluate import checkpoints
+from weightlint.code.evaluate.calls import instantiate
+from weightlint.code.evaluate.classes import find_member
+from weightlint.code.models.networks import Network
 from weightlint.code.rules import state_dicts, weight_files
-from weightlint.code.table import Call, knows
-from weightlint.code.values import NONE, UNKNOWN, Class, Const, Dict, External, Function, List, Value
+from weightlint.code.state.report import Fault, report
+from weightlint.code.state.table import Call, knows
 from weightlint.wording import quoted
 
 _LIGHTNING = ("lightning", "lightning.pytorch", "pytorch_lightning")

@@ -3,15 +3,15 @@
 import re
 from typing import Any
 
-from weightlint.code import fixes
-from weightlint.code.knowledge import items_of
-from weightlint.code.layout import Layout, layout_of
-from weightlint.code.networks import Network, Part
-from weightlint.code.report import Fault, report
+from weightlint.code.domain.abstract import Const, Instance, Load
+from weightlint.code.domain.knowledge import items_of
+from weightlint.code.editing import fixes
+from weightlint.code.models.layout import Layout, layout_of
+from weightlint.code.models.networks import Network, Part
 from weightlint.code.results import Edit, Fix, ModuleChoice
 from weightlint.code.rules.repairs import grow_vocabulary
-from weightlint.code.table import Call
-from weightlint.code.values import Const, Instance, Load
+from weightlint.code.state.report import Fault, report
+from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import listed, quoted, string_literal
 

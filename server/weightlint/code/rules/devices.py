@@ -1,11 +1,11 @@
 """`hard-coded-device`: a load that fails wherever there is no GPU."""
 
-from weightlint.code import fixes
-from weightlint.code.knowledge import known
-from weightlint.code.report import Fault, report
+from weightlint.code.domain.abstract import NONE, Load, Pattern
+from weightlint.code.domain.knowledge import known
+from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
-from weightlint.code.table import Call
-from weightlint.code.values import NONE, Load, Pattern
+from weightlint.code.state.report import Fault, report
+from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import quoted
 

@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from weightlint.code import families, fixes
-from weightlint.code.knowledge import truth
-from weightlint.code.networks import Part
-from weightlint.code.report import Fault, report
+from weightlint.code.domain.abstract import NONE, Load
+from weightlint.code.domain.knowledge import truth
+from weightlint.code.editing import fixes
+from weightlint.code.models import families
+from weightlint.code.models.networks import Part
 from weightlint.code.results import Fix
 from weightlint.code.rules.misfit import Misfit, wrapper_prefix
-from weightlint.code.table import Call
-from weightlint.code.values import NONE, Load
+from weightlint.code.state.report import Fault, report
+from weightlint.code.state.table import Call
 from weightlint.matching.pretrained import as_loaded
 from weightlint.matching.target import Target
 from weightlint.wording import counted, quoted

@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Collection, Hashable
 
-from weightlint.code import fixes
-from weightlint.code.report import Fault
+from weightlint.code.domain.abstract import Const, Container, Dict, Load, Value, Weight
+from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
-from weightlint.code.run import Frame
-from weightlint.code.values import Const, Container, Dict, Load, Value, Weight
+from weightlint.code.state.report import Fault
+from weightlint.code.state.run import Frame
 from weightlint.wording import listed, quoted, string_literal
 
 KEYS_SHOWN = 10

@@ -7,15 +7,15 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePath
 
 from weightlint import formats
-from weightlint.code import fixes
-from weightlint.code.census import MAX_WEIGHTS, census
-from weightlint.code.disk import Disk
-from weightlint.code.reach import mentions
-from weightlint.code.report import Fault, report
+from weightlint.code.domain.abstract import Const, Instance, Load
+from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix, Span
-from weightlint.code.syntax import Block
-from weightlint.code.table import Call
-from weightlint.code.values import Const, Instance, Load
+from weightlint.code.source.reach import mentions
+from weightlint.code.source.syntax import Block
+from weightlint.code.state.disk import Disk
+from weightlint.code.state.report import Fault, report
+from weightlint.code.state.table import Call
+from weightlint.project.census import MAX_WEIGHTS, census
 from weightlint.records import Severity
 from weightlint.runtime import files
 from weightlint.wording import quoted, string_literal

@@ -2,10 +2,10 @@
 
 import ast
 
-from weightlint.code.report import Fault, report
+from weightlint.code.domain.abstract import Dict
 from weightlint.code.rules.keys import place_of
-from weightlint.code.run import Frame
-from weightlint.code.values import Dict
+from weightlint.code.state.report import Fault, report
+from weightlint.code.state.run import Frame
 from weightlint.wording import quoted
 
 _MODULE_METHODS = (

@@ -2,17 +2,17 @@
 
 import re
 
-from weightlint.code import fixes
-from weightlint.code.knowledge import known
-from weightlint.code.pins import has_torch_before
-from weightlint.code.reach import imported_files
-from weightlint.code.report import Fault, report
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Load
+from weightlint.code.domain.knowledge import known
+from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
 from weightlint.code.rules import registered_globals
-from weightlint.code.run import Run
-from weightlint.code.table import Call
-from weightlint.code.values import NONE, UNKNOWN, Load
+from weightlint.code.source.reach import imported_files
+from weightlint.code.state.report import Fault, report
+from weightlint.code.state.run import Run
+from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
+from weightlint.project.pins import has_torch_before
 from weightlint.wording import listed, quoted
 
 WEIGHTS_ONLY_BY_DEFAULT = (2, 6)

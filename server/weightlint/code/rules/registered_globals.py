@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from weightlint.code.reach import imported_names, mentions
-from weightlint.code.run import Run
+from weightlint.code.source.reach import imported_names, mentions
+from weightlint.code.state.run import Run
 
 DTENSOR_MODULE = "torch.distributed.tensor"
 #: Where the classes of a saved DTensor live.

@@ -3,16 +3,17 @@
 import ast
 from dataclasses import replace
 
-from weightlint.code import fixes, picking
-from weightlint.code.knowledge import known
-from weightlint.code.layout import Layout, layout_of
-from weightlint.code.networks import Network, Part
-from weightlint.code.report import Fault, report
+from weightlint.code.domain.abstract import Dict, Instance, Value, Weight
+from weightlint.code.domain.knowledge import known
+from weightlint.code.editing import fixes
+from weightlint.code.models.layout import Layout, layout_of
+from weightlint.code.models.networks import Network, Part
 from weightlint.code.results import Edit, Fix, LoadCount
 from weightlint.code.rules.misfit import WRAPPER_PREFIX, Misfit, wrapper_prefix
 from weightlint.code.rules.repairs import remap, resize
-from weightlint.code.table import Call
-from weightlint.code.values import Dict, Instance, Value, Weight
+from weightlint.code.state import picking
+from weightlint.code.state.report import Fault, report
+from weightlint.code.state.table import Call
 from weightlint.matching.comparison import Keys
 from weightlint.matching.key_rules import Rule
 from weightlint.matching.target import Target

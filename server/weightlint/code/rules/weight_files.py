@@ -4,15 +4,15 @@ import os
 import re
 
 from weightlint import formats
-from weightlint.code.disk import Located, path_text
-from weightlint.code.knowledge import known
-from weightlint.code.report import Fault, comments, report
+from weightlint.code.domain.abstract import NONE, Const, Instance, Load, Origin, Value
+from weightlint.code.domain.knowledge import known
 from weightlint.code.results import LoadSite, Span
 from weightlint.code.rules.missing_files import HUB_ID, report_missing, written_at
-from weightlint.code.run import Binding
-from weightlint.code.showing import show_file
-from weightlint.code.table import Call
-from weightlint.code.values import NONE, Const, Instance, Load, Origin, Value
+from weightlint.code.state.disk import Located, path_text
+from weightlint.code.state.report import Fault, comments, report
+from weightlint.code.state.run import Binding
+from weightlint.code.state.showing import show_file
+from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.runtime import files
 

@@ -3,14 +3,14 @@
 import ast
 import re
 
-from weightlint.code import fixes
-from weightlint.code.knowledge import known
-from weightlint.code.pins import has_torch_before
-from weightlint.code.report import Fault, report
+from weightlint.code.domain.abstract import NONE, Const, Dict, Function, Instance, Load
+from weightlint.code.domain.knowledge import known
+from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
-from weightlint.code.table import Call
-from weightlint.code.values import NONE, Const, Dict, Function, Instance, Load
+from weightlint.code.state.report import Fault, report
+from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint, Format
+from weightlint.project.pins import has_torch_before
 from weightlint.wording import quoted
 
 #: From this version on, `torch.load` also reads a path that ends in `.safetensors`.

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from weightlint.code import edits
-from weightlint.code.notebook import is_notebook
+from weightlint.code.editing import edits
 from weightlint.code.results import Edit, Fix, LoadSite, Problem
 from weightlint.ide.code import comments, safety
 from weightlint.ide.code.ranking import ranked_files
 from weightlint.ide.code.scene import Scene, shown_problems, spans_of
+from weightlint.project.notebook import is_notebook
 from weightlint.wording import counted
 
 _MAX_BINDINGS = 6

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from weightlint import formats
-from weightlint.code import workspace
 from weightlint.code.results import LoadSite
 from weightlint.formats.names import SAFETENSORS_SUFFIXES, TORCH_SUFFIXES
+from weightlint.project import workspace
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 

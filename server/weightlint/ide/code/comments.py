@@ -2,10 +2,10 @@
 
 import re
 
-from weightlint.code import edits
-from weightlint.code.fixes import newline
-from weightlint.code.report import comments
+from weightlint.code.editing import edits
+from weightlint.code.editing.fixes import newline
 from weightlint.code.results import Edit, Span
+from weightlint.code.state.report import comments
 
 _LINE = re.compile(r"(?P<indent>[ \t]*)[^\r\n]*")
 _IGNORED = re.compile(r"#\s*weightlint:\s*ignore\[[^\]]*")

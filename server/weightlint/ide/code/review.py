@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from weightlint.code import workspace
 from weightlint.code.results import Problem, Span
 from weightlint.ide.code import scene
 from weightlint.ide.code.scene import Editor
+from weightlint.project import workspace
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
 

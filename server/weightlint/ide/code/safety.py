@@ -4,9 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 
-from weightlint.code import edits
+from weightlint.code.editing import edits
+from weightlint.code.editing.shared_literals import other_use
 from weightlint.code.results import Analysis, Fix, LoadSite, Problem, Span
-from weightlint.code.shared_literals import other_use
 from weightlint.ide.code.scene import Editor, Scene, analysis, kept_analysis
 from weightlint.runtime import progress
 from weightlint.runtime.cache import cached

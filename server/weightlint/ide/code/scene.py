@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from weightlint.code import workspace
 from weightlint.code.analysis import analyze
-from weightlint.code.project import Project
 from weightlint.code.results import Analysis, Goal, Problem, Span, merged
+from weightlint.project import workspace
+from weightlint.project.sources import Project
 from weightlint.runtime.cache import cached
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".jinja")

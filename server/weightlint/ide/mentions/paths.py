@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weightlint import formats, tokenizer
-from weightlint.code.settings import settings_for
 from weightlint.formats.hub import cached_snapshot
 from weightlint.ide.mentions.literals import Literal, all_literals
+from weightlint.project.settings import settings_for
 from weightlint.records import UsageError
 from weightlint.runtime import files
 

@@ -4,10 +4,10 @@ import ast
 from dataclasses import dataclass
 from pathlib import Path
 
-from weightlint.code import workspace
-from weightlint.code.project import Project, find_module
 from weightlint.ide.code import comments
 from weightlint.ide.panels import request
+from weightlint.project import workspace
+from weightlint.project.sources import Project, find_module
 from weightlint.records import UsageError
 from weightlint.runtime import files
 from weightlint.wording import quoted

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from weightlint import formats, tokenizer
 from weightlint.api.inspection import facts, headline, summarize
-from weightlint.code.settings import Settings, settings_for
-from weightlint.code.workspace import MAX_FOLDERS
 from weightlint.formats.names import NUMBERED_SHARD, TRAINING_STEMS, display_name
 from weightlint.ide.panels import request
 from weightlint.ide.views.entries import Entry, Group, is_broken, read_tokenizer, read_weights
+from weightlint.project.settings import Settings, settings_for
+from weightlint.project.workspace import MAX_FOLDERS
 from weightlint.runtime import progress
 from weightlint.runtime.walk import Listing, is_ignored, list_folder
 from weightlint.tokenizer.folder import has_tokenizer_name

@@ -10,11 +10,11 @@ from lsprotocol import types
 from pygls.workspace import TextDocument
 
 from weightlint import codes
-from weightlint.code import notebook
 from weightlint.code.results import Problem, Span
 from weightlint.ide.code.scene import CONFIG_SUFFIXES, Editor
 from weightlint.ide.uris import local_path
 from weightlint.lsp.server import Server
+from weightlint.project import notebook
 
 _DESCRIPTIONS = (".json", ".jinja")
 _SEVERITIES = {

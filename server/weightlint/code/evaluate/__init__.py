@@ -1,0 +1,1 @@
+"""What Python's syntax does to abstract values."""

@@ -1,0 +1,1 @@
+"""Models as values, and the state dict that each has."""

@@ -1,0 +1,217 @@
+"""The state dict that a tree of modules has."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from weightlint.code.domain.abstract import UNKNOWN, Const, Inside, Pattern, Value, Weight
+from weightlint.code.models.networks import (
+    ADAPTER,
+    Blueprint,
+    Network,
+    Part,
+    child_slot,
+    dotted,
+)
+from weightlint.code.state.run import Run
+from weightlint.matching.comparison import Keys
+from weightlint.matching.target import ModuleKind, Target
+
+
+@dataclass
+class Layout:
+    """A model's state dict, as far as it is known."""
+
+    weights: dict[str, Weight] = field(default_factory=dict)
+    modules: dict[str, ModuleKind] = field(default_factory=dict)
+    #: Under these names there may be any key. The empty name is the whole model.
+    open: set[str] = field(default_factory=set)
+    #: The children that are now None. A load passes over the keys under them.
+    emptied: set[str] = field(default_factory=set)
+    places: dict[Value, str] = field(default_factory=dict)
+    output_head: str = ""
+    guessed: bool = False
+
+    def accepts(self, key: str) -> bool:
+        """Whether the key lies in a part that is not known."""
+        parts = key.split(".")
+        return bool(self.open) and any(".".join(parts[:end]) in self.open for end in range(len(parts) + 1))
+
+    def without_emptied(self, keys: Keys) -> Keys:
+        prefixes = tuple(f"{name}." for name in self.emptied)
+        return {key: shape for key, shape in keys.items() if not key.startswith(prefixes)}
+
+    @property
+    def layers(self) -> dict[str, str]:
+        return {name: module.layer for name, module in self.modules.items()}
+
+    @cached_property
+    def target(self) -> Target:
+        sharing = defaultdict(list)
+        for name, weight in self.weights.items():
+            sharing[weight].append(name)
+        return Target(
+            {name: weight.whole_shape for name, weight in self.weights.items()},
+            tuple(tuple(names) for names in sharing.values() if len(names) > 1),
+            frozenset(name for name in self.weights if name.endswith("num_batches_tracked")),
+            self.modules,
+            output_head=self.output_head,
+        )
+
+    def target_for(self, keys: Keys) -> Target:
+        """A size that is unknown, as in `nn.Linear(model.fc.in_features, 2)`, is taken from the file."""
+        target, filled = self.target, {}
+        for name in (name for name, shape in target.shapes.items() if shape is None):
+            own, saved = self.weights[name].shape, keys.get(name)
+            if own and isinstance(saved, tuple) and len(saved) == len(own):
+                filled[name] = tuple(other if size is None else size for size, other in zip(own, saved, strict=True))
+        return replace(target, shapes={**target.shapes, **filled})
+
+    def within_wrapper(self, prefix: str) -> "Layout":
+        weights = {prefix + name: weight for name, weight in self.weights.items()}
+        opened = {(prefix + name).rstrip(".") for name in self.open}
+        emptied = {prefix + name for name in self.emptied}
+        return Layout(weights, open=opened, emptied=emptied, guessed=self.guessed)
+
+
+def layout_of(run: Run, network: Network, exact: bool = True) -> Layout:
+    """Unless `exact`, a pretrained model may be known by its files' headers, which spares building it."""
+    for adapted in run.adapted:
+        if adapted is not network and isinstance(adapted, Network) and _holds(adapted, network, set()):
+            whole = _Survey(exact).of(adapted)
+            return _under(whole, whole.places[network]) if network in whole.places else Layout(open={""})
+    return _Survey(exact).of(network)
+
+
+def _holds(outer: Network, inner: Network, seen: set[Value]) -> bool:
+    seen.add(outer)
+    children = (one for one in outer.slots.values() if isinstance(one, Network) and one not in seen)
+    return outer is inner or any(_holds(child, inner, seen) for child in children)
+
+
+def _under(layout: Layout, name: str) -> Layout:
+    opened = {""} if layout.accepts(name) else set(_within(dict.fromkeys(layout.open), name))
+    emptied = set(_within(dict.fromkeys(layout.emptied), name))
+    weights, modules = _within(layout.weights, name), _within(layout.modules, name)
+    return Layout(weights, modules, opened, emptied, guessed=layout.guessed)
+
+
+def _within(named: Mapping[str, Any], name: str) -> dict[str, Any]:
+    prefix = f"{name}." if name else ""
+    return {key[len(prefix) :]: value for key, value in named.items() if key.startswith(prefix)}
+
+
+class _Survey:
+    MAX_DEPTH = 32
+    MAX_MODULES = 50_000
+
+    def __init__(self, exact: bool) -> None:
+        self._exact = exact
+        self._layout = Layout()
+        #: A blueprint's tensors, made once so that tied names share one.
+        self._tensors: dict[Blueprint, dict[str, Weight]] = {}
+
+    def of(self, network: Network) -> Layout:
+        self._visit(network, "")
+        return self._layout
+
+    def _visit(self, network: Network, name: str) -> None:
+        layout = self._layout
+        layout.places.setdefault(network, name)
+        too_large = name.count(".") > self.MAX_DEPTH or len(layout.modules) > self.MAX_MODULES
+        if network.open or network.loads_its_own_way or too_large or (name and network.may_be_wrapped):
+            layout.open.add(name)
+            return
+        layout.guessed |= network.guessed
+        if isinstance(network, Part):
+            self._copy(network, name)
+        elif name:
+            layer = network.kind.rpartition(".")[2]
+            layout.modules[name] = ModuleKind(
+                network.cls.node.name if network.cls else layer, layer * (layer != "Module")
+            )
+        if network.partial:
+            layout.open.add(name)
+        # As in torch, a module's own tensors come before its children's.
+        children, prefix = [], f"{name}." if name else ""
+        for key, value in network.slots.items():
+            if not isinstance(key, str):
+                continue
+            if isinstance(value, Const):
+                if child_slot(key) in network.slots:
+                    layout.emptied.add(prefix + key)
+            elif isinstance(value, Network):
+                children.append((value, prefix + key))
+            elif isinstance(value, Weight) and value.registered:
+                layout.weights[prefix + key] = value
+            elif value is UNKNOWN or isinstance(value, Inside) or getattr(value, "partial", False):
+                layout.open.add(prefix + key)
+        for child in children:
+            self._visit(*child)
+        if ADAPTER in network.slots:
+            self._adapt(network.slots[ADAPTER], name)
+
+    def _copy(self, part: Part, name: str) -> None:
+        """What the blueprint has here, less what the code has touched."""
+        layout, target = self._layout, part.blueprint.target(self._exact)
+        if target is None:
+            layout.open.add(name)
+            return
+        if part.blueprint not in self._tensors:
+            tensors = self._tensors[part.blueprint] = {key: Weight(shape) for key, shape in target.shapes.items()}
+            tensors.update((key, tensors[tie[0]]) for tie in target.ties for key in tie)
+        tensors = self._tensors[part.blueprint]
+        if part.name in tensors:
+            layout.weights[name] = tensors[part.name]
+        elif part.name in target.modules:
+            layout.modules.update({name: target.modules[part.name]} if name else {})
+        elif part.name and (name != part.name or part.slots):
+            # A property, such as `base_model`, may lead anywhere in the model.
+            layout.open.add("" if _is_changed(part) else name)
+        elif not part.name and target.output_head:
+            layout.output_head = dotted(name, target.output_head)
+        for source, copy in ((tensors, layout.weights), (target.modules, layout.modules)):
+            for key, value in _within(source, part.name).items():
+                if key.partition(".")[0] not in part.slots:
+                    copy[dotted(name, key)] = value
+
+    def _adapt(self, adapter: Value, name: str) -> None:
+        """peft wraps each targeted layer, which moves its own tensors to `base_layer`."""
+        from weightlint.matching.peft import targeting
+
+        layout = self._layout
+        fields = adapter.value if isinstance(adapter, Const) else {}
+        layers = _within(layout.layers, name)
+        wrapped = targeting.targeted(fields, layers, layout.output_head.removeprefix(f"{name}."))
+        if wrapped is None:
+            layout.open.add(name)
+            layout.weights = {key: weight for key, weight in layout.weights.items() if not layout.accepts(key)}
+            return
+        heads = ("score", "classifier", "qa_outputs") if fields.get("task_type") != "CAUSAL_LM" else ()
+        whole = [
+            key for key in layers if targeting.saved_whole(fields, key) or (fields.get("task_type") and key in heads)
+        ]
+        for key in (*wrapped, *whole):
+            module, rank = dotted(name, key), fields.get("r")
+            own = {
+                leaf: layout.weights.pop(full)
+                for leaf in ("weight", "bias")
+                if (full := f"{module}.{leaf}") in layout.weights
+            }
+            shape = own["weight"].shape if "weight" in own else None
+            if key in wrapped and layers[key] in ("Linear", "Conv1D") and shape and fields.get("is_plain_lora"):
+                outputs, inputs = shape if layers[key] == "Linear" else shape[::-1]
+                layout.weights.update((f"{module}.base_layer.{leaf}", weight) for leaf, weight in own.items())
+                layout.weights[f"{module}.lora_A.default.weight"] = Weight((rank, inputs))
+                layout.weights[f"{module}.lora_B.default.weight"] = Weight((outputs, rank))
+            else:
+                layout.open.add(module)
+
+
+def _is_changed(part: Part) -> bool:
+    return part.open or any(
+        _is_changed(one) if isinstance(one, Part) else not isinstance(one, Const | Pattern)
+        for one in part.slots.values()
+    )

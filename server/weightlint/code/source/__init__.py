@@ -1,0 +1,1 @@
+"""Python text as syntax trees, and which files are worth parsing."""

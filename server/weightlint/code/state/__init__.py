@@ -1,0 +1,1 @@
+"""The state of one analysis: its budget, guards, imports and disk, and what it reports."""

@@ -1,0 +1,1 @@
+"""What the user's project holds: its settings, scripts, notebooks and pinned versions. Nothing here interprets code."""
