@@ -193,7 +193,7 @@ class Scope(Container):
             scope = scope.parent
 
 
-class Module(Scope):
+class ModuleScope(Scope):
     """One of the project's Python files."""
 
     def __init__(self, path: str) -> None:

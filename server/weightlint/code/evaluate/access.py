@@ -19,7 +19,7 @@ from weightlint.code.domain.abstract import (
     Inside,
     Instance,
     List,
-    Module,
+    ModuleScope,
     Pattern,
     Scope,
     Super,
@@ -62,7 +62,7 @@ def find_attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Val
     """None where the owner surely lacks it."""
     if isinstance(owner, External) and not owner.receiver:
         return _external(frame, owner, name)
-    if isinstance(owner, Module):
+    if isinstance(owner, ModuleScope):
         return member(frame.run, owner, name)
     if isinstance(owner, Instance):
         return _of_instance(frame, node, owner, name)

@@ -7,7 +7,7 @@ from typing import Any
 
 from weightlint.code.domain.abstract import UNKNOWN, Const, Dict, Instance, Value
 from weightlint.code.domain.knowledge import as_guess, derived, known, part_of
-from weightlint.code.models.architectures import Architecture
+from weightlint.code.models.architectures import TransformersModel
 from weightlint.code.models.networks import Network, Part
 from weightlint.code.rules import folders, weight_files
 from weightlint.code.state.table import Call, knows
@@ -60,7 +60,7 @@ def _model(call: Call, config: Value) -> Part:
     quantized = any(
         known(value, True) for name, value in call.kwargs.items() if re.match("quantization_|load_in_", name)
     )
-    model = Part(Architecture(class_name, _plain_config(config), quantized=quantized))
+    model = Part(TransformersModel(class_name, _plain_config(config), quantized=quantized))
     model.slots["config"] = config if isinstance(config, Instance) else Instance("object")
     changes = config.slots.values() if isinstance(config, Instance) else ()
     model.guessed = config.guessed or not call.complete or any(value.guessed for value in changes)
@@ -106,7 +106,7 @@ def _from_pretrained(call: Call) -> Value:
     model = _model(call, config)
     model.guessed |= load.guessed
     architecture = model.blueprint
-    assert isinstance(architecture, Architecture)
+    assert isinstance(architecture, TransformersModel)
     if {"state_dict", "gguf_file", "key_mapping", "from_tf", "from_flax"} & call.kwargs.keys():
         architecture.config = None
     elif checkpoint and stored:
@@ -136,7 +136,7 @@ def _tokenizer(call: Call) -> Value:
 @knows("transformers.PreTrainedModel.resize_token_embeddings")
 def _resize(call: Call) -> Value | None:
     model, size = call.get(0), call.get(1, "new_num_tokens")
-    if not isinstance(model, Part) or not isinstance(old := model.blueprint, Architecture):
+    if not isinstance(model, Part) or not isinstance(old := model.blueprint, TransformersModel):
         return None
     is_sure = isinstance(known(size), int) and not (size.guessed or call.run.heap.branches) and len(call.args) < 3
     old.vocabulary = known(size) if is_sure and "pad_to_multiple_of" not in call.kwargs else 0

@@ -7,7 +7,7 @@ from weightlint.code.evaluate.calls import instantiate
 from weightlint.code.evaluate.classes import find_member
 from weightlint.code.models.networks import Network
 from weightlint.code.rules import state_dicts, weight_files
-from weightlint.code.state.report import Fault, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call, knows
 from weightlint.wording import quoted
 
@@ -29,7 +29,7 @@ def _load_from_checkpoint(call: Call) -> Value:
         return UNKNOWN
     if not (state := saved.slots.get("state_dict")):
         message = f"{quoted(load.name)} has no `state_dict`, so Lightning did not save it. Use `load_state_dict`."
-        report(call.frame, Fault("wrong-loader", message, call.span, raises="KeyError"), load)
+        report(call.frame, Violation("wrong-loader", message, call.span, raises="KeyError"), load)
     if not isinstance(state, Dict) or (arguments := _arguments(call, cls, saved)) is None:
         return UNKNOWN
     if isinstance(model := instantiate(cls, call.passing(**arguments)), Network):

@@ -15,7 +15,7 @@ _USE_CONV1D = ("gpt2", "openai-gpt", "imagegpt", "decision_transformer")
 
 
 @dataclass(eq=False)
-class Architecture:
+class TransformersModel:
     """A class of transformers with a config. Building it takes seconds, so that waits until it is needed."""
 
     class_name: str

@@ -10,7 +10,7 @@ from weightlint.code.models.layout import Layout, layout_of
 from weightlint.code.models.networks import Network, Part
 from weightlint.code.results import Edit, Fix, ModuleChoice
 from weightlint.code.rules.repairs import grow_vocabulary
-from weightlint.code.state.report import Fault, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import listed, quoted, string_literal
@@ -74,7 +74,7 @@ def _report(
             hint = f" Did you mean {quoted(near)}?" if near else ""
             message = f"{quoted(name)} matches no module, and peft skips it in silence.{hint}{there}"
             fix = Fix(f"Replace with {quoted(near)}", (edit,), changes_literals=True) if edit else None
-            report(call.frame, Fault("unknown-target-module", message, place, "warning", fixes=[fix]))
+            report(call.frame, Violation("unknown-target-module", message, place, "warning", fixes=[fix]))
     if is_all:
         names = listed(quoted(entry.value) for entry in wrong)
         hint = " A string is a regular expression over a module's whole name: write a list." * is_pattern
@@ -84,7 +84,7 @@ def _report(
         fix = Fix(title, tuple(edits), changes_literals=True) if edits else None
         report(
             call.frame,
-            Fault("unknown-target-module", message, call.span, "error", "ValueError", [fix], related, guessed),
+            Violation("unknown-target-module", message, call.span, "error", "ValueError", [fix], related, guessed),
         )
 
 
@@ -93,7 +93,7 @@ def is_sound(call: Call, load: Load, checkpoint: Checkpoint) -> bool:
     from weightlint.adapters import findings
 
     if fault := next((one for one in findings(checkpoint) if one.severity == "error"), None):
-        report(call.frame, Fault(fault.code, fault.message, load.site.argument, raises="RuntimeError"), load)
+        report(call.frame, Violation(fault.code, fault.message, load.site.argument, raises="RuntimeError"), load)
     return fault is None
 
 
@@ -110,7 +110,7 @@ def check_fit(call: Call, load: Load, checkpoint: Checkpoint, base: Network) -> 
     # A model that is known in part, or by headers alone, may have more than we see.
     if not finding or (exact.open and finding.code == "key-mismatch"):
         return
-    fault = Fault(finding.code, finding.message, call.span, guessed=layout.guessed)
+    fault = Violation(finding.code, finding.message, call.span, guessed=layout.guessed)
     if finding.code == "shape-mismatch":
         fault = fault._replace(raises="RuntimeError")
         if isinstance(base, Part):

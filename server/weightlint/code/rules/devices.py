@@ -4,7 +4,7 @@ from weightlint.code.domain.abstract import NONE, Load, Pattern
 from weightlint.code.domain.knowledge import known
 from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
-from weightlint.code.state.report import Fault, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import quoted
@@ -29,14 +29,16 @@ def check(call: Call, position: int | None, keyword: str, checkpoint: Checkpoint
             'Load to `"cpu"`, and move the model afterwards.'
         )
         fix = _to_cpu(call, Edit(span, '"cpu"')) if node else None
-        report(call.frame, Fault("hard-coded-device", message, span, "warning", "RuntimeError", [fix], site=load.site))
+        report(
+            call.frame, Violation("hard-coded-device", message, span, "warning", "RuntimeError", [fix], site=load.site)
+        )
     elif device is NONE and checkpoint and (saved := sorted(filter(_is_accelerator, checkpoint.devices))):
         message = (
             f"{quoted(load.name)} was saved from {quoted(saved[0])}, so this load fails on a machine without that GPU. "
             'Pass `map_location="cpu"`.'
         )
         fix = _to_cpu(call, fixes.with_keyword(call, position, keyword, '"cpu"'))
-        report(call.frame, Fault("hard-coded-device", message, call.span, "info", fixes=[fix], site=load.site))
+        report(call.frame, Violation("hard-coded-device", message, call.span, "info", fixes=[fix], site=load.site))
 
 
 def _to_cpu(call: Call, edit: Edit) -> Fix:

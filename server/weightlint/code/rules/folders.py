@@ -12,7 +12,7 @@ from weightlint.code.models import families
 from weightlint.code.models.networks import Part
 from weightlint.code.results import Fix
 from weightlint.code.rules.misfit import Misfit, wrapper_prefix
-from weightlint.code.state.report import Fault, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call
 from weightlint.matching.pretrained import as_loaded
 from weightlint.matching.target import Target
@@ -51,12 +51,12 @@ def check(
             message = f"{misfit.describe_shapes()} To train those anew, pass `ignore_mismatched_sizes=True`."
             edit = fixes.with_keyword(call, None, "ignore_mismatched_sizes", "True")
             fix = Fix("Train those anew: pass `ignore_mismatched_sizes=True`", (edit,), "those tensors stay random")
-            fault = Fault("shape-mismatch", message, call.span, raises="RuntimeError", fixes=[fix])
+            fault = Violation("shape-mismatch", message, call.span, raises="RuntimeError", fixes=[fix])
     elif not found.matched or twins:
         left = counted(len(found.unfilled), "tensor") if found.matched else "every tensor"
         message = f"`from_pretrained` will leave {left} of the model random, and not raise, given {misfit.file}. "
         message += misfit.describe_names(found.unfilled)
-        fault = Fault(
+        fault = Violation(
             "key-mismatch", message, call.span, "warning" if found.matched else "error", fixes=[_mapping(call, saved)]
         )
     if fault:
@@ -71,7 +71,7 @@ def _check_family(call: Call, load: Load, class_name: str, saved: Collection[str
             f"{quoted(load.name)} holds a {quoted(config.get('model_type'))} model, and {quoted(class_name)} has no "
             f"place for {unused:,} of its {counted(len(saved), 'tensor')}. It stays random: use an `Auto` class."
         )
-        report(call.frame, Fault("key-mismatch", message, call.span), load)
+        report(call.frame, Violation("key-mismatch", message, call.span), load)
 
 
 def _mapping(call: Call, saved: Mapping[str, tuple[int, ...]]) -> Fix | None:

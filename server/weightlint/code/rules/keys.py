@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable
 from weightlint.code.domain.abstract import Const, Container, Dict, Load, Value, Weight
 from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
-from weightlint.code.state.report import Fault
+from weightlint.code.state.report import Violation
 from weightlint.code.state.run import Frame
 from weightlint.wording import listed, quoted, string_literal
 
@@ -15,7 +15,7 @@ KEYS_SHOWN = 10
 _MODEL_KEYS = ("state_dict", "model", "net", "weights", "params")
 
 
-def unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.expr) -> Fault:
+def unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.expr) -> Violation:
     wanted, keys = str(key.value), [name for name in owner.slots if isinstance(name, str)]
     holders = [name for name in keys if _holds_tensors(owner.slots[name])]
     close = fixes.nearest(wanted, keys, 0.8)
@@ -44,7 +44,7 @@ def unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.exp
     shown = [*list(owner.slots)[first:], *list(owner.slots)[:first]]
     message += f" It has {listed(map(quoted, shown), KEYS_SHOWN)}." if shown else " It is empty."
     guessed = key.guessed or owner.guessed
-    return Fault(
+    return Violation(
         "unknown-key",
         message,
         frame.span(node),

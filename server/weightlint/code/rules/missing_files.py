@@ -13,7 +13,7 @@ from weightlint.code.results import Edit, Fix, Span
 from weightlint.code.source.reach import mentions
 from weightlint.code.source.syntax import Block
 from weightlint.code.state.disk import Disk
-from weightlint.code.state.report import Fault, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call
 from weightlint.project.census import MAX_WEIGHTS, census
 from weightlint.records import Severity
@@ -60,7 +60,7 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
         severity = "info"
         message += " Download or create it first."
     span = _call_that_names(call, path) or load.site.argument
-    fault = Fault("missing-file", message, span, severity, "FileNotFoundError", offered, written_at(path))
+    fault = Violation("missing-file", message, span, severity, "FileNotFoundError", offered, written_at(path))
     report(call.frame, fault, load)
 
 

@@ -4,7 +4,7 @@ import ast
 
 from weightlint.code.domain.abstract import Dict
 from weightlint.code.rules.keys import place_of
-from weightlint.code.state.report import Fault, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.run import Frame
 from weightlint.wording import quoted
 
@@ -20,4 +20,4 @@ def check_method(frame: Frame, node: ast.expr, owner: Dict, name: str) -> None:
             f"{place_of(owner, load)} holds a dict, not a model, so it has no {quoted(name)}. "
             "Build the model, and pass the weights to its `load_state_dict`."
         )
-        report(frame, Fault("not-a-module", message, frame.span(node), raises="AttributeError"), load)
+        report(frame, Violation("not-a-module", message, frame.span(node), raises="AttributeError"), load)

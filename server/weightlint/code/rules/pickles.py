@@ -8,7 +8,7 @@ from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
 from weightlint.code.rules import registered_globals
 from weightlint.code.source.reach import imported_files
-from weightlint.code.state.report import Fault, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.run import Run
 from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
@@ -49,7 +49,7 @@ def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
     edit = fixes.with_keyword(call, None, "weights_only", "False")
     unchecked = Fix("Trust the file: pass `weights_only=False`", (edit,), "any code in the file will run")
     offered = [_allowing(call, refused) if can_allow else None, unchecked]
-    fault = Fault(
+    fault = Violation(
         "weights-only-fails", message, call.span, "error", "UnpicklingError", offered, guessed=setting.guessed
     )
     report(call.frame, fault, load)

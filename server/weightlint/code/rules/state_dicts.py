@@ -12,7 +12,7 @@ from weightlint.code.results import Edit, Fix, LoadCount
 from weightlint.code.rules.misfit import WRAPPER_PREFIX, Misfit, wrapper_prefix
 from weightlint.code.rules.repairs import remap, resize
 from weightlint.code.state import picking
-from weightlint.code.state.report import Fault, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call
 from weightlint.matching.comparison import Keys
 from weightlint.matching.key_rules import Rule
@@ -91,7 +91,7 @@ def _report_nothing_picked(call: Call, network: Network, state: Dict, layout: La
         else:
             cause = misfit.describe_names(misfit.comparison.missing)
         lead = f"No key of {misfit.file} is left to load after the filter, so the model keeps the values that it had."
-        fault = Fault("key-mismatch", f"{lead} {cause}", call.span)
+        fault = Violation("key-mismatch", f"{lead} {cause}", call.span)
     raises = "RuntimeError" if known(strict, True) and not state.slots else None
     guessed = state.guessed or saved.guessed or layout.guessed
     # A fix would have to go before the filter, which is not at this call.
@@ -104,10 +104,10 @@ def report_whole_model(call: Call, network: Network, pickled: Instance) -> None:
         message = f"{quoted(load.name)} holds a whole pickled model here, not a state dict. Take its `state_dict()`."
         edit = Edit(call.frame.span(node), f"{fixes.operand(call.frame, node)}.state_dict()")
         fix = Fix("Load its `state_dict()`", (edit,))
-        report(call.frame, Fault("wrapped-state-dict", message, call.span, raises="TypeError", fixes=[fix]), load)
+        report(call.frame, Violation("wrapped-state-dict", message, call.span, raises="TypeError", fixes=[fix]), load)
 
 
-def _wrapped(call: Call, network: Network, state: Dict, misfit: Misfit, layout: Layout) -> Fault | None:
+def _wrapped(call: Call, network: Network, state: Dict, misfit: Misfit, layout: Layout) -> Violation | None:
     inner = {key: _keys(one) for key, one in state.slots.items() if isinstance(one, Dict) and isinstance(key, str)}
     inner = {key: keys for key, keys in inner.items() if any(isinstance(shape, tuple) for shape in keys.values())}
     has_own = any(
@@ -132,12 +132,12 @@ def _wrapped(call: Call, network: Network, state: Dict, misfit: Misfit, layout: 
     rest = replace(misfit, keys=inner[best])
     if not (layout.open or network.may_be_wrapped or rest.comparison.fits) and rest.rules:
         fix = remap(call, [Rule("select", best), *rest.rules]) or fix
-    return Fault("wrapped-state-dict", message, call.span, fixes=[fix])
+    return Violation("wrapped-state-dict", message, call.span, fixes=[fix])
 
 
 def _wrapper_on_open_model(
     call: Call, network: Network, keys: Keys, misfit: Misfit, layout: Layout, strict: object
-) -> Fault | None:
+) -> Violation | None:
     """Whatever else a module holds, it is no wrapper if it has no such attribute."""
     prefix = wrapper_prefix(keys)
     if "" not in layout.open or not prefix or prefix.partition(".")[0] in network.slots or network.may_be_wrapped:
@@ -146,24 +146,24 @@ def _wrapper_on_open_model(
         return None
     message = f"None of the {counted(len(keys), 'key')} in {misfit.file} will load{_hidden(strict)}."
     message += Misfit(misfit.file, keys, Target({})).describe_prefix()
-    return Fault("key-mismatch", message, call.span, fixes=[remap(call, [Rule("strip", prefix)])])
+    return Violation("key-mismatch", message, call.span, fixes=[remap(call, [Rule("strip", prefix)])])
 
 
-def _misshapen(call: Call, misfit: Misfit, layout: Layout) -> Fault | None:
+def _misshapen(call: Call, misfit: Misfit, layout: Layout) -> Violation | None:
     if not (wrong := misfit.comparison.shape_mismatches):
         return None
     message = f"{misfit.describe_shapes()} Build the model with the sizes that it was trained with, or drop those keys."
     dropped = remap(call, [Rule("drop", one.name) for one in wrong], lenient=True) if len(wrong) <= 8 else None
-    return Fault("shape-mismatch", message, call.span, fixes=[resize(wrong, layout), dropped])
+    return Violation("shape-mismatch", message, call.span, fixes=[resize(wrong, layout), dropped])
 
 
-def _misnamed(call: Call, misfit: Misfit, strict: object, has_open_keys: bool) -> Fault | None:
+def _misnamed(call: Call, misfit: Misfit, strict: object, has_open_keys: bool) -> Violation | None:
     found = misfit.comparison
     missing = found.unfilled if call.name.endswith("load_model") else found.missing
     if not missing and not found.unexpected:
         return None
     total, hidden = counted(len(misfit.keys), "key"), _hidden(strict)
-    fault = Fault("key-mismatch", "", call.span)
+    fault = Violation("key-mismatch", "", call.span)
     if not found.matched and not has_open_keys:
         lead = f"None of the {total} in {misfit.file} will load{hidden}."
         lead = lead if misfit.keys else f"No key of {misfit.file} is left to load{hidden}."

@@ -9,7 +9,7 @@ from weightlint.code.domain.knowledge import known
 from weightlint.code.results import LoadSite, Span
 from weightlint.code.rules.missing_files import HUB_ID, report_missing, written_at
 from weightlint.code.state.disk import Located, path_text
-from weightlint.code.state.report import Fault, comments, report
+from weightlint.code.state.report import Violation, comments, report
 from weightlint.code.state.run import Binding
 from weightlint.code.state.showing import show_file
 from weightlint.code.state.table import Call
@@ -64,7 +64,7 @@ def _is_sound(call: Call, load: Load, checkpoint: Checkpoint, path: Const, quiet
         raises = None if first.code == "unsafe-pickle" else "Exception"
         # A folder may hold weights of a kind that only its library reads.
         if not (load.site.takes_folder and first.code == "not-a-model" and first.path == checkpoint.path):
-            fault = Fault(first.code, first.message, load.site.argument, raises=raises, related=written_at(path))
+            fault = Violation(first.code, first.message, load.site.argument, raises=raises, related=written_at(path))
             report(call.frame, fault, load)
     return not errors and not any(one.code == "limit-exceeded" for one in checkpoint.findings)
 
@@ -133,5 +133,5 @@ def read_tokenizer(call: Call) -> None:
 
         for one in (one for one in tokenizer.findings(found.path) if one.severity != "info"):
             raises = "Exception" if one.severity == "error" else None
-            fault = Fault(one.code, one.message, call.frame.span(node), one.severity, raises)
+            fault = Violation(one.code, one.message, call.frame.span(node), one.severity, raises)
             report(call.frame, fault._replace(guessed=path.guessed or found.ambiguous))

@@ -7,7 +7,7 @@ from weightlint.code.domain.abstract import NONE, Const, Dict, Function, Instanc
 from weightlint.code.domain.knowledge import known
 from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
-from weightlint.code.state.report import Fault, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint, Format
 from weightlint.project.pins import has_torch_before
@@ -48,7 +48,7 @@ def is_read_by(call: Call, load: Load, checkpoint: Checkpoint, reads: tuple[Form
     elif reader:
         message += f" Use {quoted(reader)}."
         fix = _swap(call, reader)
-    report(call.frame, Fault("wrong-loader", message, call.span, raises="Exception", fixes=[fix]), load)
+    report(call.frame, Violation("wrong-loader", message, call.span, raises="Exception", fixes=[fix]), load)
     return False
 
 

@@ -5,7 +5,17 @@ import builtins
 import os
 from functools import partial, reduce
 
-from weightlint.code.domain.abstract import UNKNOWN, Class, Const, Deferred, External, Function, Module, Scope, Value
+from weightlint.code.domain.abstract import (
+    UNKNOWN,
+    Class,
+    Const,
+    Deferred,
+    External,
+    Function,
+    ModuleScope,
+    Scope,
+    Value,
+)
 from weightlint.code.domain.escaping import escape, names_in
 from weightlint.code.source import syntax
 from weightlint.code.state.run import Frame, GiveUp, Run, Stop, handles
@@ -28,7 +38,7 @@ def variable(run: Run, scope: Scope, name: str) -> Value:
     for holder in scope.chain():
         if (value := holder.slots.get(name)) is not None:
             return _resolved(holder, name, value)
-    if isinstance(holder, Module) and (value := _starred(run, holder, name, set())):
+    if isinstance(holder, ModuleScope) and (value := _starred(run, holder, name, set())):
         return value
     return External(name) if hasattr(builtins, name) or is_listed(name) else UNKNOWN
 
@@ -43,13 +53,13 @@ def _resolved(holder: Scope, name: str, value: Value) -> Value:
     return value
 
 
-def _starred(run: Run, module: Module, name: str, seen: set[Module]) -> Value | None:
+def _starred(run: Run, module: ModuleScope, name: str, seen: set[ModuleScope]) -> Value | None:
     seen.add(module)
     for deferred in reversed(module.starred) if len(module.starred) <= MAX_STAR_IMPORTS else ():
         source = deferred.resolve() if isinstance(deferred, Deferred) else deferred
         if isinstance(source, External) and is_listed(f"{source.name}.{name}"):
             return External(f"{source.name}.{name}")
-        if isinstance(source, Module) and source not in seen and not name.startswith("_"):
+        if isinstance(source, ModuleScope) and source not in seen and not name.startswith("_"):
             found = variable(run, source, name) if name in source.slots else _starred(run, source, name, seen)
             if found:
                 return found
@@ -60,7 +70,7 @@ def member(run: Run, module: Value, name: str) -> Value:
     """`module.name`, which in a package may be another module."""
     if isinstance(module, External):
         return External(canonical(f"{module.name}.{name}"))
-    if not isinstance(module, Module):
+    if not isinstance(module, ModuleScope):
         return UNKNOWN
     value = variable(run, module, name) if name in module.slots else _starred(run, module, name, set())
     is_package = os.path.basename(module.path) == "__init__.py"
@@ -76,7 +86,7 @@ def load_module(run: Run, path: str) -> Value:
     limit = MAX_MODULES_EXPLORED if run.is_exploring else MAX_MODULES
     if len(run.modules) >= limit and not any(load.path for load in run.found.loads):
         return UNKNOWN
-    module = run.modules[path] = Module(path)
+    module = run.modules[path] = ModuleScope(path)
     is_script = path == run.script
     module.slots["__name__"] = Const("__main__" if is_script else os.path.basename(path).removesuffix(".py"))
     module.slots["__file__"] = Const(path, anchored=True)
@@ -97,7 +107,7 @@ def load_module(run: Run, path: str) -> Value:
     return module
 
 
-def _new_variable(module: Module, statement: ast.stmt) -> str | None:
+def _new_variable(module: ModuleScope, statement: ast.stmt) -> str | None:
     """The name that a value is first given. In a module that is not run, its computation waits until it is used."""
     if not isinstance(statement, ast.Assign) or len(statement.targets) > 1 or isinstance(statement.value, ast.Constant):
         return None
@@ -176,5 +186,5 @@ def _import_from(frame: Frame, node: ast.ImportFrom) -> None:
     for alias in node.names:
         if alias.name != "*":
             bind(frame, alias.asname or alias.name, Deferred(partial(imported, alias.name)))
-        elif isinstance(frame.scope, Module):
+        elif isinstance(frame.scope, ModuleScope):
             frame.scope.starred.append(Deferred(source))

@@ -29,7 +29,7 @@ _COMMENT = re.compile(r"#\s*weightlint\s*:(.*)", re.IGNORECASE)
 _IGNORE = re.compile(r"(?:^|\s)ignore(?:\s*\[([^\]]*)\]|\s|$)", re.IGNORECASE)
 
 
-class Fault(NamedTuple):
+class Violation(NamedTuple):
     code: str
     message: str
     span: Span
@@ -46,7 +46,7 @@ class Fault(NamedTuple):
     site: LoadSite | None = None
 
 
-def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
+def report(frame: Frame, fault: Violation, load: Load | None = None) -> None:
     """Raises where the code catches the failure, so that the run goes on in its handler."""
     run = frame.run
     if fault.raises and {"Exception", "BaseException", *CAUGHT_AS[fault.raises]}.intersection(run.catching):
@@ -77,7 +77,7 @@ def report(frame: Frame, fault: Fault, load: Load | None = None) -> None:
     run.found.problems.append(Problem(fault.code, severity, fault.message, fault.span, fixes, tuple(related)))
 
 
-def _may_excuse(guard: Guard, fault: Fault, load: Load, has_caller: bool) -> bool:
+def _may_excuse(guard: Guard, fault: Violation, load: Load, has_caller: bool) -> bool:
     """A condition that came after the load may be a test of what was loaded."""
     if guard in load.guards:
         return False

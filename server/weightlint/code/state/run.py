@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from weightlint.code.domain.abstract import UNKNOWN, Class, Function, Module, Scope, Value, clock
+from weightlint.code.domain.abstract import UNKNOWN, Class, Function, ModuleScope, Scope, Value, clock
 from weightlint.code.domain.heap import Heap, Junction
 from weightlint.code.domain.knowledge import truth
 from weightlint.code.results import Analysis, Goal, Span
@@ -67,7 +67,7 @@ class Run:
         self.disk = Disk(script, project)
         self.heap = Heap()
         self.import_folders = project.import_folders(script)
-        self.modules: dict[str, Module] = {}
+        self.modules: dict[str, ModuleScope] = {}
         #: The command line, without the script.
         self.arguments: list[str] = []
         #: One step evaluates one node. The running call gives up at `step_limit`.
