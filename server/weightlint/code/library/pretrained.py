@@ -7,8 +7,8 @@ from typing import Any
 
 from weightlint.code.domain.abstract import UNKNOWN, Const, Dict, Instance, Value
 from weightlint.code.domain.knowledge import as_guess, derived, known, part_of
-from weightlint.code.models.architectures import TransformersModel
 from weightlint.code.models.networks import Network, Part
+from weightlint.code.models.transformers_model import TransformersModel
 from weightlint.code.rules import folders, weight_files
 from weightlint.code.state.table import Call, knows
 from weightlint.formats.json_file import read_json
