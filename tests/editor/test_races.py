@@ -44,7 +44,7 @@ def test_a_caller_that_was_being_reviewed_as_its_helper_opened_is_reviewed_again
     server.protocol.adopt_workspace()
     server.text_document_publish_diagnostics = published.put_nowait
     diagnostics = Diagnostics(server)
-    diagnostics._surveyed.set()
+    diagnostics._scanned.set()
     assert asyncio.run(asyncio.wait_for(first_finding(), 20)) == "unknown-key"
 
 

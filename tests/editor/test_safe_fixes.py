@@ -16,7 +16,7 @@ from safetensors.torch import save_file
 from support.editing import NET, net_state, save, write
 from weightlint.code.editing.edits import applied
 from weightlint.ide.code.actions import actions
-from weightlint.ide.code.scene import Editor, Scene, shown_problems
+from weightlint.ide.code.context import DocumentContext, EditorState, shown_problems
 from weightlint.project import notebook
 
 HEAD = """\
@@ -153,14 +153,14 @@ def root(tmp_path_factory):
     return root
 
 
-def scene_of(root, texts, name="run.py", neighbors=()):
+def context_of(root, texts, name="run.py", neighbors=()):
     buffers = tuple((str(root / file), text) for file, text in texts.items())
     path = str(root / name)
-    return Scene(Editor((root,), buffers), path, (path,), tuple(str(root / file) for file in neighbors))
+    return DocumentContext(EditorState((root,), buffers), path, (path,), tuple(str(root / file) for file in neighbors))
 
 
-def offered(scene):
-    return actions(scene, 0, len(scene.text))[0]
+def offered(context):
+    return actions(context, 0, len(context.text))[0]
 
 
 def after(action, root, texts):
@@ -191,7 +191,7 @@ def test_a_preferred_fix_is_safe(root, name, line_end):
     texts = {file: text.replace("\n", line_end) for file, text in texts.items()}
     with pytest.raises(Exception):  # noqa: B017
         run(root, texts)
-    choices = [action for action in offered(scene_of(root, texts)) if action.problem]
+    choices = [action for action in offered(context_of(root, texts)) if action.problem]
     assert any(action.title.startswith("Ignore") for action in choices)
     assert name in TREACHEROUS or any(action.is_preferred for action in choices)
     for action in choices:
@@ -200,7 +200,7 @@ def test_a_preferred_fix_is_safe(root, name, line_end):
         assert line_end == "\n" or "\n" not in changed["run.py"].replace("\r\n", "")
         if action.title.startswith("Ignore"):
             assert ast.dump(ast.parse(changed["run.py"])) == ast.dump(ast.parse(texts["run.py"]))
-            assert shown_problems(scene_of(root, changed).analyses()) == []
+            assert shown_problems(context_of(root, changed).analyses()) == []
         elif "(risk: " not in action.title or action.title.startswith("Trust"):
             run(root, changed)
         else:
@@ -215,8 +215,8 @@ def test_a_fix_in_a_helper_is_tried_on_its_other_callers(root):
     }
     for name, text in texts.items():
         write(root / name, text)
-    assert offered(scene_of(root, texts))[0].is_preferred
-    shared = offered(scene_of(root, texts, neighbors=["other.py"]))[0]
+    assert offered(context_of(root, texts))[0].is_preferred
+    shared = offered(context_of(root, texts, neighbors=["other.py"]))[0]
     assert shared.title == "Replace with `model` (risk: also changes the load of `both.pt`)"
     assert not shared.is_preferred
 
@@ -224,7 +224,7 @@ def test_a_fix_in_a_helper_is_tried_on_its_other_callers(root):
 @pytest.mark.parametrize("last", ["!ls\nstate = torch.load('safe.bin')", "%time state = torch.load('safe.bin')"])
 def test_a_fix_stays_in_its_cell(root, last):
     joined = notebook.join(["%matplotlib inline\nimport torch", last])
-    fix = offered(scene_of(root, {"run.ipynb": joined.text}, "run.ipynb"))[0]
+    fix = offered(context_of(root, {"run.ipynb": joined.text}, "run.ipynb"))[0]
     assert fix.is_preferred
     start = joined.starts[1]
     assert all(edit.span.start >= start for edit in fix.fix.edits)
@@ -238,7 +238,7 @@ def test_a_fix_stays_in_its_cell(root, last):
 @pytest.mark.parametrize("load", ["torch.load(input())", 'torch.load(input())["model"]'])
 def test_the_first_binding_loads_the_model(root, load):
     texts = {"run.py": f"{HEAD}a.load_state_dict({load})\n", "net.py": NET}
-    choices = offered(scene_of(root, texts))
+    choices = offered(context_of(root, texts))
     picker = next(index for index, action in enumerate(choices) if action.picker)
     assert choices[picker].title == "Bind this load: Other file…"
     bound = after(choices[0], root, texts)["run.py"]
@@ -248,4 +248,4 @@ def test_the_first_binding_loads_the_model(root, load):
 
 def test_other_file_comes_first_where_no_file_would_load(root):
     script = "import torch\ntorch.nn.Conv1d(1, 1, 1).load_state_dict(torch.load(input()))\n"
-    assert offered(scene_of(root, {"run.py": script}))[0].picker
+    assert offered(context_of(root, {"run.py": script}))[0].picker

@@ -27,7 +27,7 @@ def plain_text(text: str) -> str:
 
 def sentence(message: str) -> str:
     """A message on one line, with its code spans kept and all other markup escaped."""
-    return _CODE_SPAN_OR_MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", printable(message))
+    return _CODE_SPAN_OR_MARKUP.sub(lambda match: match[1] or f"\\{match[0]}", printable(message))
 
 
 def command_uri(command: str, *arguments: object) -> str:

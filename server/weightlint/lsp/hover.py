@@ -43,8 +43,8 @@ def register(server: Server) -> None:
                     text = markdown.sentence(str(error))
                 return shown(server, document, literal.start, literal.end, text)
         for source in server.hover_sources:
-            if found := await source(document, offset):
-                return found
+            if answer := await source(document, offset):
+                return answer
         absent = next(filter(paths.names_a_weight_file, literals), None)
         return absent and shown(server, document, absent.start, absent.end, cards.absence(absent.text))
 

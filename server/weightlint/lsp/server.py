@@ -14,7 +14,7 @@ from pygls.workspace import TextDocument
 from weightlint import __version__
 from weightlint.formats.names import WEIGHT_SUFFIXES
 from weightlint.ide import markdown
-from weightlint.ide.mentions.paths import Place
+from weightlint.ide.mentions.paths import DocumentLocation
 from weightlint.ide.uris import local_path
 from weightlint.lsp.capabilities import ClientSupport, client_support
 from weightlint.lsp.positions import Positions
@@ -62,8 +62,8 @@ class Server(LanguageServer):
 
             @self.feature(method)
             def tell_all(params: Any) -> None:
-                for each in listeners:
-                    each(params)
+                for listener in listeners:
+                    listener(params)
 
         self._listeners[method].append(listener)
 
@@ -89,8 +89,8 @@ class Server(LanguageServer):
         notebook = self.workspace.get_notebook_document(cell_uri=document.uri)
         return local_path(notebook.uri if notebook else document.uri)
 
-    def place_of(self, document: TextDocument) -> Place:
-        return Place(self.path_of(document), self.roots)
+    def place_of(self, document: TextDocument) -> DocumentLocation:
+        return DocumentLocation(self.path_of(document), self.roots)
 
     def positions(self, text: str) -> Positions:
         return _positions(text, self.protocol.documents.encoding)

@@ -1,1 +1,1 @@
-"""Showing the analysis of code: diagnostics, fixes, completion, hover and hints. All but `ledger` run in workers."""
+"""Features for code: diagnostics, fixes, completion, hover and hints. All but `lint_cache` run in workers."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from weightlint.code.editing import edits
 from weightlint.code.results import Edit, Fix, LoadSite, Problem
 from weightlint.ide.code import comments, safety
+from weightlint.ide.code.context import DocumentContext, shown_problems, spans_of
 from weightlint.ide.code.ranking import ranked_files
-from weightlint.ide.code.scene import Scene, shown_problems, spans_of
 from weightlint.project.notebook import is_notebook
 from weightlint.wording import counted
 
@@ -40,39 +40,39 @@ class Action(NamedTuple):
         return f"{self.fix.title} (risk: {self.fix.risk})" if self.fix.risk else self.fix.title
 
 
-def actions(scene: Scene, start: int, end: int) -> tuple[list[Action], dict[str, str]]:
+def actions(context: DocumentContext, start: int, end: int) -> tuple[list[Action], dict[str, str]]:
     """With the texts of the closed files that they mention."""
-    analyses = scene.analyses()
+    analyses = context.analyses()
     problems = []
     for problem in shown_problems(analyses):
-        anchor = scene.anchor(problem)
-        if anchor and scene.touches(anchor, start, end):
+        anchor = context.anchor(problem)
+        if anchor and context.touches(anchor, start, end):
             problems.append(problem)
-    loads = [load for result in analyses for load in result.loads if scene.touches(load.statement, start, end)]
+    loads = [load for result in analyses for load in result.loads if context.touches(load.statement, start, end)]
 
     offered: list[Action] = []
     for index, problem in enumerate(problems):
-        offered += _fixes(scene, problem, may_try=index < _MAX_PROBLEMS_TRIED)
-    offered += _bindings(scene, loads)
+        offered += _fixes(context, problem, may_try=index < _MAX_PROBLEMS_TRIED)
+    offered += _bindings(context, loads)
     for problem in problems:
-        offered += _ignoring(scene, problem)
+        offered += _ignoring(context, problem)
 
     # Several callers' problems may share a fix.
     distinct: dict[Fix, Action] = {}
     for action in offered:
-        if not _edits_closed_notebook(action.fix, scene):
+        if not _edits_closed_notebook(action.fix, context):
             distinct.setdefault(action.fix, action)
     edited = [edit.span for fix in distinct for edit in fix.edits]
-    return list(distinct.values()), scene.editor.texts([*spans_of(problems), *edited])
+    return list(distinct.values()), context.editor.texts([*spans_of(problems), *edited])
 
 
-def _edits_closed_notebook(fix: Fix, scene: Scene) -> bool:
+def _edits_closed_notebook(fix: Fix, context: DocumentContext) -> bool:
     """No client can do that."""
-    open_paths = dict(scene.editor.buffers)
+    open_paths = dict(context.editor.buffers)
     return any(is_notebook(edit.span.path) and edit.span.path not in open_paths for edit in fix.edits)
 
 
-def _fixes(scene: Scene, problem: Problem, may_try: bool) -> Iterator[Action]:
+def _fixes(context: DocumentContext, problem: Problem, may_try: bool) -> Iterator[Action]:
     """The safe ones come first, and the first of those is preferred."""
     safe: list[Fix] = []
     risky: list[Fix] = []
@@ -80,9 +80,9 @@ def _fixes(scene: Scene, problem: Problem, may_try: bool) -> Iterator[Action]:
         if fix.is_fallback and (safe or not may_try):
             continue
         if may_try:
-            offered = safety.checked(scene, problem, fix)
+            offered = safety.checked(context, problem, fix)
         else:
-            offered = safety.well_formed(fix._replace(risk=fix.risk or "not tried"), scene.editor)
+            offered = safety.well_formed(fix._replace(risk=fix.risk or "not tried"), context.editor)
         if offered is None:
             continue
         if not offered.risk:
@@ -95,27 +95,27 @@ def _fixes(scene: Scene, problem: Problem, may_try: bool) -> Iterator[Action]:
         yield Action(fix, problem)
 
 
-def _ignoring(scene: Scene, problem: Problem) -> Iterator[Action]:
+def _ignoring(context: DocumentContext, problem: Problem) -> Iterator[Action]:
     """The comment counts at the problem itself, and at the calls that lead to it."""
-    if not (edits.is_python(scene.path) or scene.path.lower().endswith(edits.YAML_SUFFIXES)):
+    if not (edits.is_python(context.path) or context.path.lower().endswith(edits.YAML_SUFFIXES)):
         return
-    places = [span for span in (problem.span, *reversed(problem.callers)) if span.path == scene.path]
-    if places and (edit := comments.ignoring(problem.code, places[0], scene.text)):
+    places = [span for span in (problem.span, *reversed(problem.callers)) if span.path == context.path]
+    if places and (edit := comments.ignoring(problem.code, places[0], context.text)):
         yield Action(Fix(f"Ignore {problem.code} on this line", (edit,)), problem)
 
 
-def _bindings(scene: Scene, loads: list[LoadSite]) -> Iterator[Action]:
+def _bindings(context: DocumentContext, loads: list[LoadSite]) -> Iterator[Action]:
     """For the first load whose file no caller tells."""
     resolved = {load.span for load in loads if load.path}
     load = next((load for load in loads if load.span not in resolved), None)
     if load is None:
         return
-    if comments.is_bound(edits.simple_statement_around(load.span, scene.text) or load.span, scene.text):
+    if comments.is_bound(edits.simple_statement_around(load.span, context.text) or load.span, context.text):
         return
-    template = comments.above(load.span, scene.text, PLACEHOLDER)
+    template = comments.above(load.span, context.text, PLACEHOLDER)
     if template is None:
         return
-    roots = scene.editor.project(scene.path).roots
+    roots = context.editor.project(context.path).roots
     fitting, doubtful = [], []
     for file in ranked_files([run for run in loads if run.span == load.span], roots)[:_MAX_BINDINGS]:
         title = f"Bind this load to a file: {file.name}"

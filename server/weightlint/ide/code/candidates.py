@@ -25,23 +25,26 @@ class Candidate(NamedTuple):
 
 def candidates(load: LoadSite, roots: tuple[Path, ...]) -> list[Candidate]:
     """Those of the sort that the loader reads, newest first."""
-    found = {each.name: each for root in reversed(roots) for each in _under(root, load.takes_folder)}
-    wanted = [each for each in found.values() if load.takes_folder or _reads(load.loader, each.name.lower())]
-    return sorted(wanted, key=_age)[:_MAX_CANDIDATES]
+    by_name: dict[str, Candidate] = {}
+    for root in roots:
+        for candidate in _under(root, load.takes_folder):
+            if load.takes_folder or _reads(load.loader, candidate.name.lower()):
+                by_name.setdefault(candidate.name, candidate)
+    return sorted(by_name.values(), key=_age)[:_MAX_CANDIDATES]
 
 
 @cached(8)
 def _under(root: Path, folders: bool) -> list[Candidate]:
-    found = []
+    models = []
     for folder in islice(workspace.included(root), workspace.MAX_FOLDERS):
         weights = [folder.path / name for name in folder.names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
         if not folders:
-            found += [
-                Candidate(path, _name(path, root), stamp.size) for path in weights if (stamp := files.stamp(path))
-            ]
+            for path in weights:
+                if stamp := files.stamp(path):
+                    models.append(Candidate(path, _name(path, root), stamp.size))
         elif weights and formats.is_model_folder(folder.path):
-            found.append(Candidate(folder.path, _name(folder.path, root), None))
-    return found
+            models.append(Candidate(folder.path, _name(folder.path, root), None))
+    return models
 
 
 def _name(path: Path, root: Path) -> str:

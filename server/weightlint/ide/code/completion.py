@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from weightlint.code.results import Analysis, Goal, Span
 from weightlint.ide.code.candidates import candidates
-from weightlint.ide.code.scene import CONFIG_SUFFIXES, Scene
+from weightlint.ide.code.context import CONFIG_SUFFIXES, DocumentContext
 from weightlint.ide.code.summaries import describe
 from weightlint.ide.code.unfinished import string_at
 from weightlint.wording import counted, file_size, printable
@@ -39,17 +39,17 @@ class Completion(NamedTuple):
     is_cut: bool
 
 
-def complete(scene: Scene, offset: int) -> Completion | None:
-    text = scene.text
+def complete(context: DocumentContext, offset: int) -> Completion | None:
+    text = context.text
     written: Callable[[str], str] = str
-    if scene.path.endswith(CONFIG_SUFFIXES):
+    if context.path.endswith(CONFIG_SUFFIXES):
         words = _CONFIG_VALUE.finditer(text, text.rfind("\n", 0, offset) + 1)
         start, end = next(word for word in words if word.end() >= offset).span()
-        items = _offered(scene, start, end, text[start:offset])
+        items = _offered(context, start, end, text[start:offset])
     elif string := string_at(text, offset):
         start, end, written = string.start, string.end, string.written
         # A string's choices do not depend on its content, so one analysis serves for all that is typed in it.
-        emptied = scene.with_text(string.finished[:start] + string.finished[end:])
+        emptied = context.with_text(string.finished[:start] + string.finished[end:])
         items = _offered(emptied, start, start, text[start:offset])
     else:
         return None
@@ -57,18 +57,22 @@ def complete(scene: Scene, offset: int) -> Completion | None:
     return Completion(start, end, shown, len(items) > _MAX_ITEMS) if shown else None
 
 
-def _offered(scene: Scene, start: int, end: int, typed: str) -> dict[str, Item]:
-    def by(goal: Goal) -> dict[str, Item]:
-        analyses = scene.analyses(goal)
-        return {item.name: item for found in analyses for item in _items(scene, found, start, end, typed.lower())}
+def _offered(context: DocumentContext, start: int, end: int, typed: str) -> dict[str, Item]:
+    items: dict[str, Item] = {}
+    quickest_first: tuple[Goal, ...] = ("choices", "everything")
+    for goal in quickest_first:
+        for analysis in context.analyses(goal):
+            for item in _items(context, analysis, start, end, typed.lower()):
+                items[item.name] = item
+        if items:
+            break
+    return items
 
-    return by("choices") or by("everything")
 
-
-def _items(scene: Scene, analysis: Analysis, start: int, end: int, typed: str) -> Iterator[Item]:
+def _items(context: DocumentContext, analysis: Analysis, start: int, end: int, typed: str) -> Iterator[Item]:
     def is_here(span: Span) -> bool:
         """The string itself, give or take its quotes and prefix, and no larger expression."""
-        return scene.touches(span, start, end) and span.start >= start - 2 and span.end <= end + 2
+        return context.touches(span, start, end) and span.start >= start - 2 and span.end <= end + 2
 
     for span, branch in analysis.key_choices:
         if is_here(span):
@@ -82,7 +86,7 @@ def _items(scene: Scene, analysis: Analysis, start: int, end: int, typed: str) -
                 yield Item(name, counted(endings.get(name, 1), "module"), "module")
     for load in analysis.loads:
         if is_here(load.argument):
-            for _, name, size in candidates(load, scene.editor.project(scene.path).roots):
+            for _, name, size in candidates(load, context.editor.project(context.path).roots):
                 yield Item(name, "", "folder") if size is None else Item(name, file_size(size), "file")
 
 

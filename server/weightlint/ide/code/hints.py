@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from weightlint import formats
 from weightlint.code.results import Analysis, Span
-from weightlint.ide.code.scene import Scene, shown_problems
+from weightlint.ide.code.context import DocumentContext, shown_problems
 from weightlint.ide.code.summaries import tensor_summary, tensors_in
 from weightlint.runtime.cache import cached
 from weightlint.wording import counted, printable
@@ -23,26 +22,28 @@ class Hint(NamedTuple):
     tooltip: str
 
 
-def hints(scene: Scene, start: int, end: int, loads: bool, state_dicts: bool) -> list[Hint]:
-    analyses = scene.analyses()
-    found = chain(
-        *(_loads(scene, analysis) for analysis in analyses if loads),
-        *(_counts(analysis) for analysis in analyses if state_dicts),
-        _faults_elsewhere(scene, analyses) if loads else (),
-    )
+def hints(context: DocumentContext, start: int, end: int, loads: bool, state_dicts: bool) -> list[Hint]:
+    analyses = context.analyses()
+    labels: list[tuple[Span, str, str]] = []
+    for analysis in analyses if loads else ():
+        labels += _loads(context, analysis)
+    for analysis in analyses if state_dicts else ():
+        labels += _counts(analysis)
+    if loads:
+        labels += _faults_elsewhere(context, analyses)
     answers: defaultdict[int, dict[str, str]] = defaultdict(dict)
-    for span, label, tooltip in found:
-        if scene.touches(span, start, end):
+    for span, label, tooltip in labels:
+        if context.touches(span, start, end):
             answers[span.end].setdefault(label, tooltip)
     return [Hint(offset, _joined(list(said)), "\n".join(said.values())) for offset, said in sorted(answers.items())]
 
 
-def _loads(scene: Scene, analysis: Analysis) -> Iterator[tuple[Span, str, str]]:
+def _loads(context: DocumentContext, analysis: Analysis) -> Iterator[tuple[Span, str, str]]:
     """Most code loads through a helper, so `name = helper(...)` counts as a load too."""
     sites = [(load.span, load.path) for load in analysis.loads if load.path]
-    text, ends = scene.text, {span.end for span, _ in sites if span.path == scene.path}
+    text, ends = context.text, {span.end for span, _ in sites if span.path == context.path}
     for span, path, node in analysis.subtrees:
-        is_call = span.path == scene.path and span.end not in ends and text[span.end - 1 : span.end] == ")"
+        is_call = span.path == context.path and span.end not in ends and text[span.end - 1 : span.end] == ")"
         if is_call and text.endswith("= ", 0, span.start) and (tensors := list(tensors_in(node))):
             yield span, tensor_summary(tensors), printable(path)
     for span, path in sites:
@@ -50,10 +51,10 @@ def _loads(scene: Scene, analysis: Analysis) -> Iterator[tuple[Span, str, str]]:
             yield span, summary, printable(path)
 
 
-def _faults_elsewhere(scene: Scene, analyses: list[Analysis]) -> Iterator[tuple[Span, str, str]]:
+def _faults_elsewhere(context: DocumentContext, analyses: list[Analysis]) -> Iterator[tuple[Span, str, str]]:
     """The diagnostic stands in the helper's file, which the user may not have open."""
     for problem in shown_problems(analyses):
-        if problem.severity != "info" and problem.span.path != scene.path and (span := scene.anchor(problem)):
+        if problem.severity != "info" and problem.span.path != context.path and (span := context.anchor(problem)):
             yield span, f"⚠ {problem.code} in {printable(Path(problem.span.path).name)}", problem.message
 
 
@@ -73,4 +74,7 @@ def _file_summary(path: str) -> str | None:
 
 
 def _joined(labels: list[str]) -> str:
-    return " | ".join(labels[:_MAX_ANSWERS] + ["…"] * (len(labels) > _MAX_ANSWERS))
+    shown = labels[:_MAX_ANSWERS]
+    if len(labels) > _MAX_ANSWERS:
+        shown.append("…")
+    return " | ".join(shown)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from weightlint.code.results import FileReference, Subtree
 from weightlint.formats.checkpoint import Branch
 from weightlint.ide import markdown
-from weightlint.ide.code.scene import Scene
+from weightlint.ide.code.context import DocumentContext
 from weightlint.ide.code.summaries import describe, tensors_in
 from weightlint.ide.mentions import cards
 from weightlint.wording import abbreviated
@@ -23,20 +23,20 @@ class Hover(NamedTuple):
     markdown: str
 
 
-def hover(scene: Scene, offset: int, command_links: bool) -> Hover | None:
+def hover(context: DocumentContext, offset: int, command_links: bool) -> Hover | None:
     known: list[FileReference | Subtree] = []
-    for analysis in scene.analyses():
+    for analysis in context.analyses():
         known += analysis.files
         known += analysis.subtrees
-    here = [each for each in known if scene.touches(each.span, offset + 1, offset)]
+    here = [answer for answer in known if context.touches(answer.span, offset + 1, offset)]
     if not here:
         return None
-    span = min((each.span for each in here), key=lambda span: span.end - span.start)
-    # The last value is the one that a loop leaves; each file is shown once.
-    answers = {(type(each), each.path): each for each in here if each.span == span}
+    span = min((answer.span for answer in here), key=lambda span: span.end - span.start)
+    # The last value is the one that a loop leaves; answer file is shown once.
+    answers = {(type(answer), answer.path): answer for answer in here if answer.span == span}
     texts = (
-        _subtree(each) if isinstance(each, Subtree) else cards.card(Path(each.path), command_links)
-        for each in islice(answers.values(), _MAX_ANSWERS)
+        _subtree(answer) if isinstance(answer, Subtree) else cards.card(Path(answer.path), command_links)
+        for answer in islice(answers.values(), _MAX_ANSWERS)
     )
     text = "\n\n---\n\n".join(filter(None, texts))
     return Hover(span.start, span.end, text) if text else None

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from weightlint.code.editing import edits
 from weightlint.code.editing.shared_literals import other_use
 from weightlint.code.results import Analysis, Fix, LoadSite, Problem, Span
-from weightlint.ide.code.scene import Editor, Scene, analysis, kept_analysis
+from weightlint.ide.code.context import DocumentContext, EditorState, fresh_analysis, kept_analysis
 from weightlint.runtime import progress
 from weightlint.runtime.cache import cached
 from weightlint.wording import counted, quoted
@@ -16,7 +16,7 @@ from weightlint.wording import counted, quoted
 _MAX_SCRIPTS = 12
 
 
-def well_formed(fix: Fix, editor: Editor) -> Fix | None:
+def well_formed(fix: Fix, editor: EditorState) -> Fix | None:
     """The fix with quotes that suit its place, or None if it would leave a syntax error."""
     requoted = [edits.requoted(edit, editor.text(edit.span.path)) for edit in fix.edits]
     for path in {edit.span.path for edit in requoted}:
@@ -27,25 +27,25 @@ def well_formed(fix: Fix, editor: Editor) -> Fix | None:
 
 
 @cached(64)
-def checked(scene: Scene, problem: Problem, fix: Fix) -> Fix | None:
+def checked(context: DocumentContext, problem: Problem, fix: Fix) -> Fix | None:
     """The fix as it may be offered, with any risk that trying it shows. None if it is of no use."""
-    offered = well_formed(fix, scene.editor)
+    offered = well_formed(fix, context.editor)
     if offered is None:
         return None
-    scripts = list(dict.fromkeys([*scene.entries, *scene.neighbors]))
+    scripts = list(dict.fromkeys([*context.entries, *context.neighbors]))
     if len(scripts) > _MAX_SCRIPTS:
         return offered._replace(risk=fix.risk or f"not tried on the {counted(len(scripts), 'script')} that share this")
-    before = [kept_analysis(script, scene.editor, "everything") for script in scripts]
-    editor = _after(offered, scene.editor)
+    before = [kept_analysis(script, context.editor, "everything") for script in scripts]
+    editor = _after(offered, context.editor)
     after = []
     for done, script in enumerate(scripts):
         progress.report("Trying a fix", done, len(scripts))
-        after.append(analysis(script, editor, "everything"))
+        after.append(fresh_analysis(script, editor, "everything"))
     if _count(problem, after) >= _count(problem, before):
         return None
     risk = (
         _changed_load(fix, before, after)
-        or _shared_literal(fix, scripts, scene.editor, before)
+        or _shared_literal(fix, scripts, context.editor, before)
         or _shared_code(fix, before)
         or fix.risk
         or _new_problem(fix, before, after)
@@ -53,12 +53,12 @@ def checked(scene: Scene, problem: Problem, fix: Fix) -> Fix | None:
     return offered._replace(risk=risk or "")
 
 
-def _after(fix: Fix, editor: Editor) -> Editor:
+def _after(fix: Fix, editor: EditorState) -> EditorState:
     buffers = dict(editor.buffers)
     for path in {edit.span.path for edit in fix.edits}:
         in_file = [edit for edit in fix.edits if edit.span.path == path]
         buffers[path] = edits.applied(editor.text(path), in_file)
-    return Editor(editor.folders, tuple(buffers.items()))
+    return EditorState(editor.folders, tuple(buffers.items()))
 
 
 def _problems(analyses: list[Analysis]) -> Iterable[Problem]:
@@ -108,7 +108,7 @@ def _is_edited(fix: Fix, places: list[Span]) -> bool:
     return False
 
 
-def _shared_literal(fix: Fix, scripts: list[str], editor: Editor, before: list[Analysis]) -> str | None:
+def _shared_literal(fix: Fix, scripts: list[str], editor: EditorState, before: list[Analysis]) -> str | None:
     """Finds a use, other than a load, of a constant, default or config value that the fix changes."""
     if not fix.changes_literals:
         return None

@@ -9,7 +9,7 @@ from weightlint.api.inspection import Inspection, facts, headline, summarize
 from weightlint.formats.names import display_name
 from weightlint.ide import markdown
 from weightlint.ide.markdown import code, sentence
-from weightlint.ide.mentions.paths import Place, named_models
+from weightlint.ide.mentions.paths import DocumentLocation, named_models
 from weightlint.records import Finding, serious
 from weightlint.runtime import files
 from weightlint.wording import counted, listed
@@ -49,16 +49,16 @@ def absence(name: str) -> str:
     return f"{code(name)} does not exist{where}."
 
 
-def links(text: str, language: str, place: Place, command_links: bool) -> list[Link]:
-    found = []
+def links(text: str, language: str, place: DocumentLocation, command_links: bool) -> list[Link]:
+    model_links = []
     for literal, path in named_models(text, language, place):
         target = path.absolute().as_uri()
         # Only our commands can show a folder, and VS Code's own link takes a `%` in a name for an escape.
         if command_links and (files.is_dir(path) or "%25" in target):
             _, command = _OPEN_WEIGHTS if _contents(path)[0] else _OPEN_TOKENIZER
             target = markdown.command_uri(command, target)
-        found.append(Link(literal.start, literal.end, target, f"Open {display_name(path)}"))
-    return found
+        model_links.append(Link(literal.start, literal.end, target, f"Open {display_name(path)}"))
+    return model_links
 
 
 def _contents(path: Path) -> tuple[bool, bool]:

@@ -38,8 +38,8 @@ def literals_at(text: str, offset: int, language: str) -> list[Literal]:
     """The likeliest reading comes first."""
     floor, ceiling = max(0, offset - _REACH), min(len(text), offset + _REACH)
     line = next((line for line in _LINE.finditer(text, floor, ceiling) if line.start() <= offset <= line.end()), None)
-    found = _in_line(line[0], line.start(), language) if line else ()
-    return [literal for literal in found if literal.start - literal.is_value <= offset <= literal.end]
+    in_line = _in_line(line[0], line.start(), language) if line else ()
+    return [literal for literal in in_line if literal.start - literal.is_value <= offset <= literal.end]
 
 
 def all_literals(text: str, language: str) -> Iterator[Literal]:

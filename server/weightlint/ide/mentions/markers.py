@@ -5,7 +5,7 @@ from pathlib import Path
 
 from weightlint import tokenizer
 from weightlint.ide.mentions.literals import Literal, literals_at
-from weightlint.ide.mentions.paths import Place, named_models
+from weightlint.ide.mentions.paths import DocumentLocation, named_models
 from weightlint.ide.mentions.token_hover import BRACKETED, describe_token
 from weightlint.runtime.walk import walk
 
@@ -14,16 +14,16 @@ _FOLDERS_SEARCHED = 500
 
 
 def marker_at(text: str, offset: int, language: str) -> Literal | None:
-    for found in BRACKETED.finditer(text, max(0, offset - _REACH), offset + _REACH):
-        if found.start() <= offset < found.end():
+    for match in BRACKETED.finditer(text, max(0, offset - _REACH), offset + _REACH):
+        if match.start() <= offset < match.end():
             # In Python, `a < b > c` and `rows[INDEX]` are code.
             strings = literals_at(text, offset, language)
-            if language != "python" or "|" in found[0] or any(found[0] in string.text for string in strings):
-                return Literal(*found.span(), found[0], True)
+            if language != "python" or "|" in match[0] or any(match[0] in string.text for string in strings):
+                return Literal(*match.span(), match[0], True)
     return None
 
 
-def describe(marker: str, text: str, language: str, place: Place, active: Path | None) -> str | None:
+def describe(marker: str, text: str, language: str, place: DocumentLocation, active: Path | None) -> str | None:
     """For the tokenizer that the document belongs to, the user's choice, or the one that it names or that there is."""
     if place.document and tokenizer.is_tokenizer_file(place.document):
         return describe_token(place.document, marker)

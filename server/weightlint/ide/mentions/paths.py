@@ -24,7 +24,7 @@ _MAX_LINKED_TEXT = 1_000_000
 
 
 @dataclass(frozen=True)
-class Place:
+class DocumentLocation:
     """Where a document is, and so what its relative paths may be relative to."""
 
     document: Path | None
@@ -65,9 +65,9 @@ def names_a_weight_file(literal: Literal) -> bool:
     return literal.is_value and has_weight_suffix(literal.text) and not _NO_ONE_FILE.search(literal.text)
 
 
-def named_models(text: str, language: str, place: Place) -> list[tuple[Literal, Path]]:
+def named_models(text: str, language: str, place: DocumentLocation) -> list[tuple[Literal, Path]]:
     """Every model that a document names."""
-    found: list[tuple[Literal, Path]] = []
+    mentions: list[tuple[Literal, Path]] = []
     known: dict[tuple[str, bool], Path | None] = {}
     bases = place.bases()
     for literal in all_literals(text, language) if len(text) <= _MAX_LINKED_TEXT else ():
@@ -76,10 +76,10 @@ def named_models(text: str, language: str, place: Place) -> list[tuple[Literal, 
             known[key] = resolve(literal, bases)
         # Readings overlap only within a line, so the last few are enough to look at.
         if (path := known[key]) and not any(
-            old.start < literal.end and literal.start < old.end for old, _ in found[-20:]
+            old.start < literal.end and literal.start < old.end for old, _ in mentions[-20:]
         ):
-            found.append((literal, path))
-    return found
+            mentions.append((literal, path))
+    return mentions
 
 
 def _is_model(path: Path) -> bool:

@@ -26,15 +26,15 @@ def definition(uri: Path, line: int, word: str, roots: list[Path]) -> Definition
         statements = ast.parse(files.read_bytes(uri)).body
     except (SyntaxError, ValueError) as error:
         raise UsageError(f"{quoted(uri.name)} does not parse, so it cannot be run: {error}.") from None
-    defined = [each for each in statements if isinstance(each, ast.ClassDef | ast.FunctionDef)]
-    if any(each.name == word for each in defined):
+    defined = [node for node in statements if isinstance(node, ast.ClassDef | ast.FunctionDef)]
+    if any(node.name == word for node in defined):
         return Definition(uri, word)
     for statement in statements:
-        if isinstance(statement, ast.ImportFrom) and (found := _imported(statement, word, uri, roots)):
-            return found
-    for each in defined:
-        if each.lineno <= line + 1 <= (each.end_lineno or 0):
-            return Definition(uri, each.name)
+        if isinstance(statement, ast.ImportFrom) and (imported := _imported(statement, word, uri, roots)):
+            return imported
+    for node in defined:
+        if node.lineno <= line + 1 <= (node.end_lineno or 0):
+            return Definition(uri, node.name)
     raise UsageError("Put the cursor on a model's class, or on a function that builds one.")
 
 

@@ -25,7 +25,7 @@ from weightlint.wording import printable
 _MOST_SETTINGS = 50
 
 
-class _Look(NamedTuple):
+class _CellStyle(NamedTuple):
     mark: str
     tone: Tone | None
     #: Which of several tensors a cell shows, where they have no relative change to go by.
@@ -33,15 +33,15 @@ class _Look(NamedTuple):
 
 
 _LOOKS = {
-    "identical": _Look("·", "muted", -2),
-    "not compared": _Look("?", "warning", -1),
-    "changed": _Look("≠", None),
-    "added": _Look("+", "warning"),
-    "removed": _Look("−", "warning"),
-    "reshaped": _Look("↔", "warning"),
-    "NaN or inf in the first": _Look("✕1", "error", math.inf),
-    "NaN or inf in the second": _Look("✕2", "error", math.inf),
-    "NaN or inf in both": _Look("✕", "error", math.inf),
+    "identical": _CellStyle("·", "muted", -2),
+    "not compared": _CellStyle("?", "warning", -1),
+    "changed": _CellStyle("≠", None),
+    "added": _CellStyle("+", "warning"),
+    "removed": _CellStyle("−", "warning"),
+    "reshaped": _CellStyle("↔", "warning"),
+    "NaN or inf in the first": _CellStyle("✕1", "error", math.inf),
+    "NaN or inf in the second": _CellStyle("✕2", "error", math.inf),
+    "NaN or inf in both": _CellStyle("✕", "error", math.inf),
 }
 
 

@@ -82,18 +82,18 @@ def tree(uri: str | Path, query: TreeQuery, batches: int = 0, narrow: bool = Fal
             return gap or ""
 
         def order(name: str) -> float | None:
-            found = survey.moments(name)
-            return size(found) if found and not math.isnan(size(found)) else None
+            moments = survey.moments(name)
+            return size(moments) if moments and not math.isnan(size(moments)) else None
 
         return Column(title, 6 if narrow else 9, lambda name: total([name]), total, order, numeric=True)
 
     number = partial(figure, digits=2) if narrow else figure
-    low = column("Min", lambda found: found.min, number)
-    high = column("Max", lambda found: found.max, number)
-    mean = column("Mean", lambda found: found.mean, number)
-    std = column("Std", lambda found: found.std, number)
-    zeros = column("Zeros", lambda found: found.zeros / (found.total or 1), text.percent)
-    broken = column(_NON_FINITE, lambda found: found.nan + found.inf, "{:,}".format)
+    low = column("Min", lambda moments: moments.min, number)
+    high = column("Max", lambda moments: moments.max, number)
+    mean = column("Mean", lambda moments: moments.mean, number)
+    std = column("Std", lambda moments: moments.std, number)
+    zeros = column("Zeros", lambda moments: moments.zeros / (moments.total or 1), text.percent)
+    broken = column(_NON_FINITE, lambda moments: moments.nan + moments.inf, "{:,}".format)
     columns = [broken, std, low, high, mean, zeros] if narrow else [low, high, mean, std, zeros, broken]
     page = key_page(uri, query, columns, lambda name: "error" if name in survey.broken else None, survey.broken, narrow)
     if unread := sum(isinstance(survey.measured.get(tensor), data.NoData) for tensor in survey.tensors.values()):
@@ -161,8 +161,10 @@ def _spread_by_layer(survey: Survey, title: str, stack: layers.Stack, outliers: 
 
 
 def _sample(survey: Survey, name: str, label: str, outliers: Mapping[str, float]) -> Sample:
-    found = survey.moments(name)
-    spread = found.std if found and found.finite == found.total > 0 else math.nan if found and found.total else 0
+    moments = survey.moments(name)
+    spread = 0.0
+    if moments and moments.total:
+        spread = moments.std if moments.finite == moments.total else math.nan
     return Sample(label, spread, name, "warning" if name in outliers else None)
 
 
@@ -178,8 +180,8 @@ class EffectView:
 @request
 def effect(uri: str | Path, module: str | None = None) -> EffectView:
     measured, entries, findings = _effect(os.fspath(uri))
-    drawable = [found for found in measured if any(found.singular_values)]
-    chosen = max(drawable, key=lambda found: (found.name == module, effects.by_size(found)), default=None)
+    drawable = [update for update in measured if any(update.singular_values)]
+    chosen = max(drawable, key=lambda update: (update.name == module, effects.by_size(update)), default=None)
     grids = layer_grids(entries, figure)
     return EffectView(effects.summary(measured), findings, grids, _spectrum(chosen) if chosen else None)
 
@@ -190,13 +192,17 @@ def _effect(path: str) -> tuple[Sequence[effects.ModuleEffect], list[Entry], lis
         checkpoint = sources.read(path)
         measured, findings = effects.effects(checkpoint), untrained(checkpoint, math.inf)
     entries = []
-    for place, found in zip(places(adapters.modules(checkpoint)), measured, strict=True):
-        if found.norm is not None:
-            size = effects.by_size(found)
-            tip = f"{found.name}: norm {figure(found.norm)}, rank used {effects.rank_text(found)}"
-            mark = "✕" if size == math.inf else "" if found.used_rank is None else str(found.used_rank)
-            cell = Cell(mark, tone="error" if size == math.inf else None if size else "muted", tip=tip, key=found.name)
-            entries.append(Entry(place.stack, place.layer, place.block, size, cell))
+    for place, update in zip(places(adapters.modules(checkpoint)), measured, strict=True):
+        if update.norm is None:
+            continue
+        size = effects.by_size(update)
+        tip = f"{update.name}: norm {figure(update.norm)}, rank used {effects.rank_text(update)}"
+        if size == math.inf:
+            cell = Cell("✕", tone="error", tip=tip, key=update.name)
+        else:
+            mark = "" if update.used_rank is None else str(update.used_rank)
+            cell = Cell(mark, tone=None if size else "muted", tip=tip, key=update.name)
+        entries.append(Entry(place.stack, place.layer, place.block, size, cell))
     return measured, entries, findings
 
 

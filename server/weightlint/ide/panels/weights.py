@@ -60,6 +60,7 @@ def overview(uri: str | Path) -> WeightsOverview:
         for key, value in sorted(summary.metadata.items())[:_MOST_METADATA]
     ]
     lines = [f"{name}: {summary.kind}", headline(summary), *map(": ".join, stated)]
+    findings = [f"{finding.severity}: {finding.message}" for finding in summary.findings]
     return WeightsOverview(
         name,
         summary.kind,
@@ -74,7 +75,7 @@ def overview(uri: str | Path) -> WeightsOverview:
         is_adapter=summary.adapter is not None,
         has_tokenizer=summary.has_tokenizer,
         reopen=None if summary.format else _other_editor(summary.path),
-        text="\n".join([*filter(None, lines), *(f"{found.severity}: {found.message}" for found in summary.findings)]),
+        text="\n".join(filter(None, [*lines, *findings])),
     )
 
 

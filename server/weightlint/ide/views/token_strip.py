@@ -66,8 +66,8 @@ def tokenized(engine: Engine, text: str) -> Tokenized:
     if (limit := engine.facts.max_length) and len(ids) > limit:
         notes.append(f"That is more than `model_max_length`, {limit:,}.")
     if (decoded := engine.decode(ids)) != text:
-        at = _parting(text, decoded)
-        before, after = (quoted(each[at : at + 20]) if each[at:] else "nothing" for each in (text, decoded))
+        at = _first_mismatch(text, decoded)
+        before, after = (quoted(side[at : at + 20]) if side[at:] else "nothing" for side in (text, decoded))
         notes.append(f"Decoding does not give the text back: from character {at:,}, {before} returns as {after}.")
     return Tokenized(engine, text, ids, spans, tuple(notes))
 
@@ -122,7 +122,7 @@ def _grouped(source: Tokenized, start: int, raws: list[str]) -> Iterator[tuple[r
 
 def _visible(text: str) -> str:
     text = shortened(text, _MOST_RUN_CHARACTERS)
-    return text if text.isprintable() else _UNSEEN.sub(lambda found: printable(found[0]), text)
+    return text if text.isprintable() else _UNSEEN.sub(lambda match: printable(match[0]), text)
 
 
 @lru_cache(maxsize=2)
@@ -141,15 +141,15 @@ def _overlaps(span: Span, others: Sequence[Span]) -> bool:
     return any(span[0] < end and span[1] > begin for begin, end in others)
 
 
-def first_difference(one: Tokenized, other: Tokenized) -> tuple[int | None, str]:
+def first_difference(first: Tokenized, second: Tokenized) -> tuple[int | None, str]:
     """The token at which two encodings part, and a sentence on it."""
-    pieces, other_pieces = _pieces(one), _pieces(other)
-    if pieces != other_pieces:
-        at = _parting(pieces, other_pieces)
-        return at, f"The first difference is at token {at:,}: {_describe(one, at)} against {_describe(other, at)}."
-    if one.ids != other.ids:
-        at = _parting(one.ids, other.ids)
-        return at, f"They split alike, but the ids differ from token {at:,}: {one.ids[at]} against {other.ids[at]}."
+    pieces, second_pieces = _pieces(first), _pieces(second)
+    if pieces != second_pieces:
+        at = _first_mismatch(pieces, second_pieces)
+        return at, f"The first difference is at token {at:,}: {_describe(first, at)} against {_describe(second, at)}."
+    if first.ids != second.ids:
+        at = _first_mismatch(first.ids, second.ids)
+        return at, f"They split alike, but the ids differ from token {at:,}: {first.ids[at]} against {second.ids[at]}."
     return None, "Both give the same tokens and the same ids."
 
 
@@ -166,9 +166,9 @@ def _describe(source: Tokenized, index: int) -> str:
     return quoted(text)
 
 
-def _parting(one: Sequence[object], other: Sequence[object]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
+def _first_mismatch(first: Sequence[object], second: Sequence[object]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (left, right) in pairs if left != right), min(len(first), len(second)))
 
 
 def _pieces(source: Tokenized) -> list[str]:

@@ -57,16 +57,16 @@ def _row(engine: Engine, words: _Vocabulary, at: int) -> Row:
 @lru_cache(maxsize=1)
 def _matches(engine: Engine, search: str, scope: Scope, sort: str | None, descending: bool) -> Sequence[int]:
     words = _vocabulary(engine)
-    found: Sequence[int] = range(len(words.ids))
+    rows: Sequence[int] = range(len(words.ids))
     if scope != "All tokens":
         wanted = {token.id for token in engine.facts.added if token.special or scope == "Added tokens"}
-        found = [at for at in found if words.ids[at] in wanted]
+        rows = [at for at in rows if words.ids[at] in wanted]
     if search:
         folded, searched, texts = search.lower(), words.searched, words.texts
-        named = [at for at in found if str(words.ids[at]) == search.strip()] if search.strip().isdecimal() else []
-        holders = [at for at in found if folded in searched[at] and at not in named]
+        named = [at for at in rows if str(words.ids[at]) == search.strip()] if search.strip().isdecimal() else []
+        containing = [at for at in rows if folded in searched[at] and at not in named]
         # The id that was asked for, then the very text, then the shortest that hold it.
-        found = named + sorted(holders, key=lambda at: 0 if search in (words.raws[at], texts[at]) else len(texts[at]))
+        rows = named + sorted(containing, key=lambda at: 0 if search in (words.raws[at], texts[at]) else len(texts[at]))
     if sort:
-        return sorted(found, key=(words.texts if sort == "Text" else words.ids).__getitem__, reverse=descending)
-    return found
+        return sorted(rows, key=(words.texts if sort == "Text" else words.ids).__getitem__, reverse=descending)
+    return rows

@@ -1,4 +1,4 @@
-"""Hover, completion, inlay hints and code actions: each asks a worker about a scene, and translates the answer."""
+"""Hover, completion, inlay hints and code actions: each asks a worker about a document, and translates the answer."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -28,10 +28,12 @@ _ITEM_KINDS = {
 def register(server: Server, diagnostics: Diagnostics) -> None:
     async def ask(snapshot: Snapshot, at: Span, job: Callable[..., T], *arguments: object) -> T | None:
         """These requests come with every keystroke, so a failure goes to the log. Diagnostics tell the user once."""
-        scene = await diagnostics.scene(snapshot, at.path)
+        context = await diagnostics.context(snapshot, at.path)
         try:
             return (
-                await server.run_for_keystroke(partial(job, scene, *arguments), *FOREGROUND) if scene.entries else None
+                await server.run_for_keystroke(partial(job, context, *arguments), *FOREGROUND)
+                if context.entries
+                else None
             )
         except WeightlintError as error:
             log.error("%s", error)
@@ -41,10 +43,10 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
         snapshot, position = Snapshot(server), server.positions(document.source).position(offset)
         if not (at := snapshot.span(document.uri, position, position)):
             return None
-        if not (found := await ask(snapshot, at, hover.hover, at.start, server.command_links)):
+        if not (answer := await ask(snapshot, at, hover.hover, at.start, server.command_links)):
             return None
-        content = server.hover_content(found.markdown)
-        return types.Hover(content, snapshot.location(Span(at.path, found.start, found.end)).range)
+        content = server.hover_content(answer.markdown)
+        return types.Hover(content, snapshot.location(Span(at.path, answer.start, answer.end)).range)
 
     server.hover_sources.append(on_hover)
     server.listen(types.WORKSPACE_DID_CHANGE_CONFIGURATION, diagnostics.refresh_hints)
@@ -54,11 +56,11 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
         snapshot = Snapshot(server)
         at = snapshot.span(params.text_document.uri, params.position, params.position)
         with diagnostics.held():
-            found = await ask(snapshot, at, completion.complete, at.start) if at else None
-        if not at or not found:
+            choices = await ask(snapshot, at, completion.complete, at.start) if at else None
+        if not at or not choices:
             return None
         # Plain JSON: to convert hundreds of typed items would take a third of the answer's time.
-        place = snapshot.location(Span(at.path, found.start, found.end)).range
+        place = snapshot.location(Span(at.path, choices.start, choices.end)).range
         replaced = {"start": _plain(place.start), "end": _plain(place.end)}
         kinds = dict(_ITEM_KINDS)
         if not server.client_support.folder_completions:
@@ -72,9 +74,9 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
                 "filterText": text,
                 "textEdit": {"range": replaced, "newText": text},
             }
-            for rank, (item, text) in enumerate(found.items)
+            for rank, (item, text) in enumerate(choices.items)
         ]
-        return {"isIncomplete": found.is_cut, "items": items}
+        return {"isIncomplete": choices.is_cut, "items": items}
 
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
     async def on_hints(params: types.InlayHintParams) -> list[types.InlayHint]:
@@ -102,8 +104,8 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
         at = snapshot.span(params.text_document.uri, params.range.start, params.range.end)
         if not at or types.CodeActionKind.QuickFix not in (params.context.only or [types.CodeActionKind.QuickFix]):
             return []
-        found, closed = await ask(snapshot, at, actions.actions, at.start, at.end) or ([], {})
-        offered = [_code_action(snapshot, action, closed) for action in found]
+        available, closed = await ask(snapshot, at, actions.actions, at.start, at.end) or ([], {})
+        offered = [_code_action(snapshot, action, closed) for action in available]
         if not server.client_support.preferred_actions:
             for action in offered:
                 action.is_preferred = None

@@ -1,6 +1,6 @@
 """Pushed diagnostics: what `check` finds in the open files, kept fresh as they and the disk change.
 
-A fault in a helper or a config shows only from its callers, so the workspace's other scripts are reviewed too,
+A fault in a helper or a config shows only from its callers, so the workspace's other scripts are linted too,
 in short batches between the user's own requests.
 """
 
@@ -11,9 +11,9 @@ from functools import partial
 
 from lsprotocol import types
 
-from weightlint.ide.code import review
-from weightlint.ide.code.review_cache import ReviewCache
-from weightlint.ide.code.scene import Scene
+from weightlint.ide.code import linting
+from weightlint.ide.code.context import DocumentContext
+from weightlint.ide.code.lint_cache import LintCache
 from weightlint.lsp.code.publisher import Publisher
 from weightlint.lsp.code.snapshot import Snapshot
 from weightlint.lsp.server import Server, log
@@ -43,7 +43,7 @@ _REST_BUDGET = 4
 #: The open documents' budget grows with their files, so that each has its turn within about this many ticks.
 _TICKS_FOR_OPEN_FILES = 8
 #: How long the first answers wait for the search for callers, so that a small project gets one whole answer.
-_SURVEY_SECONDS = 2.0
+_SCAN_SECONDS = 2.0
 _MAX_CALLERS = 8
 _FIRST_RETRY_SECONDS = 2.0
 
@@ -52,12 +52,12 @@ class Diagnostics:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._publisher = Publisher(server)
-        self._folders, self._scripts, self._descriptions = ReviewCache(), ReviewCache(), ReviewCache()
-        #: Each sort of review has its own loop and wake-up, so that a slow one holds up no other.
+        self._folders, self._scripts, self._descriptions = LintCache(), LintCache(), LintCache()
+        #: Each sort of linting has its own loop and wake-up, so that a slow one holds up no other.
         self._wakes = {
-            step: asyncio.Event() for step in (self._review_near, self._review_rest, self._review_descriptions)
+            step: asyncio.Event() for step in (self._lint_open_files, self._lint_workspace, self._lint_descriptions)
         }
-        self._surveyed = asyncio.Event()
+        self._scanned = asyncio.Event()
         self._holds = 0
         self._tasks: list[asyncio.Task[None]] = []
         self._open_paths, self._other_paths = Rotation(), Rotation()
@@ -72,19 +72,19 @@ class Diagnostics:
             server.listen(method, self._wake_and_check)
         server.poller.subscribe(self)
 
-    async def scene(self, snapshot: Snapshot, path: str) -> Scene:
-        await self._surveyed.wait()
-        # An open script that has not been reviewed since it changed may have become a caller.
+    async def context(self, snapshot: Snapshot, path: str) -> DocumentContext:
+        await self._scanned.wait()
+        # An open script that has not been linted since it changed may have become a caller.
         callers = [
             *self._scripts.due(snapshot.scripts, snapshot.editor),
             *self._scripts.reaching([path])[:_MAX_CALLERS],
         ]
         entries = dict.fromkeys([path] * (path in snapshot.scripts) + callers)
-        return Scene(snapshot.editor, path, tuple(entries), self._scripts.sharing_fixes(entries, path))
+        return DocumentContext(snapshot.editor, path, tuple(entries), self._scripts.sharing_fixes(entries, path))
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """For what the user is waiting for: no review begins until a moment after it."""
+        """For what the user is waiting for: no linting begins until a moment after it."""
         self._holds += 1
         try:
             yield
@@ -133,9 +133,9 @@ class Diagnostics:
         self._wants_full_check = self._other_paths_outdated = True
         self._wake()
 
-    def _end_survey(self) -> None:
-        if not self._surveyed.is_set():
-            self._surveyed.set()
+    def _end_scan(self) -> None:
+        if not self._scanned.is_set():
+            self._scanned.set()
             self._wake()
 
     async def _follow(self, wake: asyncio.Event, step: Callable[[Snapshot], Awaitable[bool]]) -> None:
@@ -143,7 +143,7 @@ class Diagnostics:
         while await wake.wait():
             wake.clear()
             await asyncio.sleep(_DEBOUNCE_SECONDS)
-            if wake.is_set() or (self._holds and self._surveyed.is_set()):
+            if wake.is_set() or (self._holds and self._scanned.is_set()):
                 continue
             try:
                 snapshot = Snapshot(self._server)
@@ -161,49 +161,49 @@ class Diagnostics:
                 self._wants_full_check = False
                 await self._server.poller.check(self._open_stamps(snapshot))
 
-    def _near(self, snapshot: Snapshot) -> list[str]:
+    def _open_scripts_and_callers(self, snapshot: Snapshot) -> list[str]:
         return list(dict.fromkeys([*snapshot.scripts, *self._scripts.reaching(snapshot.buffers)]))
 
-    async def _review_near(self, snapshot: Snapshot) -> bool:
+    async def _lint_open_files(self, snapshot: Snapshot) -> bool:
         """The open scripts, and those that are known to reach an open file."""
         self._folders.keep(map(str, snapshot.editor.folders))
         self._scripts.keep([*snapshot.scripts, *self._listed()])
-        if snapshot.buffers and not self._surveyed.is_set():
-            asyncio.get_running_loop().call_later(_SURVEY_SECONDS, self._end_survey)
-        if await self._review(self._scripts, review.script, self._near(snapshot), snapshot, FOREGROUND):
+        if snapshot.buffers and not self._scanned.is_set():
+            asyncio.get_running_loop().call_later(_SCAN_SECONDS, self._end_scan)
+        if await self._lint(
+            self._scripts, linting.script, self._open_scripts_and_callers(snapshot), snapshot, FOREGROUND
+        ):
             return True
-        self._wakes[self._review_rest].set()
+        self._wakes[self._lint_workspace].set()
         return False
 
-    async def _review_rest(self, snapshot: Snapshot) -> bool:
-        if not snapshot.buffers or self._scripts.due(self._near(snapshot), snapshot.editor):
+    async def _lint_workspace(self, snapshot: Snapshot) -> bool:
+        if not snapshot.buffers or self._scripts.due(self._open_scripts_and_callers(snapshot), snapshot.editor):
             return False
-        if await self._review(
-            self._folders, review.folder, list(map(str, snapshot.editor.folders)), snapshot, _BACKGROUND
+        if await self._lint(
+            self._folders, linting.folder, list(map(str, snapshot.editor.folders)), snapshot, _BACKGROUND
         ):
             self._wake()  # Scripts may have gone, and their findings with them.
             return True
-        if await self._review(self._scripts, review.script, self._listed(), snapshot, _BACKGROUND):
-            # A file that was opened or changed meanwhile may have made these stale, after the near ones were done.
-            if self._scripts.due(self._near(now := Snapshot(self._server)), now.editor):
+        if await self._lint(self._scripts, linting.script, self._listed(), snapshot, _BACKGROUND):
+            # A file that was opened or changed meanwhile may have made these stale, after the open ones were done.
+            if self._scripts.due(self._open_scripts_and_callers(now := Snapshot(self._server)), now.editor):
                 self._wake()
             return True
-        self._end_survey()
+        self._end_scan()
         return False
 
     def _listed(self) -> list[str]:
         return [script for folder in self._folders.values() for script in folder.scripts]
 
-    async def _review_descriptions(self, snapshot: Snapshot) -> bool:
+    async def _lint_descriptions(self, snapshot: Snapshot) -> bool:
         self._descriptions.keep(snapshot.descriptions)
-        return await self._review(
-            self._descriptions, review.description, snapshot.descriptions, snapshot, _DESCRIPTIONS
-        )
+        return await self._lint(self._descriptions, linting.description, snapshot.descriptions, snapshot, _DESCRIPTIONS)
 
-    async def _review(
+    async def _lint(
         self,
-        cache: ReviewCache,
-        reviewer: review.Reviewer,
+        cache: LintCache,
+        linter: linting.Linter,
         entries: list[str],
         snapshot: Snapshot,
         lane: tuple[str, str],
@@ -212,10 +212,10 @@ class Diagnostics:
         if not (due := cache.due(entries, snapshot.editor)):
             return False
         try:
-            done = await self._server.run_for_keystroke(partial(review.batch, reviewer, due, snapshot.editor), *lane)
+            done = await self._server.run_for_keystroke(partial(linting.batch, linter, due, snapshot.editor), *lane)
         except WeightlintError as error:  # Workers died, or one hung.
-            failed = review.Review(failure=str(error))
-            done = review.batch(lambda *_: failed, due[:1], snapshot.editor)
+            failed = linting.LintResult(failure=str(error))
+            done = linting.batch(lambda *_: failed, due[:1], snapshot.editor)
             self._retry_later(due[0], failed)
         else:
             for entry in done:
@@ -227,7 +227,7 @@ class Diagnostics:
                 self._publisher.warn_once(entry, outcome.failure)
         return True
 
-    def _retry_later(self, entry: str, failed: review.Review) -> None:
+    def _retry_later(self, entry: str, failed: linting.LintResult) -> None:
         """Ever more rarely, as this very script may be what kills its workers."""
 
         def retry() -> None:
@@ -241,9 +241,9 @@ class Diagnostics:
 
     def _publish(self, snapshot: Snapshot) -> None:
         """Only what is current for this very text: a stale offset would underline the wrong place."""
-        if snapshot.buffers and not self._surveyed.is_set():
+        if snapshot.buffers and not self._scanned.is_set():
             return
-        if self._scripts.due(self._near(snapshot), snapshot.editor):
+        if self._scripts.due(self._open_scripts_and_callers(snapshot), snapshot.editor):
             return
         waiting = self._descriptions.due(snapshot.descriptions, snapshot.editor)
         self._publisher.publish(snapshot, [self._scripts, self._descriptions], waiting)

@@ -11,7 +11,7 @@ from pygls.workspace import TextDocument
 
 from weightlint import codes
 from weightlint.code.results import Problem, Span
-from weightlint.ide.code.scene import CONFIG_SUFFIXES, Editor
+from weightlint.ide.code.context import CONFIG_SUFFIXES, EditorState
 from weightlint.ide.uris import local_path
 from weightlint.lsp.server import Server
 from weightlint.project import notebook
@@ -25,7 +25,7 @@ _SEVERITIES = {
 _joined = lru_cache(maxsize=8)(notebook.join)
 
 
-class Page(NamedTuple):
+class Document(NamedTuple):
     """A text document, or one cell of a notebook."""
 
     uri: str
@@ -34,7 +34,7 @@ class Page(NamedTuple):
 
 
 class Buffer(NamedTuple):
-    pages: tuple[Page, ...]
+    documents: tuple[Document, ...]
     joined: notebook.Joined
     is_script: bool
 
@@ -43,23 +43,25 @@ class Snapshot:
     def __init__(self, server: Server) -> None:
         self._server = server
         self.buffers = dict(self._open_buffers())
-        self.editor = Editor(server.roots, tuple((path, each.joined.text) for path, each in self.buffers.items()))
-        self.scripts = [path for path, each in self.buffers.items() if each.is_script]
+        self.editor = EditorState(
+            server.roots, tuple((path, buffer.joined.text) for path, buffer in self.buffers.items())
+        )
+        self.scripts = [path for path, buffer in self.buffers.items() if buffer.is_script]
         self.descriptions = [path for path in self.buffers if path.endswith(_DESCRIPTIONS)]
 
     def span(self, uri: str, start: types.Position, end: types.Position) -> Span | None:
         for path, buffer in self.buffers.items():
-            for page, base in zip(buffer.pages, buffer.joined.starts, strict=True):
-                if unquote(page.uri) == unquote(uri):
-                    positions = self._server.positions(page.text)
+            for document, base in zip(buffer.documents, buffer.joined.starts, strict=True):
+                if unquote(document.uri) == unquote(uri):
+                    positions = self._server.positions(document.text)
                     return Span(path, base + positions.offset(start), base + positions.offset(end))
         return None
 
     def location(self, span: Span, closed: Mapping[str, str] = {}) -> types.Location:
         """`closed` has the texts of files that are not open."""
-        if (buffer := self.buffers.get(span.path)) and buffer.pages:
+        if (buffer := self.buffers.get(span.path)) and buffer.documents:
             index, start = buffer.joined.locate(span.start)
-            uri, text, _ = buffer.pages[index]
+            uri, text, _ = buffer.documents[index]
         else:
             # A closed notebook's cells have no address, so its start stands for them.
             uri, start = Path(span.path).as_uri(), span.start
@@ -85,14 +87,14 @@ class Snapshot:
         workspace = self._server.workspace
         for book in workspace.notebook_documents.values():
             cells = (self._server.document(cell.document) for cell in book.cells)
-            pages = tuple(_page(cell) for cell in cells if cell and cell.language_id == "python")
+            documents = tuple(_document(cell) for cell in cells if cell and cell.language_id == "python")
             if path := self._path(book.uri):
-                yield path, Buffer(pages, _joined(tuple(page.text for page in pages)), True)
+                yield path, Buffer(documents, _joined(tuple(document.text for document in documents)), True)
         for document in workspace.text_documents.values():
             if (path := self._path(document.uri)) and not workspace.get_notebook_document(cell_uri=document.uri):
                 is_script = document.language_id == "python" or path.lower().endswith(".py")
                 if is_script or path.endswith(CONFIG_SUFFIXES):
-                    yield path, Buffer((_page(document),), notebook.Joined(document.source, (0,)), is_script)
+                    yield path, Buffer((_document(document),), notebook.Joined(document.source, (0,)), is_script)
 
     def _path(self, uri: str) -> str | None:
         """What has never been saved is taken to lie in the workspace's root."""
@@ -101,5 +103,5 @@ class Snapshot:
         return str(path) if (path := local_path(uri)) else None
 
 
-def _page(document: TextDocument) -> Page:
-    return Page(document.uri, document.source, document.version)
+def _document(document: TextDocument) -> Document:
+    return Document(document.uri, document.source, document.version)

@@ -3,20 +3,20 @@
 from collections.abc import Collection, Iterable
 
 from weightlint.code.results import Problem
-from weightlint.ide.code.review import Review
-from weightlint.ide.code.scene import Editor
+from weightlint.ide.code.context import EditorState
+from weightlint.ide.code.linting import LintResult
 from weightlint.runtime import files
 
 
-class ReviewCache(dict[str, Review]):
-    """Reviews by the path of what was reviewed."""
+class LintCache(dict[str, LintResult]):
+    """Results by the path of what was linted."""
 
-    def due(self, entries: Iterable[str], editor: Editor) -> list[str]:
+    def due(self, entries: Iterable[str], editor: EditorState) -> list[str]:
         return [entry for entry in entries if entry not in self or not self[entry].is_current(editor)]
 
     def reaching(self, paths: Collection[str]) -> list[str]:
         """The entries whose loads may involve any of these files."""
-        return [entry for entry, review in self.items() if review.loads and any(map(review.stamps.__contains__, paths))]
+        return [entry for entry, result in self.items() if result.loads and any(map(result.stamps.__contains__, paths))]
 
     def sharing_fixes(self, entries: Collection[str], path: str) -> tuple[str, ...]:
         """The other entries that reach a file which a fix of a problem in `path` would edit."""
@@ -35,11 +35,15 @@ class ReviewCache(dict[str, Review]):
 
     def problems(self, paths: Collection[str]) -> list[Problem]:
         """Those that lie in these files, or that running them leads to."""
-        found = ((entry, problem) for entry, review in self.items() for problem in review.problems)
-        return [problem for entry, problem in found if entry in paths or problem.span.path in paths]
+        problems = []
+        for entry, result in self.items():
+            for problem in result.problems:
+                if entry in paths or problem.span.path in paths:
+                    problems.append(problem)
+        return problems
 
     def stamps(self, entries: Iterable[str]) -> files.Stamps:
-        """Those behind the entries that have a review."""
+        """Those behind the entries that have a result."""
         stamps: files.Stamps = {}
         for entry in entries:
             if entry in self:
@@ -47,10 +51,10 @@ class ReviewCache(dict[str, Review]):
         return stamps
 
     def expire(self, current: files.Stamps) -> set[str]:
-        """Marks the reviews that saw one of these files differently, and returns those files."""
+        """Marks the results that saw one of these files differently, and returns those files."""
         all_changed: set[str] = set()
-        for review in self.values():
-            if not review.expired and (changed := files.differences(review.stamps, current)):
-                review.expired = True
+        for result in self.values():
+            if not result.expired and (changed := files.differences(result.stamps, current)):
+                result.expired = True
                 all_changed |= changed
         return all_changed

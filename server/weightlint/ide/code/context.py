@@ -15,7 +15,9 @@ CONFIG_SUFFIXES = (".yaml", ".yml", ".json", ".jinja")
 
 
 @dataclass(frozen=True)
-class Editor:
+class EditorState:
+    """The workspace's folders and the unsaved texts, at one moment."""
+
     folders: tuple[Path, ...]
     #: Each open document's path and text. A notebook's text is its cells, joined.
     buffers: tuple[tuple[str, str], ...]
@@ -34,10 +36,10 @@ class Editor:
         return {path: self.text(path) for path in {span.path for span in spans} - dict(self.buffers).keys()}
 
 
-class Scene(NamedTuple):
-    """One open document."""
+class DocumentContext(NamedTuple):
+    """An open document, with what is needed to analyze it."""
 
-    editor: Editor
+    editor: EditorState
     path: str
     #: The scripts that reach it: itself, if it is one, and its callers.
     entries: tuple[str, ...]
@@ -48,9 +50,9 @@ class Scene(NamedTuple):
     def text(self) -> str:
         return self.editor.text(self.path)
 
-    def with_text(self, text: str) -> "Scene":
+    def with_text(self, text: str) -> "DocumentContext":
         buffers = dict(self.editor.buffers) | {self.path: text}
-        return self._replace(editor=Editor(self.editor.folders, tuple(buffers.items())))
+        return self._replace(editor=EditorState(self.editor.folders, tuple(buffers.items())))
 
     def analyses(self, goal: Goal = "everything") -> list[Analysis]:
         return [kept_analysis(entry, self.editor, goal) for entry in self.entries]
@@ -64,19 +66,19 @@ class Scene(NamedTuple):
         return next((span for span in spans if span.path == self.path), None)
 
 
-def analysis(entry: str, editor: Editor, goal: Goal = "problems") -> Analysis:
+def fresh_analysis(entry: str, editor: EditorState, goal: Goal = "problems") -> Analysis:
     return analyze(entry, editor.project(entry), goal)
 
 
 @cached(24)
-def kept_analysis(entry: str, editor: Editor, goal: Goal) -> Analysis:
+def kept_analysis(entry: str, editor: EditorState, goal: Goal) -> Analysis:
     """Diagnostics, hints, completion and fixes all ask for it after one keystroke."""
-    return analysis(entry, editor, goal)
+    return fresh_analysis(entry, editor, goal)
 
 
 def shown_problems(analyses: Iterable[Analysis]) -> list[Problem]:
-    found = merged(problem for each in analyses for problem in each.problems)
-    return [problem for problem in found if workspace.is_shown(problem.code, problem.span.path)]
+    problems = merged(problem for analysis in analyses for problem in analysis.problems)
+    return [problem for problem in problems if workspace.is_shown(problem.code, problem.span.path)]
 
 
 def spans_of(problems: Iterable[Problem]) -> list[Span]:

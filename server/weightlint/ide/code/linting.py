@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from weightlint.code.results import Problem, Span
-from weightlint.ide.code import scene
-from weightlint.ide.code.scene import Editor
+from weightlint.ide.code.context import EditorState, fresh_analysis, kept_analysis, shown_problems, spans_of
 from weightlint.project import workspace
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
@@ -19,7 +18,7 @@ _LINE = re.compile(r"[ \t]*([^\r\n]*)(?:\r\n?|\n|\Z)")
 
 
 @dataclass
-class Review:
+class LintResult:
     problems: list[Problem] = field(default_factory=list)
     #: Whether it meets any load, and so may have something to say in the other files that it read.
     loads: bool = False
@@ -34,57 +33,62 @@ class Review:
     buffers: dict[str, str] = field(default_factory=dict)
     expired: bool = False
 
-    def is_current(self, editor: Editor) -> bool:
+    def is_current(self, editor: EditorState) -> bool:
         return not self.expired and self.buffers == self.buffers_read(editor)
 
-    def buffers_read(self, editor: Editor) -> dict[str, str]:
+    def buffers_read(self, editor: EditorState) -> dict[str, str]:
         return {path: text for path, text in editor.buffers if path in self.stamps}
 
 
-Reviewer = Callable[[str, Editor], Review]
+Linter = Callable[[str, EditorState], LintResult]
 
 
-def batch(reviewer: Reviewer, entries: Iterable[str], editor: Editor) -> dict[str, Review]:
+def batch(linter: Linter, entries: Iterable[str], editor: EditorState) -> dict[str, LintResult]:
     """The first few entries; always at least one."""
-    done: dict[str, Review] = {}
+    done: dict[str, LintResult] = {}
     deadline = time.monotonic() + _BATCH_SECONDS
     for entry in entries:
         with files.recording() as stamps:
             files.stamp(entry)
             try:
-                review = reviewer(entry, editor)
-                review.texts = editor.texts(scene.spans_of(review.problems))
+                result = linter(entry, editor)
+                result.texts = editor.texts(spans_of(result.problems))
             except Exception as error:  # One script must not silence the rest.
-                review = Review(failure=str(WeightlintError.explaining(error)))
-        review.stamps = stamps
-        review.buffers = review.buffers_read(editor)
-        done[entry] = review
+                result = LintResult(failure=str(WeightlintError.explaining(error)))
+        result.stamps = stamps
+        result.buffers = result.buffers_read(editor)
+        done[entry] = result
         if time.monotonic() > deadline:
             break
     return done
 
 
-def folder(path: str, _: Editor) -> Review:
-    return Review(scripts=list(map(str, workspace.scripts_under(Path(path)))))
+def folder(path: str, _: EditorState) -> LintResult:
+    return LintResult(scripts=list(map(str, workspace.scripts_under(Path(path)))))
 
 
-def script(path: str, editor: Editor) -> Review:
+def script(path: str, editor: EditorState) -> LintResult:
     is_open = path in dict(editor.buffers)
-    found = scene.kept_analysis(path, editor, "everything") if is_open else scene.analysis(path, editor)
-    return Review(scene.shown_problems([found]), loads=bool(found.loads or found.problems or found.module_choices))
+    analysis = kept_analysis(path, editor, "everything") if is_open else fresh_analysis(path, editor)
+    meets_a_load = bool(analysis.loads or analysis.problems or analysis.module_choices)
+    return LintResult(shown_problems([analysis]), loads=meets_a_load)
 
 
-def description(path: str, editor: Editor) -> Review:
+def description(path: str, editor: EditorState) -> LintResult:
     """A tokenizer's or model's own JSON or template, as it is saved."""
     from weightlint.api.checking.models import DESCRIPTIONS, ModelSurvey
 
     survey = ModelSurvey()
     survey.add_description(Path(path))
-    in_text = (each for each in survey.findings if each.path.endswith(DESCRIPTIONS) and files.is_file(each.path))
-    return Review([_as_problem(each, editor) for each in in_text if workspace.is_shown(each.code, each.path)])
+    in_text = (
+        finding for finding in survey.findings if finding.path.endswith(DESCRIPTIONS) and files.is_file(finding.path)
+    )
+    return LintResult(
+        [_as_problem(finding, editor) for finding in in_text if workspace.is_shown(finding.code, finding.path)]
+    )
 
 
-def _as_problem(finding: Finding, editor: Editor) -> Problem:
+def _as_problem(finding: Finding, editor: EditorState) -> Problem:
     """It runs from the finding's column to the end of its line."""
     lines = _LINE.finditer(editor.text(finding.path))
     *_, line = (line for _, line in zip(range(finding.line or 1), lines, strict=False))
