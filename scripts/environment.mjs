@@ -71,7 +71,16 @@ export function installPythonPackages({ forTests = false } = {}) {
 
 /** VS Code, Neovim and Chromium. Where they cannot be had, the tests that need them say so. */
 export function installEditorTools() {
+  installWithMicromamba("tests/vscode/install.sh");
+}
+
+/** The tests' source of right answers about GGUF. It comes after the Python packages, since it uses their pip. */
+export function installLlamaCpp() {
+  installWithMicromamba("scripts/install_llama_cpp.sh");
+}
+
+function installWithMicromamba(script) {
   if (process.platform === "linux" && succeeds("micromamba", ["--version"], { stdio: "ignore" })) {
-    succeeds("bash", ["tests/vscode/install.sh"]);
+    succeeds("bash", [script]);
   }
 }

@@ -1,6 +1,7 @@
 // `npm test`: every test, also those after one that fails.
 import {
   installEditorTools,
+  installLlamaCpp,
   installNodePackages,
   installPythonPackages,
   PYTHON,
@@ -12,6 +13,7 @@ import {
 installNodePackages();
 installPythonPackages({ forTests: true });
 installEditorTools();
+installLlamaCpp();
 const { buildVsix } = await import("./vsix.mjs");
 await buildVsix(VSIX);
 

@@ -53,9 +53,12 @@ BLOCK_TYPES = {
     41: ("Q1_0", 128, 18),
 }
 #: The `struct` code of each type of metadata value.
-_VALUE_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
-_STRING, _ARRAY = 8, 9
+VALUE_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+STRING, ARRAY = 8, 9
 _SHOWN_ITEMS = 16
+#: An array under these keys has an item for each layer, and is kept whole.
+_BY_LAYER = (".attention.head_count", ".attention.head_count_kv", ".attention.sliding_window_pattern")
+_MOST_LAYERS = 1024
 _KEPT_BYTES = 2**20
 _DEFAULT_ALIGNMENT = 32
 
@@ -74,9 +77,10 @@ def read(source: Source) -> Checkpoint:
         for _ in range(pair_count):
             key = header.string()
             start, abridgements = header.position, header.abridgements
+            header.shown_items = _MOST_LAYERS if key.endswith(_BY_LAYER) else _SHOWN_ITEMS
             values[key] = header.value(*header.numbers("I"))
             if header.abridgements > abridgements:
-                abridged[key] = Storage(source.location, start, header.position - start)
+                abridged[key] = Storage(source.location, start, header.position - start, big_endian=header.big_endian)
         for _ in range(tensor_count):
             records.append(header.record())
     except Fault as fault:
@@ -115,8 +119,9 @@ class _Header:
         self._source, self.position, self._items = source, len(b"GGUF"), 0
         #: How many long strings and arrays have been stepped over.
         self.abridgements = 0
-        self._big_endian = source.read(self.position, 2) == b"\0\0"
-        self._order = ">" if self._big_endian else "<"
+        self.shown_items = _SHOWN_ITEMS
+        self.big_endian = source.read(self.position, 2) == b"\0\0"
+        self._order = ">" if self.big_endian else "<"
 
     def _advance(self, size: int) -> int:
         start, self.position = self.position, self.position + size
@@ -135,31 +140,31 @@ class _Header:
         return self._source.read(self._advance(size), min(size, _KEPT_BYTES)).decode(errors="replace")
 
     def value(self, kind: int, depth: int = 0) -> Any:
-        if kind == _STRING:
+        if kind == STRING:
             return self.string()
-        if kind == _ARRAY:
+        if kind == ARRAY:
             item_kind, count = self.numbers("IQ")
             return self._array(item_kind, count, depth + 1)
-        if kind not in _VALUE_CODES:
+        if kind not in VALUE_CODES:
             raise corrupt(f"its metadata has a value of the unknown type {kind:,}")
-        (number,) = self.numbers(_VALUE_CODES[kind])
-        return float(f"{number:.7g}") if _VALUE_CODES[kind] == "f" else number
+        (number,) = self.numbers(VALUE_CODES[kind])
+        return float(f"{number:.7g}") if VALUE_CODES[kind] == "f" else number
 
     def _array(self, kind: int, count: int, depth: int) -> list[Any] | str:
         self._items += count
         limits.GGUF_ARRAY_ITEMS.check(self._items)
         limits.GGUF_NESTING.check(depth)
-        if count <= _SHOWN_ITEMS:
+        if count <= self.shown_items:
             return [self.value(kind, depth) for _ in range(count)]
         self.abridgements += 1
-        if kind == _STRING:
+        if kind == STRING:
             self._step_over_strings(count)
-        elif kind in _VALUE_CODES:
-            self._advance(count * struct.calcsize(self._order + _VALUE_CODES[kind]))
+        elif kind in VALUE_CODES:
+            self._advance(count * struct.calcsize(self._order + VALUE_CODES[kind]))
         else:
             for _ in range(count):
                 self.value(kind, depth)
-        return f"[{counted(count, {_STRING: 'string', _ARRAY: 'array'}.get(kind, 'number'))}]"
+        return f"[{counted(count, {STRING: 'string', ARRAY: 'array'}.get(kind, 'number'))}]"
 
     def _step_over_strings(self, count: int) -> None:
         """A vocabulary has hundreds of thousands, so their lengths are taken from a window of the file."""
@@ -191,5 +196,5 @@ class _Header:
             size = math.prod(shape) // block_elements * block_bytes
         else:
             return Tensor(f"GGML_TYPE_{kind}", shape, layout="opaque")
-        storage = Storage(self._source.location, start, size, big_endian=self._big_endian)
+        storage = Storage(self._source.location, start, size, big_endian=self.big_endian)
         return Tensor(dtype, shape, storage, layout="dense" if kind in PLAIN_TYPES else "quantized")
