@@ -11,7 +11,7 @@ from pathlib import Path
 
 from weightlint.watch.dry import disk
 
-_ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "", "TORCH_COMPILE_DISABLE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+_ENVIRONMENT = {"TORCH_COMPILE_DISABLE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 #: The shell's programs that change files. In a dry run each is a Python function, which the watcher holds back.
 _SHELL_TOOLS = ("rm", "rmdir", "mv", "cp", "mkdir", "tee", "touch")
 #: Where libraries keep their downloads, which a real run will want.

@@ -20,8 +20,8 @@ class Survey:
     reads: list[Read]
     calls: list[Call]
     live: list[Any]
-    #: The module whose use began the survey; None at the program's end.
-    used: Any
+    #: The models that are being used: one that is called, all where that is unknown, none at the program's end.
+    used: list[Any]
     built_at: Callable[[Any], list[Line]]
     #: The texts of the error that ended the program, and of those that led to it.
     fatal_errors: set[str] = field(default_factory=set)
@@ -39,7 +39,7 @@ class Survey:
                 loads.append(missed)
                 lost.add(read)
         for call in self.calls:
-            is_discarded = call.model() is None and self.used is not None and (call.error or call.reads <= lost)
+            is_discarded = call.model() is None and bool(self.used) and (call.error or call.reads <= lost)
             if call.reads and not is_discarded:
                 loads.append(self._called(call))
         return loads
@@ -99,7 +99,7 @@ class Survey:
     def _missed(self, read: Read) -> Load | None:
         """The model that the file seems to be for, if it has nothing from it."""
         candidates = [(call.model(), call) for call in self.calls if not call.reads and call.model() is not None]
-        roots = [(root, None) for root in self.live if self.used is not None and models.contains(root, self.used)]
+        roots = [(root, None) for root in self.used]
         if any(any(mark.read is read for mark in _all_marks(self._parameters[id(root)])) for root, _ in roots):
             roots = []
         if self._is_used(read):

@@ -183,13 +183,16 @@ class Watcher:
         for undo in self._until_first_use:
             undo()
 
-    def report(self, used: Any, report: Report, fatal_errors: set[str] | None = None) -> None:
+    def report(self, called: Any, report: Report, fatal_errors: set[str] | None = None) -> None:
         """Surveys what has been read since the last report, adds that to this one, and sends it."""
         reads, calls, optimizer_calls = list(self.reads.values()), self.calls, self.optimizer_calls
         self.sleep()
         if self.has_given_up:
             return
         live = models.live_models() if reads or calls or optimizer_calls else []
+        used = []
+        if "used_at" in report:
+            used = [root for root in live if called is None or models.contains(root, called)]
         survey = Survey(reads, calls, live, used, self._lines_that_built, fatal_errors or set())
         loads = survey.loads()
         seen = {(stack, load["file"], load["model"]) for load in loads for stack in (load["stack"], load["read_stack"])}

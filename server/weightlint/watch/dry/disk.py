@@ -65,7 +65,15 @@ class Disk:
         self.unsaved[_real(path)] = content
 
     def saved_at(self, path: Any) -> Any:
-        return self.unsaved.get(_real(path)) if _is_path(path) else None
+        return self.unsaved.get(_real(path)) if is_path(path) else None
+
+    def path_for(self, file: Any, mode: str) -> Any:
+        """What to open in this mode, in place of the file."""
+        if "x" in mode and os.path.lexists(file) and not self._is_removed(_real(file)):
+            return file  # It fails, as it would in a real run.
+        if set(mode) & set("wax+"):
+            return self._for_writing(file, keeps_content=not set(mode) & set("wx"))
+        return self._for_reading(file)
 
     def _was_there(self, path: str) -> bool:
         return os.path.lexists(path) and not path.startswith(self._scratch) and path not in self._made()
@@ -105,13 +113,8 @@ class Disk:
         return any(path == removed or path.startswith(removed + os.sep) for removed in self._removed)
 
     def _open(self, open_file: Any, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
-        if _is_path(file) and not options.get("opener"):  # An opener decides the path itself, and calls `os.open`.
-            if "x" in mode and not self._is_removed(_real(file)) and os.path.lexists(file):
-                pass  # It fails, as it would in a real run.
-            elif set(mode) & set("wax+"):
-                file = self._for_writing(file, keeps_content=not set(mode) & set("wx"))
-            else:
-                file = self._for_reading(file)
+        if is_path(file) and not options.get("opener"):  # An opener decides the path itself, and calls `os.open`.
+            file = self.path_for(file, mode)
         return open_file(file, mode, *arguments, **options)
 
     def _open_descriptor(self, open_file: Any, path: Any, flags: int, *arguments: Any, **options: Any) -> Any:
@@ -181,7 +184,7 @@ class Disk:
         self._note(_entry(dst))
 
     def _change(self, change: Any, path: Any, *arguments: Any, **options: Any) -> None:
-        if not _is_path(path) or not (self._was_there(_real(path)) or _real(path) in self.unsaved):
+        if not is_path(path) or not (self._was_there(_real(path)) or _real(path) in self.unsaved):
             change(path, *arguments, **options)
 
 
@@ -203,7 +206,7 @@ def _redirect_pathlib(pathlib: Any) -> None:
         setattr(accessor, name, staticmethod(io.open if is_text else getattr(os, name)))
 
 
-def _is_path(value: Any) -> bool:
+def is_path(value: Any) -> bool:
     return isinstance(value, (str, bytes, os.PathLike))
 
 

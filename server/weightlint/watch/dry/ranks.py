@@ -24,7 +24,10 @@ def install() -> None:
         wrap_everywhere(torch.distributed, "all_gather_object", _gather_own_object)
         for name in ("barrier", "monitored_barrier", "broadcast_object_list"):
             wrap_everywhere(torch.distributed, name, lambda *_arguments, **_options: None)
+        wrap(torch.distributed.device_mesh.DeviceMesh, "__init__", _mesh_on_the_cpu)
+        wrap_everywhere(torch.distributed.device_mesh, "init_device_mesh", _new_mesh_on_the_cpu)
         when_imported("torch.distributed.launcher.api", _launch_on_one_node)
+        when_imported("torch.distributed.fsdp", _leave_unsharded)
 
 
 def _iterate_here(_get_iterator: Any, loader: Any) -> Any:
@@ -78,6 +81,23 @@ def _new_fake_group(new_group: Any, ranks: Any = None, *_arguments: Any, **_opti
 
 def _gather_own_object(_gather: Any, object_list: list[Any], obj: Any, *_arguments: Any, **_options: Any) -> None:
     object_list[:] = [obj] * len(object_list)
+
+
+def _mesh_on_the_cpu(initialize: Any, self: Any, device_type: str, *arguments: Any, **options: Any) -> None:
+    initialize(self, "cpu", *arguments, **options)
+
+
+def _new_mesh_on_the_cpu(create: Any, device_type: str, *arguments: Any, **options: Any) -> Any:
+    return create("cpu", *arguments, **options)
+
+
+def _leave_unsharded(fsdp: Any) -> None:
+    """The first FSDP, unlike `fully_shard`, refuses to run without a GPU. It keeps the model's keys."""
+
+    def unwrapped(_class: type, module: Any, *_arguments: Any, **_options: Any) -> Any:
+        return module
+
+    fsdp.FullyShardedDataParallel.__new__ = unwrapped
 
 
 def _launch_on_one_node(launcher: ModuleType) -> None:

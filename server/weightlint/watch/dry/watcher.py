@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+import socketserver
 import sys
 import traceback
 from collections import Counter
@@ -11,7 +13,7 @@ import torch
 
 from .. import stacks
 from ..facts import Report, Stack
-from ..patching import wrap
+from ..patching import when_imported, wrap
 from ..watcher import Watcher, texts_of
 from . import devices, ranks, weight_files
 from .hollow import HollowFollower
@@ -33,6 +35,9 @@ class DryWatcher(Watcher):
         ranks.install()
         wrap(torch.optim.Optimizer, "__init__", self._build_optimizer)
         wrap(sys, "exit", self._exit)
+        wrap(builtins, "input", self._wait)
+        wrap(socketserver.BaseServer, "serve_forever", self._wait)
+        when_imported("asyncio.base_events", lambda module: wrap(module.BaseEventLoop, "create_server", self._wait))
         self.wake()
 
     def load_pickle(self, load: Any, source: Any, *arguments: Any, **options: Any) -> Any:
@@ -44,8 +49,7 @@ class DryWatcher(Watcher):
     def is_use(self, module: Any) -> bool:
         if not super().is_use(module):
             return False
-        has_loaded = self.calls or any(read.looks_like_weights for read in self.reads.values())
-        if has_loaded or self._has_optimizer:
+        if self._has_loaded() or self._has_optimizer:
             return True
         if _is_inside_a_model():
             return False
@@ -64,6 +68,16 @@ class DryWatcher(Watcher):
             elif self._exit_stack:
                 report["failure"] = ("", self._exit_stack)
             self.report(None, report, texts_of(error))
+
+    def _has_loaded(self) -> bool:
+        return bool(self.calls) or any(read.looks_like_weights for read in self.reads.values())
+
+    def _wait(self, wait: Any, /, *arguments: Any, **options: Any) -> Any:
+        """A program that waits for a prompt or a request has its models ready."""
+        with self.guarded():
+            if self._has_loaded():
+                self.on_use(None)
+        return wait(*arguments, **options)
 
     def _build_optimizer(self, initialize: Any, /, *arguments: Any, **options: Any) -> None:
         self._has_optimizer = True

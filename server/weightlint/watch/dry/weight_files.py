@@ -11,8 +11,8 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from ..marks import storage_of
-from ..patching import when_imported, wrap_everywhere
-from ..reading import path_of
+from ..patching import wrap_everywhere
+from ..reading import path_of, tensors_under
 from .disk import Disk
 from .hollow import SMALL, zeros
 
@@ -48,18 +48,13 @@ def open_safetensors(safe_open: Any, path: Any, framework: str, *_arguments: Any
 def stop_saves() -> None:
     wrap_everywhere(torch.serialization, "save", _save_pickle)
     wrap_everywhere(torch.jit, "save", lambda *_arguments, **_options: None)
-    when_imported("safetensors", lambda module: wrap_everywhere(module, "serialize_file", _save_safetensors))
 
 
 def _save_pickle(save: Any, obj: Any, f: Any, *arguments: Any, **options: Any) -> None:
     if isinstance(f, (str, os.PathLike)):
         Disk.installed.pretend_to_save(f, obj)
-    elif not hasattr(f, "name"):  # Pickling a tensor saves it to memory.
-        save(obj, f, *arguments, **options)
-
-
-def _save_safetensors(_save: Any, tensor_dict: Any, filename: Any, *_arguments: Any, **_options: Any) -> None:
-    Disk.installed.pretend_to_save(filename, {})
+    elif not hasattr(f, "name") and not any(map(zeros.holds, tensors_under([obj]))):
+        save(obj, f, *arguments, **options)  # Pickling a tensor saves its storage to memory.
 
 
 def _is_large(path: Any) -> bool:
