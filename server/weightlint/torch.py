@@ -27,11 +27,22 @@ from weightlint.matching.target import Target
 from weightlint.matching.targets.hooks import with_hooks
 from weightlint.matching.targets.models import describe, ties_in
 from weightlint.records import UsageError, WeightlintError, serious
+from weightlint.runs import in_process
+from weightlint.runs.report import RunReport
 from weightlint.runtime import files
 from weightlint.runtime.files import AnyPath
 from weightlint.wording import quoted
 
-__all__ = ["LoadError", "LoadWarning", "load_adapted", "load_config", "load_weights", "save_weights", "select_device"]
+__all__ = [
+    "LoadError",
+    "LoadWarning",
+    "load_adapted",
+    "load_config",
+    "load_weights",
+    "save_weights",
+    "select_device",
+    "watch",
+]
 
 T = TypeVar("T")
 
@@ -98,6 +109,14 @@ def save_weights(model: torch.nn.Module, path: AnyPath) -> None:
             _save_safetensors(model, draft)
         with open(draft, "ab") as file:
             os.fsync(file.fileno())
+
+
+def watch() -> RunReport:
+    """From here on, says at each model's first use which of its parameters got their values from a file.
+
+    It is `weightlint run` for a notebook. The `loads` and `findings` of the result grow as models are used.
+    """
+    return in_process.start()
 
 
 def select_device() -> torch.device:

@@ -207,6 +207,17 @@ class Watcher:
         report["unused_files"] = survey.unused_files()
         self.deliver(report)
 
+    def forget_repeats(self) -> None:
+        self._reported.clear()
+        self._fruitless_rounds.clear()
+
+    def explain(self, error: BaseException) -> None:
+        """Reports at once if a load raised this error, and the process lives on, as a notebook's does."""
+        with self.guarded():
+            texts = texts_of(error)
+            if texts & ({call.error for call in self.calls} | {call.error for call in self.optimizer_calls}):
+                self.report(None, {}, texts)
+
     def finish(self) -> None:
         with self.guarded():
             if self.reads or self.calls or self.optimizer_calls:
