@@ -59,13 +59,39 @@ GROUPS: dict[str, dict[str, Code]] = {
             "`torch.load` refuses the file under `weights_only=True`, the default from torch 2.6.",
             "Allow the named globals with `torch.serialization.safe_globals`, or convert the file to safetensors."),
         "non-finite": Code(
-            "warning",
-            "Tensors hold NaN or infinity. Values are read only on request, so `stats` reports this and `check` does not.",
+            "error for a NaN; warning for an infinity, which masks use on purpose",
+            "Tensors hold NaN or infinity. `check` samples the values; `check --values` and `stats` read them all.",
             "Go back to the last finite checkpoint, and look at the learning rate and at float16 overflow."),
         "unreadable": Code(
             "error",
             "The system refused to read the file.",
             "Check its permissions, and that its disk is mounted."),
+    },
+    "Model folders": {
+        "config-mismatch": Code(
+            "error; warning for a token id out of range, and for a tie that would overwrite another head",
+            "The config, or a GGUF's metadata, disagrees with the tensors: in depth, sizes, tying or quantization.",
+            "Use the config that was saved with the weights. The quick fix sets a value that the tensors prove."),
+        "unmerged-adapter": Code(
+            "error",
+            "A whole model was saved with peft's layers in its keys, so `from_pretrained` leaves those layers random.",
+            "Call `merge_and_unload()`, and save the model that it returns."),
+        "ungathered-shards": Code(
+            "error",
+            "The folder holds empty, flat or one rank's pieces where whole tensors belong.",
+            "Gather the weights before saving, or join the run's own checkpoint with `weightlint convert`."),
+        "stale-index": Code(
+            "error; warning where `from_pretrained` takes a single file before the index",
+            "The shard index is from another save than the weights beside it.",
+            "Use the index that was saved with the shards, or save the model again into an empty folder."),
+        "shadowed-weights": Code(
+            "warning",
+            "The folder has two sets of weights that differ, or a leftover adapter, and the library picks in silence.",
+            "Delete or move the files that are out of date."),
+        "untrained-tokens": Code(
+            "warning",
+            "Tokens that the chat template writes have blank or identical rows in the embedding or the head.",
+            "Train those rows too, or use a template with tokens that the model knows."),
     },
     "Adapters": {
         "empty-adapter": Code(
@@ -130,8 +156,8 @@ GROUPS: dict[str, dict[str, Code]] = {
     "Code and configs": {
         "missing-file": Code(
             "warning; error where the path is anchored at `__file__` or bound by a comment; info in a clone with no weights",
-            "The path that reaches a load is under no root of the project.",
-            "Correct the path. The quick fix offers the nearest file."),
+            "The path that reaches a load is under no root of the project, or a model's folder lacks its config or a component.",
+            "Correct the path, or copy the file. The quick fix offers the nearest file."),
         "wrong-loader": Code(
             "error",
             "The file is not in the format that this call reads.",

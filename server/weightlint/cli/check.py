@@ -7,19 +7,23 @@ from weightlint.api.checking import CheckReport, check
 from weightlint.api.checking.scripts import notes_of
 from weightlint.cli import ci_formats, output
 from weightlint.records import has_error, serious
+from weightlint.soundness.verdict import loads_in_words
 from weightlint.wording import counted, listed, printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="files, or folders to walk (the current one)")
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="files, folders to walk (the current one), or hf://OWNER/NAME"
+    )
     parser.add_argument("--format", choices=_PRINTERS, default="text", help="how to print the findings (text)")
     parser.add_argument("--json", dest="format", action="store_const", const="json", help="short for --format json")
+    parser.add_argument("--values", action="store_true", help="read every value, not a sample")
     parser.add_argument("--strict", action="store_true", help="fail for warnings too")
 
 
 def run(options: argparse.Namespace) -> int:
     with output.progress_bar():
-        report = check(*options.paths)
+        report = check(*options.paths, values=options.values)
     _PRINTERS[options.format](report)
     if report.skipped or has_error(report.findings):
         return 1
@@ -33,6 +37,8 @@ def _print_text(report: CheckReport) -> None:
             print(output.styled(f"  {note.path}:{note.line}:{note.column}: {note.message}", "dim"))
     for entry in report.skipped:
         print(f"{output.styled(entry.path, 'bold')}: {output.styled('skipped', 'warning')} {printable(entry.reason)}")
+    for sentence in loads_in_words(report.loads):
+        print(output.styled(printable(sentence), "dim"))
     print(_summary(report))
 
 

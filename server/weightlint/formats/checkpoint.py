@@ -167,6 +167,8 @@ class Checkpoint:
     #: The weight files that were read, and their bytes in all.
     files: tuple[str, ...] = ()
     size: int = 0
+    #: For a folder, the weight file or shard index in it that its loader would pick.
+    picked: str = ""
     #: The `config.json` and `adapter_config.json` that describe these weights.
     config: Mapping[str, Any] | None = None
     adapter_config: Mapping[str, Any] | None = None

@@ -92,8 +92,19 @@ def _main_weights(entries: list[str]) -> str | None:
     return others[0] if len(others) == 1 else None
 
 
+def _named_weights(path: str, entries: list[str], disk: Disk) -> str | None:
+    """The file that the config's `transformers_weights` names, which `from_pretrained` takes before any other."""
+    if _CONFIG not in entries or _ADAPTER_CONFIG in entries or len(_weight_files(entries)) < 2:
+        return None
+    try:
+        named = read_json(os.path.join(path, _CONFIG), disk).get("transformers_weights")
+    except Fault:
+        return None
+    return named if named in entries else None
+
+
 def _read_folder(path: str, entries: list[str], disk: Disk) -> Checkpoint:
-    if (main := _main_weights(entries)) is None:
+    if (main := _named_weights(path, entries, disk) or _main_weights(entries)) is None:
         return _with_configs(refused(path, _no_model(path, entries)), disk, folder=path)
     checkpoint = _with_configs(_read_weights(os.path.join(path, main), disk), disk, folder=path)
     beside = [names.UNFROZEN_WEIGHTS] if names.UNFROZEN_WEIGHTS in entries else []
@@ -102,7 +113,7 @@ def _read_folder(path: str, entries: list[str], disk: Disk) -> Checkpoint:
         beside += [base] if base else []
     companions = {name: with_quantization(_read_weights(os.path.join(path, name), disk)) for name in beside}
     findings = checkpoint.findings + tuple(finding for other in companions.values() for finding in other.findings)
-    return replace(checkpoint, path=path, companions=companions, findings=findings)
+    return replace(checkpoint, path=path, picked=os.path.join(path, main), companions=companions, findings=findings)
 
 
 def _read_weights(path: str, disk: Disk) -> Checkpoint:

@@ -13,6 +13,7 @@ from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.folder import read_model
 from weightlint.formats.hub import ADDRESS
 from weightlint.formats.hub_requests import BLOCK, Refused, RemoteFile, list_files
+from weightlint.formats.source import Disk
 from weightlint.records import Finding
 from weightlint.runtime import files
 from weightlint.wording import quoted
@@ -29,8 +30,13 @@ def read_remote(address: str) -> Checkpoint:
         return Checkpoint(address, None, findings=(Finding(code, "error", f"{quoted(address)} {predicate}", address),))
 
 
+def repository_of(address: str) -> Disk:
+    """The files around an address that `read_remote` has just read."""
+    return _repository(address, time.monotonic() // _KEPT_SECONDS)
+
+
 @lru_cache(maxsize=4)
-def _read(address: str, _period: float) -> Checkpoint:
+def _repository(address: str, _period: float) -> "_Repository":
     if (parsed := ADDRESS.fullmatch(address)) is None:
         raise Refused(
             "missing-file", "is not an address on the Hub. Write `hf://OWNER/NAME`, or `hf://OWNER/NAME/FILE`."
@@ -38,7 +44,12 @@ def _read(address: str, _period: float) -> Checkpoint:
     repository = _Repository(parsed["root"], parsed["model"], parsed["revision"] and unquote(parsed["revision"]))
     if not (repository.is_dir(address) or repository.is_file(address)):
         raise Refused("missing-file", f"does not exist: {quoted(parsed['model'])} has no such file.")
-    return read_model(address, repository)
+    return repository
+
+
+@lru_cache(maxsize=4)
+def _read(address: str, period: float) -> Checkpoint:
+    return read_model(address, _repository(address, period))
 
 
 class _Repository:

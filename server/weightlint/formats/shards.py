@@ -1,6 +1,7 @@
 """A model in several files, as one tree."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,9 @@ from weightlint.formats.tree import flatten
 from weightlint.formats.weight_file import read_file, refused
 from weightlint.records import has_error
 from weightlint.runtime import progress
-from weightlint.wording import listed, quoted, shortened
+from weightlint.wording import counted, listed, quoted, shortened
+
+_NEW_INDEX = "Use the index that was saved with these shards, or save the model again into an empty folder."
 
 
 def read_index(path: str, disk: Disk) -> Checkpoint:
@@ -24,15 +27,36 @@ def read_index(path: str, disk: Disk) -> Checkpoint:
             raise corrupt("it has no `weight_map` from tensor names to file names")
     except Fault as fault:
         return refused(path, fault)
-    shards, whole = _read_shards(path, sorted(set(homes.values())), disk)
+    named = sorted(set(homes.values()))
+    if stale := _stale_index(path, named, disk):
+        return refused(path, stale)
+    shards, whole = _read_shards(path, named, disk)
     sound = {name for name, shard in shards.items() if not has_error(shard.findings)}
     if lost := [key for key, home in homes.items() if home in sound and key not in whole.tensors]:
         fact = f"promises {listed(map(quoted, lost))}, which no shard holds."
-        stale = Fault("corrupt", f"{fact} The index and the shards are from different saves: fetch them again.")
+        stale = Fault("stale-index", f"{fact} The index and the shards are from different saves. {_NEW_INDEX}")
         whole = replace(whole, findings=(*whole.findings, stale.finding(path)))
     stated = index.get("metadata")
     totals = {key: str(value) for key, value in stated.items()} if isinstance(stated, dict) else {}
     return replace(whole, metadata={**whole.metadata, **totals})
+
+
+def _stale_index(path: str, named: Sequence[str], disk: Disk) -> Fault | None:
+    """Where none of its shards is there but the weights are, in other files, the download is not to blame."""
+    entries = disk.entries(os.path.dirname(path) or ".")
+    if not named or not set(named).isdisjoint(entries):
+        return None
+    fact = f"is from an earlier save: it names {counted(len(named), 'shard')}, none of which is there"
+    single = NUMBERED_SHARD.sub("", named[0])
+    counts: Counter[int] = Counter()
+    for name in entries:
+        if (number := NUMBERED_SHARD.search(name)) and NUMBERED_SHARD.sub("", name) == single:
+            counts[int(number["count"])] += 1
+    if complete := [count for count, present in counts.items() if count == present]:
+        return Fault("stale-index", f"{fact}, while a complete set of {complete[0]:,} is. Loading raises. {_NEW_INDEX}")
+    if single in entries:
+        return Fault("stale-index", f"{fact}, while the weights are in {quoted(single)}. Delete the index.")
+    return None
 
 
 def read_whole(path: str, disk: Disk) -> Checkpoint:

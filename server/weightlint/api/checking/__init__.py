@@ -13,6 +13,7 @@ from weightlint.project import workspace
 from weightlint.project.settings import settings_for
 from weightlint.records import Finding, UsageError
 from weightlint.runtime import files, progress
+from weightlint.soundness.verdict import EVERY_VALUE, USUAL, JudgedLoad
 from weightlint.wording import quoted
 
 
@@ -22,12 +23,24 @@ class CheckReport:
     checked: Checked
     #: A report with any of these is no pass, whatever its findings.
     skipped: tuple[Skipped, ...]
+    #: For each model folder, what its keys and shapes were compared with.
+    loads: tuple[JudgedLoad, ...] = ()
 
 
-def check(*paths: files.AnyPath | Iterable[files.AnyPath]) -> CheckReport:
-    """Faults in weight files, tokenizers, code and configs. Folders are walked; with no path, the current one."""
-    models, scripts = ModelSurvey(), ScriptSurvey()
-    for path in _existing(paths or ["."]):
+def check(*paths: files.AnyPath | Iterable[files.AnyPath], values: bool = False) -> CheckReport:
+    """Faults in weight files, tokenizers, code and configs. Folders are walked; with no path, the current one.
+
+    Values are sampled, unless `values` asks for all of them to be read.
+    """
+    models, scripts = ModelSurvey(EVERY_VALUE if values else USUAL), ScriptSurvey()
+    named = _flattened(paths or ["."])
+    addresses = [name for name in named if name.startswith(formats.HUB_SCHEME)]
+    local = [files.existing(name) for name in named if name not in addresses]
+    for address in addresses:
+        if values:
+            raise UsageError(f"Values are read from local files only. Download {quoted(address)} first.")
+        models.add_weights(address)
+    for path in local:
         if settings_for(Path(os.path.abspath(path)).parent).excludes(path):
             continue
         if files.is_dir(path):
@@ -41,16 +54,16 @@ def check(*paths: files.AnyPath | Iterable[files.AnyPath]) -> CheckReport:
     shown.sort(key=lambda finding: (finding.path, finding.line or 0, finding.column or 0))
     skipped = sorted([*models.skipped.values(), *scripts.skipped], key=lambda entry: entry.path)
     checked = Checked(models.weight_file_count, models.tokenizer_count, scripts.script_count)
-    return CheckReport(tuple(shown), checked, tuple(skipped))
+    return CheckReport(tuple(shown), checked, tuple(skipped), tuple(models.loads.values()))
 
 
-def _existing(arguments: Iterable[files.AnyPath | Iterable[files.AnyPath]]) -> list[Path]:
+def _flattened(arguments: Iterable[files.AnyPath | Iterable[files.AnyPath]]) -> list[str]:
     paths = []
     for argument in arguments:
         if isinstance(argument, str | os.PathLike):
-            paths.append(files.existing(argument))
+            paths.append(os.fspath(argument))
         else:
-            paths.extend(map(files.existing, argument))
+            paths.extend(map(os.fspath, argument))
     return paths
 
 

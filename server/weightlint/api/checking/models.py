@@ -2,22 +2,24 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from weightlint import adapters, formats, tokenizer
+from weightlint import formats, tokenizer
 from weightlint.api.checking.coverage import Skipped
-from weightlint.formats.checkpoint import Checkpoint
 from weightlint.project.settings import settings_for
-from weightlint.records import Finding, WeightlintError, has_error
+from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
 from weightlint.runtime.walk import Folder
-from weightlint.values.training import untrained
+from weightlint.soundness.examination import examine
+from weightlint.soundness.verdict import USUAL, Correction, Effort, JudgedLoad, Verdict
 from weightlint.wording import quoted
 
 #: Text that describes a model or a run, and holds no weights.
 DESCRIPTIONS = (".json", ".jinja", ".yaml", ".yml", ".toml", ".txt")
+
+_MODEL_SETTINGS = ("config.json", "adapter_config.json", "generation_config.json", "model_index.json")
 
 #: `.bin` is any data, unless it has a name that transformers, diffusers or peft give to weights.
 _WEIGHT_BIN = re.compile(r"pytorch_model|adapter_model|lora_weights")
@@ -50,10 +52,14 @@ _OTHER_FORMAT = re.compile("|".join(_OTHER_FORMATS.values()), re.IGNORECASE)
 
 @dataclass
 class ModelSurvey:
+    effort: Effort = USUAL
     findings: list[Finding] = field(default_factory=list)
     #: By absolute path.
     skipped: dict[str, Skipped] = field(default_factory=dict)
     tokenizer_count: int = 0
+    #: By absolute path.
+    loads: dict[str, JudgedLoad] = field(default_factory=dict)
+    corrections: dict[Finding, Correction] = field(default_factory=dict)
     #: Absolute paths of what has been looked at, so that each fault is reported once.
     _weights: set[str] = field(default_factory=set)
     _tokenizers: set[str] = field(default_factory=set)
@@ -70,7 +76,8 @@ class ModelSurvey:
         # A folder speaks for its weights, and an index for its shards, so those come first.
         names = [name for name in folder.names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
         stored = [folder.path / name for name in (*filter(formats.is_shard_index, folder.names), *names)]
-        if not all(map(is_other_data, stored)) and formats.is_model_folder(folder.path):
+        has_weights = "model_index.json" in folder.names or not all(map(is_other_data, stored))
+        if has_weights and os.path.abspath(folder.path) not in self.loads and formats.is_model_folder(folder.path):
             self.add_weights(folder.path)
         for path in stored:
             if os.path.abspath(path) not in self._weights and not is_other_data(path):
@@ -81,17 +88,24 @@ class ModelSurvey:
         if any(name.endswith((".json", ".txt", ".model")) for name in folder.names):
             self._add_tokenizer(folder.path)
 
-    def add_weights(self, path: Path) -> None:
+    def add_weights(self, path: files.AnyPath) -> None:
         checkpoint = formats.read(path)
         self._weights.update(map(os.path.abspath, checkpoint.files))
-        self._report(_faults(checkpoint))
+        self._take(examine(path, self.effort))
 
     def add_description(self, path: Path) -> None:
         """A config or template stands for what it describes."""
-        if path.name in ("config.json", "adapter_config.json") and formats.is_model_folder(path.parent):
-            self._report(found for found in _faults(formats.read(path.parent)) if Path(found.path) == path)
+        if path.name in _MODEL_SETTINGS and formats.is_model_folder(path.parent):
+            verdict = examine(path.parent, self.effort)
+            own = tuple(finding for finding in verdict.findings if Path(finding.path) == path)
+            self._take(replace(verdict, findings=own))
         if path.name in ("config.json", "generation_config.json") or tokenizer.is_tokenizer_file(path):
             self._add_tokenizer(tokenizer.folder_of(path))
+
+    def _take(self, verdict: Verdict) -> None:
+        self._report(verdict.findings)
+        self.corrections.update(verdict.corrections)
+        self.loads.update((os.path.abspath(load.path), load) for load in verdict.loads)
 
     def _add_tokenizer(self, folder: Path) -> None:
         if os.path.abspath(folder) in self._tokenizers or not tokenizer.is_tokenizer_folder(folder):
@@ -109,32 +123,27 @@ class ModelSurvey:
         if not any(finding.code in (*_NOT_EXAMINED, "needs-remote-code") for finding in findings):
             self.tokenizer_count += 1
 
-    def _skip(self, path: Path, reason: str) -> None:
+    def _skip(self, path: files.AnyPath, reason: str) -> None:
         whole = Path(os.path.abspath(path))
         if not settings_for(whole.parent).excludes(whole):  # A model's folder may lead to a file that is excluded.
             self.skipped.setdefault(str(whole), Skipped(str(path), reason))
 
     def _report(self, findings: Iterable[Finding]) -> None:
         """Less what another reader has said of the same file: a model and its tokenizer share `config.json`."""
-        found = [replace(finding, path=str(Path(finding.path))) for finding in findings]
+        found = [replace(finding, path=_normalized(finding.path)) for finding in findings]
         self.findings += [each for each in found if (each.code, os.path.abspath(each.path)) not in self._reported]
         self._reported.update((each.code, os.path.abspath(each.path)) for each in found)
         for finding in found:
             if finding.severity == "error" and finding.code in _NOT_EXAMINED:
-                self._skip(Path(finding.path), _NOT_EXAMINED[finding.code])
+                self._skip(finding.path, _NOT_EXAMINED[finding.code])
+
+
+def _normalized(path: str) -> str:
+    return path if path.startswith(formats.HUB_SCHEME) else str(Path(path))
 
 
 def _other_format(name: str) -> str:
     return next(title for title, pattern in _OTHER_FORMATS.items() if re.fullmatch(pattern, name, re.IGNORECASE))
-
-
-def _faults(checkpoint: Checkpoint) -> Iterator[Finding]:
-    """Each step needs the one before it to be sound."""
-    yield from checkpoint.findings
-    if not has_error(checkpoint.findings):
-        yield from (faults := adapters.findings(checkpoint))
-        if not has_error(faults):
-            yield from untrained(checkpoint)
 
 
 def is_other_data(path: Path) -> bool:
