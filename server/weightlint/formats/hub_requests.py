@@ -14,6 +14,7 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
     validate_repo_id,
 )
 
+from weightlint.records import WeightlintError
 from weightlint.wording import file_size
 
 BLOCK = 2**18
@@ -45,8 +46,11 @@ _REFUSALS = (
 )
 
 
-class Refused(Exception):
+class Refused(WeightlintError):
     """Ends the whole reading, since every other file would fail in the same way. Has a code and a sentence."""
+
+    def __str__(self) -> str:
+        return f"The model on the Hub {self.args[1]}"
 
 
 class Listing(NamedTuple):

@@ -108,9 +108,8 @@ def judge(folder: ModelFolder, build: bool) -> Verdict:
             return _judged(folder, other[0]) + remark
     fault = next(finding for finding in fit.findings if finding.severity == "error")
     message = f"The adapter does not fit its base, {quoted(names.display_name(base))}. {fault.message}"
-    return _judged(folder, target) + Verdict.of(
-        folder.finding_in(ADAPTER_CONFIG, [_BASE], fault.code, "error", message)
-    )
+    finding = folder.finding_in(ADAPTER_CONFIG, [_BASE], fault.code, "error", message)
+    return _judged(folder, target) + Verdict.of(finding)
 
 
 def _only_in(folder: ModelFolder, fitting: Target, stated: Target) -> Finding:

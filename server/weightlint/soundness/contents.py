@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 from weightlint.formats import data, names
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.folder import read_model
 from weightlint.matching import peft_layout
 from weightlint.records import Finding, has_error
+from weightlint.runtime import files
 from weightlint.soundness import sampling
 from weightlint.soundness.folder import ADAPTER_CONFIG, CONFIG, GENERATION_CONFIG, PIPELINE_INDEX, ModelFolder
 from weightlint.wording import listed, quoted
@@ -66,6 +68,14 @@ def missing_components(pipeline: ModelFolder) -> Iterator[Finding]:
             yield _no_config(part.path)
 
 
+def weighed(finding: Finding) -> Finding:
+    """A stale index is no error where `from_pretrained` takes a single file first. Other loaders still trip on it."""
+    single = finding.path.removesuffix(".index.json")
+    if finding.code == "stale-index" and single != finding.path and files.is_file(single):
+        return replace(finding, severity="warning")
+    return finding
+
+
 def leftover_adapter(folder: ModelFolder) -> Iterator[Finding]:
     """For a whole model's folder. With peft installed, `from_pretrained` obeys an adapter's config in it."""
     adapter_config = folder.read_json(ADAPTER_CONFIG)
@@ -105,7 +115,7 @@ def shadowed_copies(folder: ModelFolder) -> Iterator[Finding]:
             continue
         message = (
             f"{quoted(picked)} and {quoted(name)} hold different weights, as in {quoted(difference)}. "
-            f"`from_pretrained` takes {quoted(picked)} in silence, whichever is newer. Delete the one that is out of date."
+            f"`from_pretrained` takes {quoted(picked)} in silence, whichever is newer. Delete the outdated one."
         )
         yield folder.finding("shadowed-weights", "warning", message)
         return

@@ -49,7 +49,7 @@ def untrained_tokens(folder: ModelFolder, rehearsal: Rehearsal) -> Verdict:
             if fact := _untrained_rows(reader, tensors[name], tokens, padding):
                 message = (
                     f"The chat template writes {fact} in {quoted(name)}, so the model was never trained on them. "
-                    "Train the embedding and the head too (in peft, by `modules_to_save` or `trainable_token_indices`), "
+                    "Train the embedding and the head too (in peft, with `modules_to_save`), "
                     "or use a template with tokens that the model knows."
                 )
                 return Verdict.of(folder.finding("untrained-tokens", "warning", message))

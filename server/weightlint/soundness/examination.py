@@ -20,7 +20,10 @@ _COMPARED_ROWS = 64
 def examine(path: files.AnyPath, effort: Effort = USUAL) -> Verdict:
     """All findings for a model folder, a weight file, a shard index or an `hf://` address, but its tokenizer's."""
     checkpoint = formats.read(path)
-    verdict = Verdict((*checkpoint.findings, *adapters.findings(checkpoint))) + beyond_reading(checkpoint, effort)
+    verdict = Verdict.of(*map(contents.weighed, checkpoint.findings))
+    if not has_error(checkpoint.findings):
+        verdict += Verdict.of(*adapters.findings(checkpoint))
+    verdict += beyond_reading(checkpoint, effort)
     if effort.waits and not has_error(verdict.findings):
         verdict += Verdict.of(*untrained(checkpoint))
     return verdict

@@ -1,11 +1,12 @@
 """How far an examination goes, and what it gives."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from weightlint.records import Finding
-from weightlint.wording import counted, quoted
+from weightlint.wording import counted, listed, quoted
 
 
 class Effort(NamedTuple):
@@ -36,6 +37,17 @@ class Change(NamedTuple):
 
 #: Changes that are made together.
 Correction = tuple[Change, ...]
+
+
+def in_words(correction: Correction) -> str:
+    """As a remedy, and as the title of a quick fix."""
+    steps = []
+    for change in correction:
+        if isinstance(change.old, list) and isinstance(change.new, list):
+            steps.append(f"{change.name} to {counted(len(change.new), 'entry', 'entries')}")
+        else:
+            steps.append(f"{change.name} to {quoted(json.dumps(change.new))}")
+    return f"Set {listed(steps)}"
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def _flattened(arguments: Iterable[files.AnyPath | Iterable[files.AnyPath]]) -> 
         if isinstance(argument, str | os.PathLike):
             paths.append(os.fspath(argument))
         else:
-            paths.extend(map(os.fspath, argument))
+            paths.extend(os.fspath(path) for path in argument)
     return paths
 
 
@@ -84,4 +84,4 @@ def _add_file(path: Path, models: ModelSurvey, scripts: ScriptSurvey) -> None:
         scripts.add_file(path)
         models.add_description(path)
     else:
-        models.add_weights(path)
+        models.add_named_weights(path)

@@ -12,8 +12,8 @@ from weightlint.project.settings import settings_for
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
 from weightlint.runtime.walk import Folder
-from weightlint.soundness.examination import examine
-from weightlint.soundness.verdict import USUAL, Correction, Effort, JudgedLoad, Verdict
+from weightlint.soundness.examination import beyond_reading, examine
+from weightlint.soundness.verdict import GLANCE, USUAL, Correction, Effort, JudgedLoad, Verdict
 from weightlint.wording import quoted
 
 #: Text that describes a model or a run, and holds no weights.
@@ -62,6 +62,7 @@ class ModelSurvey:
     corrections: dict[Finding, Correction] = field(default_factory=dict)
     #: Absolute paths of what has been looked at, so that each fault is reported once.
     _weights: set[str] = field(default_factory=set)
+    _components: set[str] = field(default_factory=set)
     _tokenizers: set[str] = field(default_factory=set)
     _reported: set[tuple[str, str]] = field(default_factory=set)
 
@@ -77,7 +78,11 @@ class ModelSurvey:
         names = [name for name in folder.names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
         stored = [folder.path / name for name in (*filter(formats.is_shard_index, folder.names), *names)]
         has_weights = "model_index.json" in folder.names or not all(map(is_other_data, stored))
-        if has_weights and os.path.abspath(folder.path) not in self.loads and formats.is_model_folder(folder.path):
+        if (
+            has_weights
+            and os.path.abspath(folder.path) not in self._components
+            and formats.is_model_folder(folder.path)
+        ):
             self.add_weights(folder.path)
         for path in stored:
             if os.path.abspath(path) not in self._weights and not is_other_data(path):
@@ -91,7 +96,19 @@ class ModelSurvey:
     def add_weights(self, path: files.AnyPath) -> None:
         checkpoint = formats.read(path)
         self._weights.update(map(os.path.abspath, checkpoint.files))
+        self._components.update(os.path.abspath(part.path) for part in checkpoint.parts.values())
         self._take(examine(path, self.effort))
+
+    def add_named_weights(self, path: Path) -> None:
+        """The weights that a model's folder would load stand for that folder too."""
+        self.add_weights(path)
+        if not formats.is_model_folder(path.parent):
+            return
+        whole = formats.read(path.parent)
+        if os.path.basename(whole.picked) == path.name and not whole.is_gguf:
+            verdict = beyond_reading(whole, self.effort._replace(sampled_tensors=GLANCE.sampled_tensors))
+            of_the_folder = tuple(finding for finding in verdict.findings if finding.code != "non-finite")
+            self._take(replace(verdict, findings=of_the_folder))
 
     def add_description(self, path: Path) -> None:
         """A config or template stands for what it describes."""

@@ -62,10 +62,9 @@ def ask(
     if _ENDLESS.search(text):
         return NotBuilt("it has 10,000 or more layers or experts, which is past weightlint's limit")
     key = (job.__module__, job.__name__, text, arguments, identities)
-    answer: T | NotBuilt
     if kept := store.load(key):
-        answer = pickle.loads(kept)  # Written by us, never a user's file.
-        return answer
+        remembered: T | NotBuilt = pickle.loads(kept)  # Written by us, never a user's file.
+        return remembered
     if not build:
         store.expect(key)
         return NOT_YET

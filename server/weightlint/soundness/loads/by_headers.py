@@ -32,7 +32,7 @@ class Layout(NamedTuple):
 
 def _llama(config: Mapping[str, Any]) -> Tensors:
     width = config["hidden_size"]
-    layer = {"input_layernorm.weight": (width,)}
+    layer: dict[str, Shape] = {"input_layernorm.weight": (width,)}
     if "num_experts" not in config and "num_local_experts" not in config:
         inner = config["intermediate_size"]
         layer["mlp.gate_proj.weight"] = layer["mlp.up_proj.weight"] = (inner, width)

@@ -1,4 +1,4 @@
-"""Which setting of a config is wrong. Shapes suggest a value, and it counts only once the load has been tried with it."""
+"""Which setting of a config is wrong. Shapes suggest a value, which counts only once a load has been tried with it."""
 
 import re
 from collections import Counter

@@ -13,7 +13,7 @@ from weightlint.soundness.folder import CONFIG, ModelFolder
 from weightlint.soundness.loads import corrections, saving
 from weightlint.soundness.loads.outcome import Outcome, Rehearsal, Repair
 from weightlint.soundness.loads.stacks import layer_of, stacks_in
-from weightlint.soundness.verdict import Change, Correction, Verdict
+from weightlint.soundness.verdict import Change, Correction, Verdict, in_words
 from weightlint.wording import counted, listed, quoted, shape_text
 
 #: Tensors that published models leave out, since they are computed or serve only in pretraining.
@@ -44,7 +44,7 @@ def explain(folder: ModelFolder, rehearsal: Rehearsal, is_sure: bool) -> Verdict
         return Verdict.of(folder.finding_in(CONFIG, named[:1], "config-mismatch", "error", message))
     if outcome.misshapen:
         message = (
-            f"Loading raises, since the config describes other sizes than the weights have: {_shapes(outcome.misshapen)}. "
+            f"The config gives other sizes than the weights have, so loading raises: {_shapes(outcome.misshapen)}. "
             "Use the config that was saved with these weights."
         )
         return Verdict.of(folder.finding_in(CONFIG, [], "config-mismatch", "error", message))
@@ -113,10 +113,11 @@ def _corrected(folder: ModelFolder, outcome: Outcome, choices: Sequence[Correcti
         fact = "The weights have no head of their own, and the config does not tie it to the embedding."
         remedy = f"If the model was trained tied, set {first.name} to `true`. If not, its head was lost: save it again."
     else:
-        fact = f"The config has {listed(map(_as_it_is, changes))}, but the weights have {listed(map(_new, changes))}."
-        remedy = f"Set {listed(f'{change.name} to {_new(change, bare=True)}' for change in changes)}."
+        stated = listed(_setting(change.keys, change.old) for change in changes)
+        fact = f"The config has {stated}, but the weights {_as_saved(changes)}."
+        remedy = f"{in_words(correction)}."
         if not is_proven:
-            others = [f"{_as_it_is(choice[0]._replace(old=choice[0].new))}" for choice in choices[1:]]
+            others = [_setting(choice[0].keys, choice[0].new) for choice in choices[1:]]
             alternative = listed(others, last="or") or "another split into heads"
             remedy = f"Shapes alone also allow {alternative}, so use the config that was saved with these weights."
     message = f"{fact} {_consequence(outcome)} {remedy}"
@@ -124,14 +125,14 @@ def _corrected(folder: ModelFolder, outcome: Outcome, choices: Sequence[Correcti
     return Verdict((finding,), corrections={finding: correction} if is_proven else {})
 
 
-def _as_it_is(change: Change) -> str:
-    return quoted(f"{'.'.join(change.keys)}: {json.dumps(change.old)}")
+def _setting(keys: Sequence[str], value: object) -> str:
+    return quoted(f"{'.'.join(keys)}: {json.dumps(value)}")
 
 
-def _new(change: Change, bare: bool = False) -> str:
-    if corrections.is_depth(change) and not bare:
-        return counted(change.new, "layer")
-    return quoted(json.dumps(change.new))
+def _as_saved(changes: Sequence[Change]) -> str:
+    if len(changes) == 1 and corrections.is_depth(changes[0]):
+        return f"have {counted(changes[0].new, 'layer')}"
+    return f"are those of a model with {listed(json.dumps(change.new) for change in changes)}"
 
 
 def _shapes(mismatches: Sequence[ShapeMismatch]) -> str:

@@ -7,7 +7,7 @@ from weightlint.formats.checkpoint import Tensor
 from weightlint.records import Finding
 from weightlint.soundness import settings
 from weightlint.soundness.folder import CONFIG, ModelFolder
-from weightlint.wording import counted, listed, quoted
+from weightlint.wording import listed, quoted
 
 KEY = "quantization_config"
 _WIDE_FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -56,7 +56,7 @@ def mismatch(folder: ModelFolder) -> Finding | None:
 def _undeclared(folder: ModelFolder, quantized: list[Tensor]) -> Finding:
     schemes = listed(sorted({tensor.quantization.scheme for tensor in quantized if tensor.quantization}))
     message = (
-        f"The weights are quantized ({schemes}, in {counted(len(quantized), 'tensor')}), but the config has no `{KEY}`. "
+        f"The weights are quantized ({schemes}), but the config has no `{KEY}`. "
         "Loading would raise, or take the codes for weights without their scales. "
         "Use the config that was saved with these weights, not the base model's."
     )

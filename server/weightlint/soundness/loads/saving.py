@@ -40,8 +40,8 @@ def wrapped(names: Collection[str]) -> Cause | None:
         inside = [name for name in names if level in name]
         if inside and wrapper.attribute.startswith("_"):
             message = (
-                f"`from_pretrained` would leave {counted(len(inside), 'tensor')} random, and not raise: their keys have "
-                f"{quoted(level)} in them (saved from {wrapper.title}), as in {quoted(inside[0])}. "
+                f"`from_pretrained` would leave {counted(len(inside), 'tensor')} random, and not raise: their keys "
+                f"have {quoted(level)} in them (saved from {wrapper.title}), as in {quoted(inside[0])}. "
                 "Unwrap the layers, and save the model again."
             )
             return Cause("key-mismatch", message)
@@ -78,7 +78,7 @@ def in_pieces(outcome: Outcome) -> Cause | None:
     if len(flat) > 1 or any(not math.prod(mismatch.source) for mismatch in flat):
         first, what = flat[0], "empty or flat"
     elif is_all_alike and matrices_cut > 2 and len(cut) > 0.6 * outcome.total:
-        first, what = cut[0], "only a share of their rows"
+        first, what = cut[0], "cut to a share of their rows"
     else:
         return None
     example = f"{quoted(first.name)} is {shape_text(first.source)}, not {shape_text(first.target)}"
