@@ -12,7 +12,8 @@ from weightlint.formats import coverage, data, writing
 from weightlint.formats.checkpoint import Checkpoint, Plain, Tensor
 from weightlint.formats.names import UNFROZEN_WEIGHTS
 from weightlint.formats.writing import Computed, Conversion
-from weightlint.matching.key_rules import Applied, Rule, apply, leaves, parse, tensors_of
+from weightlint.matching.entries import leaves
+from weightlint.matching.key_rules import Applied, Rule, apply, parse, tensors_of
 from weightlint.matching.key_templates import summary
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.runtime.files import AnyPath

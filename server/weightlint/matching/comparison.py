@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from weightlint.formats.checkpoint import Node, Plain, Tensor
+from weightlint.matching.entries import entries_of, leaves
 from weightlint.matching.forms import Form, NotATensor, SpecialShape, copies_into, form_of
-from weightlint.matching.key_rules import entries_of, leaves
 from weightlint.matching.target import Shape, Target
 
 #: A key's value is its shape, or the keys nested under it. None is a value of which nothing is known.

@@ -3,14 +3,17 @@
 import itertools
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import translate
 from typing import Any, NamedTuple
 
-from weightlint.formats.checkpoint import Branch, Node, Tensor
+from weightlint.formats.checkpoint import Node, Tensor
+from weightlint.matching.entries import ancestors, entries_of, leaves
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.wording import listed, quoted
 
+#: What follows each verb.
 FORMS = {
     "select": "KEY",
     "strip": "PREFIX",
@@ -29,37 +32,50 @@ class RuleError(WeightlintError):
 
 
 class Rule(NamedTuple):
+    """One change to a checkpoint's keys, such as `strip:module.`."""
+
     verb: str
     old: str
     new: str = ""
 
     def __str__(self) -> str:
-        return f"{self.verb}:{self.old}={self.new}" if self.new else f"{self.verb}:{self.old}"
+        if self.new:
+            return f"{self.verb}:{self.old}={self.new}"
+        return f"{self.verb}:{self.old}"
 
 
 class Applied(NamedTuple):
+    """A checkpoint's entries after some rules."""
+
     entries: Entries
     #: The rules that matched no key.
     idle: list[Rule]
 
     def findings(self, path: str) -> list[Finding]:
-        return [
-            Finding("unused-rule", "warning", f"The rule {quoted(rule)} matches no key.", path) for rule in self.idle
-        ]
+        findings = []
+        for rule in self.idle:
+            findings.append(Finding("unused-rule", "warning", f"The rule {quoted(rule)} matches no key.", path))
+        return findings
 
 
 def parse(texts: str | Iterable[str]) -> list[Rule]:
-    return [_parse(text) for text in ([texts] if isinstance(texts, str) else texts)]
+    """Rules as the user writes them. It raises `UsageError` for a malformed one."""
+    if isinstance(texts, str):
+        return [_parse(texts)]
+    return list(map(_parse, texts))
 
 
 def _parse(text: str) -> Rule:
-    verb, _, argument = text.partition(":")
-    if (verb := verb.strip().lower()) not in FORMS:
-        forms = listed((f"`{verb}:{form}`" for verb, form in FORMS.items()), len(FORMS), "or")
-        raise UsageError(f"{quoted(text)} is not a rule. Write {forms}.")
-    has_two = "=" in FORMS[verb]
-    old, _, new = argument.partition("=") if has_two else (argument, "", "")
-    if not old or (has_two and not new):
+    verb, _, old = text.partition(":")
+    verb = verb.strip().lower()
+    if verb not in FORMS:
+        forms = [f"`{verb}:{form}`" for verb, form in FORMS.items()]
+        raise UsageError(f"{quoted(text)} is not a rule. Write {listed(forms, len(forms), 'or')}.")
+    new = ""
+    takes_two_names = "=" in FORMS[verb]
+    if takes_two_names:
+        old, _, new = old.partition("=")
+    if not old or (takes_two_names and not new):
         raise UsageError(f"{quoted(text)} is incomplete. Write `{verb}:{FORMS[verb]}`.")
     if old.endswith(".", 1) and new.endswith(".", 1):
         old, new = old[:-1], new[:-1]  # Written with their dots, as `strip` wants its prefix.
@@ -73,43 +89,37 @@ def literal(name: str) -> str:
     return _GLOB_MARK.sub(r"[\g<0>]", name)
 
 
-def entries_of(value: object) -> Mapping[Any, Any] | None:
-    """What a container holds; None for a leaf."""
-    if isinstance(value, tuple):
-        return value.children if isinstance(value, Branch) else None
-    if isinstance(value, list):
-        return dict(enumerate(value))
-    return value if isinstance(value, Mapping) else None
-
-
-def leaves(entries: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every value at any depth, under its dotted name."""
-    for key, value in entries.items():
-        if (inner := entries_of(value)) is None:
-            yield f"{prefix}{key}", value
-        else:
-            yield from leaves(inner, f"{prefix}{key}.")
+def prefix_change(old: str, new: str) -> Rule:
+    """The rule that puts one prefix in place of another. Each ends in its dot, or is empty."""
+    if not new:
+        return Rule("strip", old)
+    if not old:
+        return Rule("prefix", new)
+    return Rule("rename", old[:-1], new[:-1])
 
 
 def tensors_of(entries: Mapping[Any, Any]) -> dict[str, Tensor]:
+    """Every tensor at any depth, under its dotted name."""
     return _distinct([(name, value) for name, value in leaves(entries) if isinstance(value, Tensor)])
 
 
 def apply(rules: Sequence[Rule], state: Node | Mapping[Any, Any]) -> Applied:
-    """A nested entry stays whole until a rule reaches into it; its keys are then joined by dots."""
-    top = entries_of(state)
-    entries = {"": state} if top is None else _with_text_keys(top)
+    """Applies the rules in order. A nested entry stays whole until a rule reaches into it, and is then laid flat."""
+    entries: Entries = {"": state}
+    if (top := entries_of(state)) is not None:
+        entries = _with_text_keys(top)
     idle = []
-    for verb, run in itertools.groupby(rules, _kind):
-        batch = list(run)
-        if verb == "rename":
-            entries, used = _rename(_opened(entries, [rule.old for rule in batch]), batch)
-            idle += [rule for at, rule in enumerate(batch) if at not in used]
+    for kind, group in itertools.groupby(rules, _kind):
+        batch = list(group)
+        if kind in ("strip", "copy", "rename", "rename layers"):
+            entries = _flattened_towards(entries, batch)
+        if kind == "rename":
+            entries, unused = _rename(entries, batch)
+            idle += unused
             continue
-        if verb in ("strip", "copy", "rename layers"):
-            entries = _opened(entries, [rule.old for rule in batch])
         for rule in batch:
-            if (changed := _STEPS[verb](entries, rule)) is None:
+            changed = _STEPS[kind](entries, rule)
+            if changed is None:
                 idle.append(rule)
             else:
                 entries = changed
@@ -117,7 +127,9 @@ def apply(rules: Sequence[Rule], state: Node | Mapping[Any, Any]) -> Applied:
 
 
 def _kind(rule: Rule) -> str:
-    return "rename layers" if rule.verb == "rename" and ".*." in f".{rule.old}." else rule.verb
+    if rule.verb == "rename" and ".*." in f".{rule.old}.":
+        return "rename layers"
+    return rule.verb
 
 
 def _with_text_keys(entries: Mapping[Any, Any]) -> Entries:
@@ -129,39 +141,46 @@ def _with_text_keys(entries: Mapping[Any, Any]) -> Entries:
 def _distinct(pairs: list[tuple[str, Any]]) -> Entries:
     entries = dict(pairs)
     if len(entries) < len(pairs):
-        names = sorted(name for name, _ in pairs)
-        clashes = dict.fromkeys(first for first, second in itertools.pairwise(names) if first == second)
+        counts = Counter(name for name, _ in pairs)
+        clashes = sorted(name for name in counts if counts[name] > 1)
         raise RuleError(f"Two keys would both be named {listed(map(quoted, clashes))}. Drop or rename one first.")
     return entries
 
 
-def ancestors(name: str) -> Iterator[str]:
-    """`a`, `a.b` and `a.b.c`."""
-    return itertools.accumulate(name.split("."), "{}.{}".format)
-
-
-def _opened(entries: Entries, names: Iterable[str]) -> Entries:
-    """With the nested entries that lie on the way to these names laid flat."""
+def _flattened_towards(entries: Entries, rules: list[Rule]) -> Entries:
+    """With the nested entries that these rules reach into laid flat."""
     nested = {key for key, value in entries.items() if type(value) not in (tuple, Tensor) and entries_of(value)}
-    reached = nested and nested.intersection(key for name in names for key in ancestors(name))
+    reached: set[str] = set()
+    if nested:
+        for rule in rules:
+            reached |= nested.intersection(ancestors(rule.old))
     if not reached:
         return entries
-    parts = (leaves({key: value}) if key in reached else [(key, value)] for key, value in entries.items())
-    return _distinct([pair for part in parts for pair in part])
+    pairs: list[tuple[str, Any]] = []
+    for key, value in entries.items():
+        if key in reached:
+            pairs += leaves({key: value})
+        else:
+            pairs.append((key, value))
+    return _distinct(pairs)
 
 
 def _select(entries: Entries, rule: Rule) -> Entries:
     for key in reversed(list(ancestors(rule.old))):
-        if (inner := entries_of(entries.get(key))) is not None:
-            rest = rule.old[len(key) + 1 :]
-            return _select(_with_text_keys(inner), Rule("select", rest)) if rest else _with_text_keys(inner)
+        inner = entries_of(entries.get(key))
+        if inner is None:
+            continue
+        if rest := rule.old[len(key) + 1 :]:
+            return _select(_with_text_keys(inner), Rule("select", rest))
+        return _with_text_keys(inner)
     if rule.old in entries:
         raise RuleError(f"{quoted(rule.old)} is one value, not a nested entry, so it cannot be selected.")
-    start = len(rule.old) + 1
-    if under := {key[start:]: value for key, value in entries.items() if key.startswith(f"{rule.old}.")}:
-        return under
-    there = dict.fromkeys(key.partition(".")[0] for key in entries)
-    raise RuleError(f"There is no {quoted(rule.old)} to select, only {listed(map(quoted, there), 8) or 'nothing'}.")
+    prefix = f"{rule.old}."
+    selected = {key.removeprefix(prefix): value for key, value in entries.items() if key.startswith(prefix)}
+    if selected:
+        return selected
+    choices = dict.fromkeys(key.partition(".")[0] for key in entries)
+    raise RuleError(f"There is no {quoted(rule.old)} to select, only {listed(map(quoted, choices), 8) or 'nothing'}.")
 
 
 def _strip(entries: Entries, rule: Rule) -> Entries | None:
@@ -171,14 +190,24 @@ def _strip(entries: Entries, rule: Rule) -> Entries | None:
 
 
 def _prefix(entries: Entries, rule: Rule) -> Entries | None:
-    return {rule.old + key if key else rule.old.removesuffix("."): value for key, value in entries.items()} or None
+    prefixed = {}
+    for key, value in entries.items():
+        if key:
+            prefixed[rule.old + key] = value
+        else:  # A file of one tensor, which has no name.
+            prefixed[rule.old.removesuffix(".")] = value
+    return prefixed or None
 
 
 def _copy(entries: Entries, rule: Rule) -> Entries | None:
-    keys = [rule.old] if rule.old in entries else [key for key in entries if key.startswith(f"{rule.old}.")]
+    keys = [rule.old]
+    if rule.old not in entries:
+        keys = [key for key in entries if key.startswith(f"{rule.old}.")]
+    if not keys:
+        return None
     for key in keys:
-        entries.setdefault(rule.new + key[len(rule.old) :], entries[key])
-    return entries if keys else None
+        entries.setdefault(rule.new + key.removeprefix(rule.old), entries[key])
+    return entries
 
 
 def _drop(entries: Entries, rule: Rule) -> Entries | None:
@@ -186,48 +215,68 @@ def _drop(entries: Entries, rule: Rule) -> Entries | None:
         del entries[rule.old]
         return entries
     matches = re.compile(translate(rule.old)).match
-    pairs, dropped = [], False
+    kept = []
+    has_dropped = False
     for key, value in entries.items():
-        parts = [(key, value)]
-        if not matches(key) and entries_of(value) and any(matches(name) for name, _ in leaves({key: value})):
-            parts = list(leaves({key: value}))
-        kept = [part for part in parts if not matches(part[0])]
-        pairs += kept
-        dropped = dropped or len(kept) < len(parts)
-    return _distinct(pairs) if dropped else None
+        if matches(key):
+            has_dropped = True
+        elif entries_of(value) and any(matches(name) for name, _ in leaves({key: value})):
+            has_dropped = True
+            kept += [(name, leaf) for name, leaf in leaves({key: value}) if not matches(name)]
+        else:
+            kept.append((key, value))
+    return _distinct(kept) if has_dropped else None
 
 
-def _rename(entries: Entries, rules: list[Rule]) -> tuple[Entries, set[int]]:
-    """Takes each key through the rules that concern it, so that a rule for each layer costs no more than one."""
-    positions: dict[str, list[int]] = {}
-    for at, rule in enumerate(rules):
-        positions.setdefault(rule.old, []).append(at)
-    lengths = sorted({len(old) for old in positions})
-    used, pairs = set(), []
+def _rename(entries: Entries, rules: list[Rule]) -> tuple[Entries, list[Rule]]:
+    """The renamed entries, and the rules that matched no key.
+
+    Each key goes only through the rules that concern it, so that a rule for each layer costs no more than one.
+    """
+    positions_by_name: dict[str, list[int]] = {}
+    for position, rule in enumerate(rules):
+        positions_by_name.setdefault(rule.old, []).append(position)
+    lengths = sorted(set(map(len, positions_by_name)))
+    end = len(rules)
+
+    def next_rule(key: str, after: int) -> int:
+        """The position of the first later rule that names this key or one of its ancestors."""
+        first = end
+        for length in lengths:
+            positions = positions_by_name.get(key[:length])
+            if positions and positions[-1] > after and key[length : length + 1] in ("", "."):
+                first = min(first, positions[bisect_right(positions, after)])
+        return first
+
+    used = set()
+    pairs = []
     for key, value in entries.items():
-        last = -1
-        while True:
-            following = len(rules)
-            for length in lengths:
-                if (found := positions.get(key[:length])) and found[-1] > last and key[length : length + 1] in ".":
-                    following = min(following, found[bisect_right(found, last)])
-            if following == len(rules):
-                break
-            used.add(last := following)
-            key = rules[last].new + key[len(rules[last].old) :]
+        position = next_rule(key, -1)
+        while position < end:
+            used.add(position)
+            key = rules[position].new + key.removeprefix(rules[position].old)
+            position = next_rule(key, position)
         pairs.append((key, value))
-    return _distinct(pairs), used
+    return _distinct(pairs), [rule for position, rule in enumerate(rules) if position not in used]
 
 
 def _rename_layers(entries: Entries, rule: Rule) -> Entries | None:
     """Each `*` of the old name stands for a layer number, which the new name's takes over."""
-    old = r"\.".join(r"([0-9]+|\*)" if part == "*" else re.escape(part) for part in rule.old.split("."))
-    new = ".".join("{}" if part == "*" else part.replace("{", "{{").replace("}", "}}") for part in rule.new.split("."))
-    matches = re.compile(rf"{old}(?![^.])").match
-    names = [new.format(*found.groups()) + key[found.end() :] if (found := matches(key)) else key for key in entries]
-    return _distinct(list(zip(names, entries.values(), strict=True))) if any(map(matches, entries)) else None
+    old_parts = [r"([0-9]+|\*)" if part == "*" else re.escape(part) for part in rule.old.split(".")]
+    matches = re.compile(r"\.".join(old_parts) + "(?![^.])").match
+    if not any(map(matches, entries)):
+        return None
+    new_parts = rule.new.replace("{", "{{").replace("}", "}}").split(".")
+    new_format = ".".join("{}" if part == "*" else part for part in new_parts)
+    pairs = []
+    for key, value in entries.items():
+        if match := matches(key):
+            key = new_format.format(*match.groups()) + key[match.end() :]
+        pairs.append((key, value))
+    return _distinct(pairs)
 
 
+#: Each gives the new entries, or None where the rule matches no key.
 _STEPS = {
     "rename layers": _rename_layers,
     "select": _select,

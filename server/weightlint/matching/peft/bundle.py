@@ -6,7 +6,7 @@ from typing import Any
 
 from weightlint.formats.names import UNFROZEN_WEIGHTS
 from weightlint.matching.comparison import keys_of
-from weightlint.matching.key_rules import entries_of, leaves
+from weightlint.matching.entries import entries_of, leaves
 from weightlint.matching.peft_layout import plain_name, unwrapped
 from weightlint.matching.repair import causes
 from weightlint.matching.repair.attempt import Attempt

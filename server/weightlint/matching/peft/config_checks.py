@@ -10,7 +10,7 @@ from weightlint.adapters.algorithms import ALGORITHMS
 from weightlint.adapters.config import Config, number
 from weightlint.code_names import FindingCode
 from weightlint.matching import peft_layout
-from weightlint.matching.key_rules import ancestors
+from weightlint.matching.entries import ancestors
 from weightlint.matching.key_templates import summary
 from weightlint.matching.layers import LayerWeight
 from weightlint.matching.peft.targeting import targeted

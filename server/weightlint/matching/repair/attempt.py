@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from weightlint.code_names import FindingCode
-from weightlint.matching import key_rules
 from weightlint.matching.comparison import Comparison, Keys, compare
-from weightlint.matching.key_rules import Rule
-from weightlint.matching.key_templates import by_template
+from weightlint.matching.key_rules import Rule, apply, parse
+from weightlint.matching.key_templates import Groups, by_template
 from weightlint.matching.pretrained import any_of, saved_form
 from weightlint.matching.report import Cause
 from weightlint.matching.target import Target
@@ -24,6 +23,8 @@ _COUNTER = ".num_batches_tracked"
 
 
 class Step(NamedTuple):
+    """One part of a repair, with the cause that it fixes."""
+
     rules: list[Rule]
     message: str
     code: FindingCode = "key-mismatch"
@@ -42,22 +43,28 @@ class Proposal(NamedTuple):
 
 @dataclass(frozen=True)
 class Attempt:
+    """A source's keys after some steps, beside the target."""
+
     keys: Keys
     target: Target
     steps: tuple[Step, ...] = ()
 
     def then(self, step: Step) -> "Attempt | None":
-        """None where the step would make two keys collide, or where a key is too odd to be written in a rule."""
+        """After one more step. None where two keys would collide, or a key is too odd to be written in a rule."""
         try:
-            if key_rules.parse(map(str, step.rules)) != step.rules:
+            if parse(map(str, step.rules)) != step.rules:
                 return None
-            return Attempt(key_rules.apply(step.rules, self.keys).entries, self.target, (*self.steps, step))
+            keys = apply(step.rules, self.keys).entries
         except WeightlintError:
             return None
+        return Attempt(keys, self.target, (*self.steps, step))
 
     @property
     def rules(self) -> list[Rule]:
-        return [rule for step in self.steps for rule in step.rules]
+        rules = []
+        for step in self.steps:
+            rules += step.rules
+        return rules
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -68,43 +75,65 @@ class Attempt:
         """How many keys have a name of the target's, at whatever shape."""
         return self.comparison.agreeing + len(self.comparison.shape_mismatches)
 
+    @property
+    def score(self) -> tuple[int, int]:
+        """Of two attempts, the one with the higher score loads more."""
+        return self.comparison.agreeing, self.placed
+
+    def is_tensor(self, key: str) -> bool:
+        """Whether this key of the source is known to hold a tensor."""
+        return isinstance(self.keys[key], tuple)
+
     @cached_property
-    def source_templates(self) -> dict[str, list[str]]:
+    def source_groups(self) -> Groups:
         return by_template(self.keys)
 
     @cached_property
-    def target_templates(self) -> dict[str, list[str]]:
+    def target_groups(self) -> Groups:
         return by_template(self.target.shapes)
 
     @cached_property
-    def strays(self) -> dict[str, list[str]]:
-        """By template, the keys that are like nothing in the target."""
+    def unexpected_groups(self) -> Groups:
+        """The source's keys whose template the target has in no layer."""
         groups = {}
-        for folded, names in self.source_templates.items():
+        for template, names in self.source_groups.items():
             is_taken = names[0] in self.target.aliases or self.target.ignores(names[0])
-            if folded not in self.target_templates and not is_taken:
-                groups[folded] = names
+            if template not in self.target_groups and not is_taken:
+                groups[template] = names
         return groups
 
     @cached_property
-    def vacancies(self) -> dict[str, list[str]]:
-        """By template, the target's names that are like nothing in the source."""
-        known, missing = self.source_templates, set(self.comparison.missing)
-        groups = ((folded, names) for folded, names in self.target_templates.items() if names[0] in missing)
-        return {folded: names for folded, names in groups if folded not in known and not folded.endswith(_COUNTER)}
+    def missing_groups(self) -> Groups:
+        """The target's names whose template the source has in no layer."""
+        missing = set(self.comparison.missing)
+        groups = {}
+        for template, names in self.target_groups.items():
+            if names[0] in missing and template not in self.source_groups and not template.endswith(_COUNTER):
+                groups[template] = names
+        return groups
 
     @cached_property
-    def needless(self) -> set[str]:
-        """The templates of strays that no model needs: they are no tensors, or the model computes them."""
-        habits = self.target.pretrained
-        stale = any_of([*_STALE, *(habits.may_be_unexpected if habits else ())])
-        firsts = ((folded, names[0]) for folded, names in self.strays.items())
-        return {folded for folded, name in firsts if stale(name) or not isinstance(self.keys[name], tuple)}
+    def needless_groups(self) -> Groups:
+        """The unexpected groups that no model needs: they are no tensors, or the model computes them."""
+        patterns = list(_STALE)
+        if self.target.pretrained:
+            patterns += self.target.pretrained.may_be_unexpected
+        is_stale = any_of(patterns)
+        groups = {}
+        for template, names in self.unexpected_groups.items():
+            if is_stale(names[0]) or not self.is_tensor(names[0]):
+                groups[template] = names
+        return groups
 
     @cached_property
-    def converted(self) -> set[str]:
-        """The templates of strays whose values `from_pretrained` rearranges, which no rule can do."""
-        if (habits := self.target.pretrained) is None:
-            return set()
-        forms = ((folded, saved_form(names[0], self.target, habits)) for folded, names in self.strays.items())
-        return {folded for folded, saved in forms if saved and saved.converted}
+    def converted_groups(self) -> Groups:
+        """The unexpected groups whose values `from_pretrained` rearranges, which no rule can do."""
+        pretrained = self.target.pretrained
+        if pretrained is None:
+            return {}
+        groups = {}
+        for template, names in self.unexpected_groups.items():
+            saved = saved_form(names[0], self.target, pretrained)
+            if saved and saved.converted:
+                groups[template] = names
+        return groups

@@ -1,14 +1,13 @@
-"""Repairs at the front of the keys: an entry that wraps the weights, and prefixes."""
+"""Repairs at the front of the keys: a wrapper's prefix, or any other."""
 
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from weightlint.formats.wrappers import WRAPPERS
 from weightlint.matching import peft_layout
-from weightlint.matching.comparison import Keys
-from weightlint.matching.key_rules import Rule, leaves
+from weightlint.matching.key_rules import Rule, prefix_change
 from weightlint.matching.key_templates import template
 from weightlint.matching.repair.attempt import Attempt, Proposal, Step
 from weightlint.wording import listed, quoted
@@ -16,117 +15,140 @@ from weightlint.wording import listed, quoted
 #: What each wrapper puts before the keys of the model inside it, and what it is called.
 _TITLES = {f"{wrapper.attribute}.": wrapper.title for wrapper in WRAPPERS} | {peft_layout.PREFIX: "peft"}
 _WRAPPER = re.compile("|".join(map(re.escape, _TITLES)))
-_WRAPPED = re.compile(f"(?:{_WRAPPER.pattern})*")
-_SAMPLE = 128
-_CANDIDATES = 24
-_OPENINGS = 4
+_LEADING_WRAPPERS = re.compile(f"(?:{_WRAPPER.pattern})*")
+_SAMPLE_SIZE = 128
+_MAX_PREFIXES = 24
+_MAX_CHANGES = 8
+#: An even step through the keys could land on the same part of every layer.
+_LARGE_PRIME = 2_654_435_761
 
 
-def openings(attempt: Attempt) -> list[Step]:
-    """The nested entries that are most like the target, as steps into them."""
-    nested = list(_nested(attempt.keys, ()))
-    if not nested:
-        return []
-    wanted = Counter(shape for shape in attempt.target.shapes.values() if shape is not None)
+class _Change(NamedTuple):
+    """One prefix in place of another. Each ends in its dot, or is empty."""
 
-    def likeness(shapes: list[tuple[int, ...]]) -> tuple[int, int]:
-        return (Counter(shapes) & wanted).total(), len(shapes)
-
-    nested.sort(key=lambda entry: likeness(entry[1]), reverse=True)
-    steps = [
-        Step([Rule("select", key) for key in path], _wrapped_message(path, attempt.keys), "wrapped-state-dict")
-        for path, _ in nested[:_OPENINGS]
-    ]
-    if parts := _submodules(attempt):
-        message = f"The checkpoint has a state dict for each of {listed(map(quoted, parts))}, not one for the model. "
-        steps.append(Step([Rule("rename", key, key) for key in parts], message + "Join them.", "wrapped-state-dict"))
-    return steps
+    old: str
+    new: str
 
 
-def _nested(keys: Keys, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], list[tuple[int, ...]]]]:
-    for key, inner in keys.items():
-        # An optimizer keeps tensors with the weights' shapes, and sometimes with their names.
-        if type(inner) is dict and "optim" not in key.lower():
-            if shapes := [shape for shape in inner.values() if isinstance(shape, tuple)]:
-                yield (*path, key), shapes
-            yield from _nested(inner, (*path, key))
+class _Gain(NamedTuple):
+    """What a change does to the unexpected keys."""
 
-
-def _submodules(attempt: Attempt) -> list[str]:
-    nested = ((key, inner) for key, inner in attempt.keys.items() if isinstance(inner, Mapping))
-    return [key for key, inner in nested if any(name in attempt.target.shapes for name, _ in leaves({key: inner}))]
-
-
-def _wrapped_message(path: Sequence[str], keys: Keys) -> str:
-    beside = listed(quoted(key) for key in keys if key != path[0])
-    where = f"{quoted('.'.join(path))}, beside {beside}" if beside else quoted(".".join(path))
-    return f"The checkpoint wraps its weights: they are under {where}. Select that entry."
+    matched: int
+    #: How many get a name of the target's, at whatever shape.
+    placed: int
 
 
 def wrappers(attempt: Attempt) -> Step | None:
     """Strips what a known wrapper added, even if more must follow before any key matches."""
-    source, target = _wrapping(list(attempt.keys)), _wrapping(list(attempt.target.shapes))
-    if not source or target:
+    source_prefix = _wrapper_prefix(list(attempt.keys))
+    if not source_prefix or _wrapper_prefix(list(attempt.target.shapes)):
         return None
-    return Step([Rule("strip", source)], _message(source, ""))
+    return Step([Rule("strip", source_prefix)], _message(_Change(source_prefix, "")))
 
 
-def _wrapping(names: list[str]) -> str:
+def _wrapper_prefix(names: list[str]) -> str:
     """The wrappers before most of the names."""
     sample = _sample(names)
-    starts = Counter(found[0] for name in sample if (found := _WRAPPED.match(name)))
-    return next((start for start, count in starts.items() if 2 * count > len(sample)), "")
+    counts: Counter[str] = Counter()
+    for name in sample:
+        if match := _LEADING_WRAPPERS.match(name):
+            counts[match[0]] += 1
+    for start, count in counts.items():
+        if 2 * count > len(sample):
+            return start
+    return ""
 
 
 def prefix(attempt: Attempt) -> Proposal:
-    """The one change of prefix that places most keys of either side. Samples vote, and all keys decide."""
-    unexpected, missing = attempt.comparison.unexpected, attempt.comparison.missing
-    sample, vacant = _sample(unexpected), set(missing)
-    votes: Counter[tuple[str, str]] = Counter()
-    for old, new in itertools.product(_prefixes(sample), _prefixes(_sample(missing))):
-        # A shared last part belongs to a shorter pair, and `prefix:` would move the keys that match as well.
-        if template(old).split(".")[-2:] != template(new).split(".")[-2:] and (old or not attempt.placed):
-            votes[old, new] = sum(name.startswith(old) and new + name[len(old) :] in vacant for name in sample)
-    best = max(votes.values(), default=0)
-    if not best or 2 * best * len(unexpected) < len(sample) * min(len(attempt.keys), len(attempt.target.shapes)):
+    """The one change of prefix that places most keys of either side. A sample votes, and all keys decide."""
+    missing = set(attempt.comparison.missing)
+    gains = {change: _gain(attempt, change, missing) for change in _likely_changes(attempt, missing)}
+    best = max(gains.values(), default=_Gain(0, 0))
+    if not best.matched and best.placed <= 2:
         return Proposal()
-    changes = [change for change, count in votes.most_common(8) if 2 * count >= best]
-    scores = {change: _landings(attempt, *change, vacant) for change in changes}
-    top = max(scores.values())
-    steps = [_step(attempt, *change) for change in changes if scores[change] == top and (top[0] or top[1] > 2)]
-    return Proposal(steps[0]) if len(steps) == 1 else Proposal(doubtful=steps)
+    steps = [_step(attempt, change) for change, gain in gains.items() if gain == best]
+    if len(steps) == 1:
+        return Proposal(steps[0])
+    return Proposal(doubtful=steps)
+
+
+def _likely_changes(attempt: Attempt, missing: set[str]) -> list[_Change]:
+    unexpected = attempt.comparison.unexpected
+    sample = _sample(unexpected)
+    olds = _common_prefixes(sample)
+    news = _common_prefixes(_sample(attempt.comparison.missing))
+    votes: Counter[_Change] = Counter()
+    for old, new in itertools.product(olds, news):
+        if _last_part(old) == _last_part(new):  # That part belongs to a shorter pair.
+            continue
+        if not old and attempt.placed:  # `prefix:` would move the keys that match as well.
+            continue
+        votes[_Change(old, new)] = sum(name.startswith(old) and new + name[len(old) :] in missing for name in sample)
+    most_votes = max(votes.values(), default=0)
+    smaller_side = min(len(attempt.keys), len(attempt.target.shapes))
+    places_under_half = 2 * most_votes * len(unexpected) < len(sample) * smaller_side
+    if not most_votes or places_under_half:
+        return []
+    return [change for change, count in votes.most_common(_MAX_CHANGES) if 2 * count >= most_votes]
+
+
+def _last_part(start: str) -> list[str]:
+    return template(start).split(".")[-2:]
 
 
 def _sample(names: list[str]) -> list[str]:
-    """Spread by a large prime, since an even step could land on the same part of every layer."""
-    return names if len(names) <= _SAMPLE else [names[at * 2_654_435_761 % len(names)] for at in range(_SAMPLE)]
+    if len(names) <= _SAMPLE_SIZE:
+        return names
+    return [names[step * _LARGE_PRIME % len(names)] for step in range(_SAMPLE_SIZE)]
 
 
-def _prefixes(names: list[str]) -> list[str]:
-    counts = Counter(name[: dot.end()] for name in names for dot in re.finditer(r"\.", name))
-    return ["", *(start for start, _ in counts.most_common(_CANDIDATES))]
+def _common_prefixes(names: list[str]) -> list[str]:
+    counts: Counter[str] = Counter()
+    for name in names:
+        for dot in re.finditer(r"\.", name):
+            counts[name[: dot.end()]] += 1
+    return ["", *dict(counts.most_common(_MAX_PREFIXES))]
 
 
-def _landings(attempt: Attempt, old: str, new: str, vacant: set[str]) -> tuple[int, int]:
-    """How many keys would match, and how many would at least have the right name."""
-    keys, wanted, cut = attempt.keys, attempt.target.shapes, len(old)
-    names = (name for name in attempt.comparison.unexpected if name.startswith(old))
-    agree = [wanted[moved] in (keys[name], None) for name in names if (moved := new + name[cut:]) in vacant]
-    return sum(agree), len(agree)
+def _gain(attempt: Attempt, change: _Change, missing: set[str]) -> _Gain:
+    old, new = change
+    keys, wanted = attempt.keys, attempt.target.shapes
+    matched = placed = 0
+    for name in attempt.comparison.unexpected:
+        if not name.startswith(old):
+            continue
+        moved = new + name.removeprefix(old)
+        if moved in missing:
+            placed += 1
+            if wanted[moved] in (keys[name], None):
+                matched += 1
+    return _Gain(matched, placed)
 
 
-def _step(attempt: Attempt, old: str, new: str) -> Step:
-    rule = Rule("rename", old[:-1], new[:-1]) if old and new else Rule("strip", old) if old else Rule("prefix", new)
-    habits = attempt.target.pretrained
-    return Step([rule], _message(old, new, f"{habits.base_prefix}." if habits else ""))
+def _step(attempt: Attempt, change: _Change) -> Step:
+    base_prefix = ""
+    if attempt.target.pretrained:
+        base_prefix = f"{attempt.target.pretrained.base_prefix}."
+    return Step([prefix_change(*change)], _message(change, base_prefix))
 
 
-def _message(old: str, new: str, base_prefix: str = "") -> str:
-    origin = listed(_TITLES[wrapper] for wrapper in _WRAPPER.findall(old or new))
+def _message(change: _Change, base_prefix: str = "") -> str:
+    old, new = change
     if old and new:
         return f"The keys begin with {quoted(old)} where the model's begin with {quoted(new)}. Rename the prefix."
+    wrapper_names = listed(map(_TITLES.__getitem__, _WRAPPER.findall(old or new)))
+    why = ""
     if old:
-        why = f" (saved from {origin})" if origin else " (saved from a model with a head)" * (old == base_prefix)
+        if wrapper_names:
+            why = f" (saved from {wrapper_names})"
+        elif old == base_prefix:
+            why = " (saved from a model with a head)"
         return f"The keys begin with {quoted(old)}{why}, and the model's do not. Strip the prefix."
-    why = f" (it is under {origin})" if origin else " (saved from its base model)" * (new == base_prefix)
+    if _LEADING_WRAPPERS.fullmatch(new):
+        fact = f"The keys lack the model's prefix {quoted(new)} (it is under {wrapper_names})."
+        return f"{fact} Load before you wrap the model, or add the prefix."
+    if wrapper_names:
+        why = f" (it is under {wrapper_names})"
+    elif new == base_prefix:
+        why = " (saved from its base model)"
     return f"The keys lack the model's prefix {quoted(new)}{why}. Add it."

@@ -1,80 +1,160 @@
 """From "this name should be that one" to the few rules that say so."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from weightlint.formats.checkpoint import Node
 from weightlint.matching.key_rules import Rule, RuleError, apply
-from weightlint.matching.key_templates import INDEX, by_template, indices, template
+from weightlint.matching.key_templates import INDEX, Groups, by_template, filled, indices, template
 from weightlint.wording import listed, quoted
 
 _MOST_DESCRIBED = 1000
 
+#: A name, split at its dots.
 Parts = tuple[str, ...]
 
 
-class _Member(NamedTuple):
+class Difference(NamedTuple):
+    """How a new name differs from an old one. Both end alike after these parts."""
+
+    #: The parts that both begin with.
+    start: Parts
+    lost: Parts
+    gained: Parts
+
+
+class _Key(NamedTuple):
     name: str
     parts: Parts
+    #: What it should be called. None if it goes wherever its block goes.
     goal: Parts | None
 
 
-def rules_for(goals: Mapping[str, str | None], instances: Mapping[str, list[str]] | None = None) -> list[Rule]:
-    """Renames whole blocks where it can. A name whose goal is None goes wherever its block goes.
+class _Move(NamedTuple):
+    """A block's new name, and the keys in the block."""
 
-    The names may be templates, with their `instances`.
+    old: str
+    new: str
+    keys: list[_Key]
+
+
+def difference(old: str, new: str) -> Difference:
+    """What lies between the shared start and the shared end of two names."""
+    lost, gained = _parts(old), _parts(new)
+    start = lost[: _shared_length(lost, gained)]
+    lost, gained = lost[len(start) :], gained[len(start) :]
+    if end := _shared_length(lost[::-1], gained[::-1]):
+        lost, gained = lost[:-end], gained[:-end]
+    return Difference(start, lost, gained)
+
+
+def rules_for(goals: Mapping[str, str | None], groups: Groups | None = None) -> list[Rule]:
+    """Rules that give each name its goal, by whole blocks where they can. A goal of None follows its block.
+
+    The names may be templates, with their `groups`.
     """
-    members = [_Member(name, _parts(name), _parts(goal) if goal else None) for name, goal in goals.items()]
+    keys = []
+    for name, goal in goals.items():
+        keys.append(_Key(name, _parts(name), _parts(goal) if goal else None))
     rules = []
-    for old, new, moved in _moves(members, 0, ()):
-        if not new:
-            rules.append(Rule("strip", f"{old}."))
-        elif instances and INDEX in old:
-            names = [name for member in moved for name in instances[member.name]]
-            numbers = _leading_numbers(names, old.count(INDEX))
-            rules += [Rule("rename", filled(old, one), filled(new, one)) for one in numbers]
+    for move in _moves(keys, 0, ()):
+        if not move.new:
+            rules.append(Rule("strip", f"{move.old}."))
+        elif groups and INDEX in move.old:
+            for numbers in _layer_numbers(move, groups):
+                rules.append(Rule("rename", filled(move.old, numbers), filled(move.new, numbers)))
         else:
-            rules.append(Rule("rename", old, new))
+            rules.append(Rule("rename", move.old, move.new))
     return rules
 
 
-def filled(template: str, numbers: Sequence[str]) -> str:
-    for number in numbers:
-        template = template.replace(INDEX, number, 1)
-    return template
+def _moves(keys: list[_Key], depth: int, renamed_start: Parts) -> Iterator[_Move]:
+    """The keys share their first `depth` parts, which earlier moves have turned into `renamed_start`."""
+    blocks: dict[str, list[_Key]] = {}
+    for key in keys:
+        if len(key.parts) > depth:
+            blocks.setdefault(key.parts[depth], []).append(key)
+    for part, block in blocks.items():
+        yield from _block_moves(block, depth + 1, (*renamed_start, part))
+
+
+def _block_moves(block: list[_Key], depth: int, old: Parts) -> Iterator[_Move]:
+    """Moves the block as one where all its keys agree on its new name, and then whatever changes inside it."""
+    new_names = set()
+    changes_inside = False
+    for key in block:
+        if key.goal:
+            rest = key.parts[depth:]
+            new = key.goal[: max(len(key.goal) - len(rest), 0)]
+            new_names.add(new)
+            changes_inside = changes_inside or key.goal != new + rest
+    if not new_names:
+        return
+    new = new_names.pop()
+    may_be_misaligned = changes_inside and len(new) != len(old)
+    if new_names or may_be_misaligned or new.count(INDEX) != old.count(INDEX):
+        yield from _moves(block, depth, old)
+        return
+    if new != old:
+        yield _Move(".".join(old), ".".join(new), block)
+    if changes_inside:
+        yield from _moves(block, depth, new)
+
+
+def _layer_numbers(move: _Move, groups: Groups) -> list[Sequence[str]]:
+    """The numbers that fill the template of a moved block, once for each layer that has the block."""
+    names = [""]
+    for key in move.keys:
+        names += groups[key.name]
+    count = move.old.count(INDEX)
+    # One search of the joined names is several times as fast as one for each.
+    up_to_a_number = r"(?:[^.\0]*\.)*?([0-9]+)(?:\.|(?=\0))"
+    distinct = dict.fromkeys(re.findall("\0" + up_to_a_number * count, "\0".join(names) + "\0"))
+    if count == 1:
+        return [[number] for number in distinct]
+    return list(distinct)
 
 
 def described(rules: Sequence[Rule]) -> str:
     """`` `backbone` is `encoder` ``. What recurs from layer to layer is said once."""
-    changes: dict[tuple[str, str], int] = {}
-    news = {rule.old: rule.new for rule in rules}
-    groups = list(by_template(news).values())
-    for olds in groups[:_MOST_DESCRIBED]:
-        old, new = olds[0], news[olds[0]]
+    new_names = {rule.old: rule.new for rule in rules}
+    groups = list(by_template(new_names).values())
+    counts: Counter[tuple[str, str]] = Counter()
+    for group in groups[:_MOST_DESCRIBED]:
+        old, new = group[0], new_names[group[0]]
         if len(rules) > 2:
-            start = difference(old, new)[0]
-            # The last shared name says where the change is; a layer number would not.
-            cut = max((at for at, part in enumerate(start) if not part.isdigit()), default=0)
-            old, new = (".".join(_parts(name)[cut:]) for name in (old, new))
-        if len(olds) > 1 and indices(old) == indices(new):
+            old, new = _from_last_shared_name(old, new)
+        if len(group) > 1 and indices(old) == indices(new):
             old, new = _starred(old), _starred(new)
-        changes[old, new] = changes.get((old, new), 0) + len(olds)
-    phrases = [
-        f"{quoted(old)} is {quoted(new) if new else 'left out'}" + f" (×{count:,})" * (count > 1)
-        for (old, new), count in changes.items()
-    ]
-    return listed([*phrases[:3], "many more"] if groups[_MOST_DESCRIBED:] else phrases)
+        counts[old, new] += len(group)
+    phrases = []
+    for (old, new), count in counts.items():
+        phrase = f"{quoted(old)} is {quoted(new) if new else 'left out'}"
+        if count > 1:
+            phrase += f" (×{count:,})"
+        phrases.append(phrase)
+    if len(groups) > _MOST_DESCRIBED:
+        phrases[3:] = ["many more"]
+    return listed(phrases)
+
+
+def _from_last_shared_name(old: str, new: str) -> tuple[str, str]:
+    """The last shared name says where the change is; a layer number would not."""
+    cut = 0
+    for position, part in enumerate(difference(old, new).start):
+        if not part.isdigit():
+            cut = position
+    return ".".join(_parts(old)[cut:]), ".".join(_parts(new)[cut:])
 
 
 def condensed(rules: Sequence[Rule], state: Node | Mapping[Any, Any]) -> list[Rule]:
     """With one `*` rule for each that is repeated over the layers, if that does the same to `state`."""
     groups: dict[Rule, list[Rule]] = {}
     for rule in rules:
-        is_layered = rule.verb == "rename" and (numbers := indices(rule.old)) and numbers == indices(rule.new)
-        starred = Rule(rule.verb, _starred(rule.old), _starred(rule.new)) if is_layered else rule
-        groups.setdefault(starred, []).append(rule)
+        groups.setdefault(_for_every_layer(rule), []).append(rule)
     short = [starred if len(group) > 1 else group[0] for starred, group in groups.items()]
     with suppress(RuleError):
         if len(short) < len(rules) and list(apply(short, state).entries) == list(apply(rules, state).entries):
@@ -82,12 +162,10 @@ def condensed(rules: Sequence[Rule], state: Node | Mapping[Any, Any]) -> list[Ru
     return list(rules)
 
 
-def difference(old: str, new: str) -> tuple[Parts, Parts, Parts]:
-    """The parts that two names begin with, and those of each that the other lacks."""
-    first, second = _parts(old), _parts(new)
-    start = _shared_length(first, second)
-    end = _shared_length(first[start:][::-1], second[start:][::-1])
-    return first[:start], first[start : len(first) - end], second[start : len(second) - end]
+def _for_every_layer(rule: Rule) -> Rule:
+    if rule.verb == "rename" and indices(rule.old) == indices(rule.new):
+        return Rule("rename", _starred(rule.old), _starred(rule.new))
+    return rule
 
 
 def _starred(name: str) -> str:
@@ -95,36 +173,13 @@ def _starred(name: str) -> str:
 
 
 def _shared_length(first: Parts, second: Parts) -> int:
-    return [*map(str.__eq__, first, second), False].index(False)
+    length = 0
+    for first_part, second_part in zip(first, second, strict=False):
+        if first_part != second_part:
+            break
+        length += 1
+    return length
 
 
 def _parts(name: str) -> Parts:
     return tuple(name.split("."))
-
-
-def _moves(members: list[_Member], depth: int, at: Parts) -> Iterator[tuple[str, str, list[_Member]]]:
-    """The members share their first `depth` parts, which earlier moves have turned into `at`."""
-    blocks: dict[str, list[_Member]] = {}
-    for member in members:
-        if len(member.parts) > depth:
-            blocks.setdefault(member.parts[depth], []).append(member)
-    for part, block in blocks.items():
-        here = (*at, part)
-        bound = [(member.parts[depth + 1 :], member.goal) for member in block if member.goal]
-        homes = {goal[: max(len(goal) - len(rest), 0)] for rest, goal in bound}
-        new = next(iter(homes), here)
-        whole = all(goal == new + rest for rest, goal in bound)
-        if len(homes) == 1 and (whole or len(new) == len(here)) and new.count(INDEX) == here.count(INDEX):
-            if new != here:
-                yield ".".join(here), ".".join(new), block
-            if not whole:
-                yield from _moves(block, depth + 1, new)
-        elif bound:
-            yield from _moves(block, depth + 1, here)
-
-
-def _leading_numbers(names: list[str], count: int) -> list[list[str]]:
-    """The distinct runs of the first `count` layer numbers."""
-    number = r"(?:[^.\0]*\.)*?([0-9]+)(?:\.|(?=\0))"
-    found = dict.fromkeys(re.findall("\0" + number * count, "\0".join(["", *names, ""])))
-    return [[one] if count == 1 else list(one) for one in found]

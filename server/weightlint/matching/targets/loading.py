@@ -14,8 +14,9 @@ from weightlint.formats.json_file import read_json
 from weightlint.formats.source import Fault
 from weightlint.formats.vocabulary import generates_text, is_token_embedding
 from weightlint.matching.comparison import Keys, flat_shapes, tensor_shape
+from weightlint.matching.entries import entries_of
 from weightlint.matching.forms import SpecialShape
-from weightlint.matching.key_rules import Rule, apply, entries_of
+from weightlint.matching.key_rules import Rule, apply
 from weightlint.matching.target import Shape, Target
 from weightlint.matching.targets import builder, models, usercode
 from weightlint.matching.targets.models import NotBuilt
