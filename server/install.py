@@ -13,8 +13,8 @@ import venv
 from pathlib import Path
 
 HERE = Path(__file__).parent
-#: These come with the extra `[torch]`, which is large and is installed only when one of them is asked for.
-HEAVY = ("torch", "peft")
+#: The extra that brings each of these. Extras are large, and are installed only when such a module is asked for.
+EXTRAS = {"torch": "torch", "peft": "torch", "pyarrow": "parquet"}
 
 
 def requirements(module: str) -> list[str]:
@@ -22,7 +22,7 @@ def requirements(module: str) -> list[str]:
     import tomli  # type: ignore[import-not-found, unused-ignore]
 
     project = tomli.loads((HERE.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    return [*project["dependencies"], *(project["optional-dependencies"]["torch"] if module in HEAVY else ())]
+    return [*project["dependencies"], *(project["optional-dependencies"][EXTRAS[module]] if module in EXTRAS else ())]
 
 
 def install(folder: Path, module: str) -> int:

@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import type { TrainingChoices } from "../protocol";
 import { type Host, inert } from "./host";
 import { type Group, pickModel } from "./targets";
 
@@ -25,6 +26,10 @@ export function actions(host: Host) {
     /** One of this extension's own commands. */
     async command(name: string, ...args: unknown[]) {
       if (name.startsWith("weightlint.")) await vscode.commands.executeCommand(name, ...args);
+    },
+    /** The squiggles in a data set's own editor follow what its panel is set to. */
+    shareChoices(uri: string, tokenizer: string, choices: TrainingChoices) {
+      host.server.notify("trainingChoices", { uri, tokenizer, choices });
     },
     notify(message: string) {
       void vscode.window.showInformationMessage(inert(message));

@@ -114,7 +114,11 @@ export class Server {
         }),
         synchronize: { configurationSection: "weightlint" },
         middleware: { workspace: { didChangeWatchedFile: batchFileEvents(sendFileEvents) } },
-        markdown: { isTrusted: { enabledCommands: ["weightlint.inspect", "weightlint.openTokenizer"] } },
+        markdown: {
+          isTrusted: {
+            enabledCommands: ["weightlint.inspect", "weightlint.openTokenizer", "weightlint.openDatasetRow"],
+          },
+        },
       },
     );
     client.onNotification("weightlint/changed", ({ id }: { id: string }) => this.#changed.fire(id));

@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import type { Seed } from "../webview/tokenizer/TokenizerPanel";
 import type { App } from "./app";
+import { registerDataset } from "./dataset";
 import { pickModel, type Target, uriOf } from "./targets";
 import { ActiveTokenizer, chosenText } from "./tokenizerStatus";
 
@@ -23,34 +24,5 @@ export function registerTokenizer(app: App) {
     const editor = vscode.window.activeTextEditor;
     if (editor) await open(await active.needed(), { text: chosenText(editor) });
   });
-  app.command("openDatasetRow", async () => {
-    const row = await chosenRow();
-    const content = row && (await app.server.request("dataset/row", row));
-    if (content) await open(await active.needed(), content);
-  });
-  app.command("measureDataset", async (target: Target) => {
-    const browse = () => vscode.window.showOpenDialog({ filters: { "JSON Lines": ["jsonl"] } });
-    const dataset = uriOf(target ?? shownDataset() ?? (await browse())?.[0]);
-    if (dataset) await open(await active.needed(), { dataset });
-  });
-}
-
-/** By its tab: a file of more than 50 MB has no document that an extension can see. */
-function shownDataset() {
-  const tab = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
-  return tab instanceof vscode.TabInputText && /\.jsonl$/i.test(tab.uri.path) ? String(tab.uri) : undefined;
-}
-
-async function chosenRow() {
-  const [dataset, editor] = [shownDataset(), vscode.window.activeTextEditor];
-  if (!dataset) return undefined;
-  if (editor && String(editor.document.uri) === dataset) {
-    const { lineNumber, text } = editor.document.lineAt(editor.selection.start);
-    return { dataset, line: lineNumber + 1, content: text };
-  }
-  const line = await vscode.window.showInputBox({
-    prompt: "Which line? VS Code does not tell where the cursor is in a file this large.",
-    validateInput: (typed) => (/^[1-9]\d{0,8}$/.test(typed) ? undefined : "Type a line number."),
-  });
-  return line ? { dataset, line: Number(line) } : undefined;
+  registerDataset(app, active, open);
 }

@@ -121,12 +121,12 @@ GROUPS: dict[str, dict[str, Code]] = {
             "Only the folder's own Python code can load this tokenizer, and weightlint never runs that.",
             "Read the code before you load it with `trust_remote_code=True`."),
         "template-error": Code(
-            "error; warning for a byte order mark",
+            "error; warning for a byte order mark; info for a template that is made for other messages than plain ones",
             "The chat template does not compile, fails on an ordinary chat, never ends, or starts every prompt with U+FEFF.",
             "Fix the template at the line shown."),
         "double-bos": Code(
             "warning; info where only `add_special_tokens=True` causes it",
-            "A chat prompt starts with the BOS token twice.",
+            "A chat prompt, or a row of a data set, starts with the BOS token twice.",
             "Write BOS once in the template, and encode a rendered prompt with `add_special_tokens=False`."),
         "split-special-token": Code(
             "warning; info for a role marker",
@@ -152,6 +152,40 @@ GROUPS: dict[str, dict[str, Code]] = {
             "info",
             "Only processors read `chat_template.json`, so the tokenizer has no chat template.",
             "Save the template as `chat_template.jinja`."),
+    },
+    "Training data": {
+        "malformed-row": Code(
+            "error; warning for an unknown role, an empty answer or no answer",
+            "A row cannot be read, is of no known form, or teaches no sound answer.",
+            "Fix or remove the row. For columns of other names, say which to use with `--column`."),
+        "no-loss-tokens": Code(
+            "error",
+            "Rows are left with no label, most often because the prompt fills `max_length`. TRL drops them in silence.",
+            "Raise `max_length`, or shorten the prompts."),
+        "truncated-answer": Code(
+            "warning",
+            "`max_length` cuts an answer or its end token, so the model does not learn to stop there.",
+            "Raise `max_length` to what the summary suggests, or shorten or remove the rows."),
+        "dropped-content": Code(
+            "warning; info for tool definitions",
+            "The chat template leaves out a message, a tool call or the last answer's reasoning.",
+            "Use a template that writes such content, or roles that this one knows."),
+        "prefix-not-preserved": Code(
+            "warning",
+            "The prompt's tokens are not the start of the whole row's, so training sees another prompt than generation will.",
+            "Move a trailing space to the completion, or start each answer as the generation prompt does."),
+        "no-generation-marks": Code(
+            "error; warning where TRL is not installed",
+            "An assistant mask is asked for, and neither the chat template nor one of TRL's own gives one.",
+            "Put `{% generation %}` and `{% endgeneration %}` around the assistant's text and its end token."),
+        "generation-prompt-ignored": Code(
+            "warning",
+            "Rows end in an assistant's header, which the template writes although nobody asked for it.",
+            "Put the header under `{% if add_generation_prompt %}`."),
+        "untrained-end-token": Code(
+            "warning",
+            "The token that ends an answer gets no loss or is never appended, so the model does not learn to stop.",
+            "Move it inside the generation marks. Remove a `text` column that stands beside `prompt` and `completion`."),
     },
     "Code and configs": {
         "missing-file": Code(

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from weightlint.code_names import FindingCode
@@ -21,6 +21,8 @@ class Finding:
     #: Both count from 1, and are set where the finding points into a text file.
     line: int | None = None
     column: int | None = None
+    #: How many of a data set's rows have the fault. The place is that of the first.
+    rows: int | None = field(default=None, kw_only=True)
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

@@ -1,17 +1,13 @@
-"""`weightlint tokenize`, and data sets."""
+"""`weightlint tokenize`."""
 
 import json
-import os
-import random
 
-import numpy
 import pytest
 
 from support.command import weightlint
 from support.inputs import published, shared
 from weightlint import tokenize
-from weightlint.records import UsageError, WeightlintError
-from weightlint.runtime import progress
+from weightlint.records import UsageError
 from weightlint.tokenizer.engine import MAX_CHARACTERS
 
 CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes"}]
@@ -83,67 +79,6 @@ def test_a_folder_that_is_no_tokenizer_or_not_there(make, tmp_path):
 def test_a_text_that_cannot_be_encoded(make, size, last, cause):
     with pytest.raises(UsageError, match=cause):
         tokenize(make(), "a" * size + last)
-
-
-def test_a_data_set_of_every_kind_of_row(make, tmp_path):
-    guard = "{% if messages[0].role == 'system' %}{{ raise_exception('No system') }}{% endif %}"
-    folder = make()
-    (folder / "chat_template.jinja").write_text(guard + (folder / "chat_template.jinja").read_text())
-    rows = [
-        {"text": "a\u2028b"},
-        {"messages": CHAT},
-        {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes"}]},
-        {"conversations": json.dumps(CHAT)},
-        {"messages": [{"role": "system", "content": ""}]},
-        {"prompt": "a"},
-    ]
-    lines = [json.dumps(row, ensure_ascii=False) for row in rows] + ["", "{oops", '{"text": "\\ud800"}']
-    (tmp_path / "d.jsonl").write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
-    arguments = ("tokenize", folder, "--dataset", "d.jsonl", "--max-length", 5)
-    done = weightlint(*arguments, "--json", cwd=tmp_path)
-    report = done.json["dataset"]
-    assert (done.status, report["rows"], report["tokens"]) == (1, 4, 5 + 3 * CHAT_TOKENS)
-    assert report["too_long"] == [{"line": line, "tokens": CHAT_TOKENS} for line in (2, 3, 4)]
-    assert [[row["line"] for row in report[kind]] for kind in ("rejected", "malformed")] == [[5], [6, 8, 9]]
-    assert "d.jsonl:5  The chat template rejects this row" in weightlint(*arguments, cwd=tmp_path).out
-
-
-def test_percentiles_and_histogram_over_many_batches(make, tmp_path):
-    draw = random.Random(0)
-    lengths = [int(draw.lognormvariate(5, 0.7)) for _ in range(4001)]
-    (tmp_path / "d.jsonl").write_text("".join(json.dumps({"text": "a" * length}) + "\n" for length in lengths))
-    report = tokenize(make(model_max_length=512), dataset=tmp_path / "d.jsonl").dataset
-    expected = numpy.percentile(lengths, [0, 50, 90, 95, 99, 100], method="inverted_cdf")
-    assert list(report.percentiles.values()) == expected.tolist()
-    assert [each.rows for each in report.histogram] == [
-        sum(each.start <= n < each.end for n in lengths) for each in report.histogram
-    ]
-    assert sum(each.rows for each in report.histogram) == len(lengths)
-    assert [row.line for row in report.too_long] == [line for line, length in enumerate(lengths, 1) if length > 512]
-
-
-def test_a_row_on_which_the_template_runs_away_ends_the_scan(make, tmp_path):
-    folder = make(template="{{ 'x' * (10**12 if messages[0].content == 'big' else 1) }}")
-    rows = [{"messages": [{"role": "user", "content": content}]} for content in ("a", "big", "a")]
-    (tmp_path / "d.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    result = tokenize(folder, dataset=tmp_path / "d.jsonl")
-    assert (result.dataset.rows, [(each.code, each.line) for each in result.findings]) == (1, [("template-error", 2)])
-
-
-def test_a_data_set_that_is_one_json_list_is_refused(make, tmp_path):
-    (tmp_path / "d.json").write_text(json.dumps([{"text": "a"}], indent=1))
-    done = weightlint("tokenize", make(), "--dataset", tmp_path / "d.json")
-    assert done.status == 2 and "is one JSON list" in done.err
-
-
-def test_a_data_set_that_is_cut_during_the_read_gives_no_figures(make, tmp_path):
-    row = json.dumps({"text": "a" * 1000}).encode() + b"\n"
-    (path := tmp_path / "d.jsonl").write_bytes(row * 1000)
-    with (
-        progress.listening(lambda *_: os.truncate(path, len(row) * 500)),
-        pytest.raises(WeightlintError, match="changed while it was being read"),
-    ):
-        tokenize(make(), dataset=path)
 
 
 @pytest.mark.parametrize(

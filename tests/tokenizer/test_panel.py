@@ -13,7 +13,6 @@ from transformers import AutoTokenizer, BatchEncoding
 
 from support.inputs import published, shared
 from support.server import Client, ServerError
-from weightlint.ide.panels import dataset
 from weightlint.ide.panels import tokenizer as panel
 from weightlint.ide.views import TreeQuery
 from weightlint.ide.views.token_strip import PAGE_TOKENS
@@ -172,17 +171,6 @@ def test_a_comparison_names_tokens_by_their_text(make):
     one, other = make(), shared("tokenizers/minimind")
     assert "part of `是` (bytes `\\xe6`) against `是什么`" in panel.compare(one, other, "是什么").verdict
     assert "` ` against ` the`" in panel.compare(one, other, " the").verdict
-
-
-def test_a_data_set_in_the_panel(make, tmp_path):
-    rows = [{"text": "abc"}, {"messages": CHAT, "tools": [{"name": "t"}]}]
-    (path := tmp_path / "d.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    assert dataset.row(path, 2).chat == panel.Chat(CHAT, {"tools": '[{"name": "t"}]'}, False)
-    assert dataset.row(path, 2, '{"text": "unsaved"}').text == "unsaved"
-    [too_long] = dataset.measure(make(), path, 3).lists
-    assert (too_long.title, too_long.rows[0].line) == ("1 row over 3 tokens", 2)
-    path.write_text("")
-    assert dataset.measure(make(), path).summary == "0 rows · 0 tokens"
 
 
 def test_through_the_server_a_saved_template_is_seen_and_a_bad_one_is_survived(make, tmp_path):

@@ -53,7 +53,7 @@ test("ids decode, and the vocabulary is searched", async () => {
 test("a data set's row opens as a chat, with what is trained on", async () => {
   await editor.code.command("View: Close All Editors");
   await editor.code.openFile("data.jsonl");
-  await editor.code.command("weightlint: Open Data Set Row in Tokenizer");
+  await editor.code.command("weightlint: Show What This Row Trains");
   await shown(printed(real.rows[0]));
   expect((await panel().locator(".trained").allTextContents()).join("")).toMatch(/^Hello! What.*<\|im_end\|>$/);
   await panel().getByLabel("Generation prompt").check();
@@ -75,7 +75,7 @@ test("a data set's long rows link to their lines", async () => {
   const longest = Math.max(...lengths);
   await editor.code.command("View: Close All Editors");
   await editor.code.openFile("data.jsonl");
-  await editor.code.command("weightlint: Measure Token Lengths of Data Set");
+  await editor.code.command("weightlint: Show Training Data");
   await panel()
     .getByLabel("Limit in tokens")
     .fill(String(longest - 1));

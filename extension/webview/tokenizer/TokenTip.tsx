@@ -1,5 +1,8 @@
-import type { Run, Strip } from "../../protocol";
+import type { Run, ShownRow, Strip } from "../../protocol";
 
+export type Fate = ShownRow["fates"][number];
+
+const FATES: Record<Fate, string> = { loss: "gets loss", masked: "masked: its label is -100", cut: "cut off" };
 const MOST_TOKENS = 8;
 const KINDS: Record<Run["kind"], string> = {
   plain: "",
@@ -14,7 +17,7 @@ function numbered(noun: string, start: number, stop: number) {
 }
 
 /** Rings a token, and stands on whichever side of it has more room. */
-export function TokenTip({ strip, run, place }: { strip: Strip; run: Run; place: DOMRect }) {
+export function TokenTip({ strip, run, fate, place }: { strip: Strip; run: Run; fate?: Fate; place: DOMRect }) {
   const { left, top, right, bottom, width, height } = place;
   const across = left < innerWidth / 2 ? { left: `${left}px` } : { right: `${innerWidth - right}px` };
   const down = top < innerHeight * 0.7 ? { top: `${bottom + 4}px` } : { bottom: `${innerHeight - top + 4}px` };
@@ -23,7 +26,7 @@ export function TokenTip({ strip, run, place }: { strip: Strip; run: Run; place:
     numbered("token", strip.start + index, strip.start + index + count),
     span && numbered("character", span[0], span[1]),
     KINDS[run.kind],
-    run.trained && "trained on",
+    fate ? FATES[fate] : run.trained && "trained on",
   ];
   return (
     <>

@@ -1,10 +1,10 @@
 import "./TokenizerPanel.css";
 import { useLayoutEffect } from "preact/hooks";
 import type { Chat, Remark, TokenizerHeader } from "../../protocol";
+import { type DatasetSeed, DatasetTab } from "../dataset/DatasetTab";
 import { Await, Banner, Button, FindingBanner, host, Sentence, Tabs, useKept, useRequest } from "../shared";
 import { ChatTab } from "./ChatTab";
 import { CompareTab } from "./CompareTab";
-import { DatasetTab } from "./DatasetTab";
 import { DecodeTab } from "./DecodeTab";
 import { TextTab } from "./TextTab";
 import { VocabularyTab } from "./VocabularyTab";
@@ -14,7 +14,7 @@ export interface Seed {
   at: number;
   text?: string;
   chat?: Chat;
-  dataset?: string;
+  dataset?: DatasetSeed;
 }
 
 const SAMPLE_TEXT = "Tokenizers don't see words: they see pieces.\n\n    price = 1234.50  # naïve café, 你好 🙂";
@@ -33,14 +33,14 @@ export function TokenizerPanel({ uri, seed }: { uri: string; seed?: Seed }) {
   const [tab, setTab] = useKept("tab", "Text");
   const [text, setText] = useKept("text", SAMPLE_TEXT);
   const [chat, setChat] = useKept("chat", SAMPLE_CHAT);
-  const [dataset, setDataset] = useKept("dataset", "");
+  const [dataset, setDataset] = useKept<DatasetSeed | undefined>("training data", undefined);
   const [seededAt, setSeededAt] = useKept("seeded", 0);
 
   const show = (content: Omit<Seed, "at">) => {
     if (content.text !== undefined) setText(content.text);
     if (content.chat) setChat(content.chat);
-    if (content.dataset) setDataset(content.dataset);
-    setTab(content.dataset ? "Data set" : content.chat ? "Chat" : "Text");
+    if (content.dataset) setDataset({ ...content.dataset, at: Date.now() });
+    setTab(content.dataset ? "Training data" : content.chat ? "Chat" : "Text");
   };
   useLayoutEffect(() => {
     if (!seed || seed.at === seededAt) return;
@@ -60,7 +60,7 @@ export function TokenizerPanel({ uri, seed }: { uri: string; seed?: Seed }) {
     Decode: <DecodeTab uri={uri} />,
     Vocabulary: <VocabularyTab uri={uri} />,
     Compare: <CompareTab uri={uri} text={text} onChange={setText} chat={controls && chat} />,
-    "Data set": dataset && <DatasetTab key={dataset} uri={uri} dataset={dataset} onShow={show} />,
+    "Training data": dataset && <DatasetTab key={dataset.uri} tokenizer={uri} seed={dataset} onShow={show} />,
   });
   return (
     <Await answer={header}>

@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Strip } from "../../protocol";
 import { Button, Icon, Select, Sentence, within } from "../shared";
-import { TokenTip } from "./TokenTip";
+import { type Fate, TokenTip } from "./TokenTip";
 
 const LOOKS = ["Text", "Text and ids", "Raw tokens"] as const;
 export type Look = (typeof LOOKS)[number];
@@ -22,12 +22,14 @@ interface Props {
   onTurn(start: number): void;
   /** The token to point out. */
   marked?: number;
+  /** What training does with each run, for a data set's row. */
+  fates?: Fate[];
   /** More controls for the toolbar. */
   children?: ComponentChildren;
 }
 
 /** Counts, and a page of colored tokens. */
-export function Tokens({ strip, look, onTurn, marked, children }: Props) {
+export function Tokens({ strip, look, onTurn, marked, fates, children }: Props) {
   const { start, page, total, counts, notes } = strip;
   const end = Math.min(start + page, total);
   return (
@@ -51,17 +53,20 @@ export function Tokens({ strip, look, onTurn, marked, children }: Props) {
           <Sentence text={note} />
         </p>
       ))}
-      <Runs strip={strip} look={look} marked={marked} />
+      <Runs strip={strip} look={look} marked={marked} fates={fates} />
       {look !== "Text and ids" && total > 0 && <p class="token-ids mono muted">[{strip.ids.join(", ")}]</p>}
     </div>
   );
 }
 
-function Runs({ strip, look, marked = -1 }: { strip: Strip; look: Look; marked?: number }) {
+function Runs({ strip, look, marked = -1, fates }: Pick<Props, "strip" | "look" | "marked" | "fates">) {
   const { runs, start } = strip;
   const box = useRef<HTMLDivElement>(null);
   const [at, setAt] = useState(-1);
-  const drawn = useMemo(() => runs.map((_, index) => draw(strip, index, look, marked - start)), [strip, look, marked]);
+  const drawn = useMemo(
+    () => runs.map((_, index) => draw(strip, index, look, marked - start, fates?.[index])),
+    [strip, look, marked, fates],
+  );
   const element = (index: number) => box.current?.querySelector<HTMLElement>(`[data-at="${index}"]`);
   useLayoutEffect(() => {
     const mark = box.current?.querySelector<HTMLElement>(".marked");
@@ -83,7 +88,7 @@ function Runs({ strip, look, marked = -1 }: { strip: Strip; look: Look; marked?:
   return (
     <div
       ref={box}
-      class={`tokens ${look === "Text and ids" ? "labeled" : ""}`}
+      class={`tokens ${fates ? "fated" : ""} ${look === "Text and ids" ? "labeled" : ""}`}
       role="application"
       aria-label="Tokens. The arrow keys walk them."
       // biome-ignore lint/a11y: as its label says.
@@ -94,23 +99,27 @@ function Runs({ strip, look, marked = -1 }: { strip: Strip; look: Look; marked?:
       onBlur={() => setAt(-1)}
     >
       {drawn}
-      <div role="status">{place && <TokenTip strip={strip} run={runs[at]} place={place} />}</div>
+      <div role="status">{place && <TokenTip strip={strip} run={runs[at]} fate={fates?.[at]} place={place} />}</div>
     </div>
   );
 }
 
-function draw(strip: Strip, at: number, look: Look, marked: number) {
+function draw(strip: Strip, at: number, look: Look, marked: number, fate?: Fate) {
   const { text, index, count, kind, trained } = strip.runs[at];
   const [ids, raws] = [strip.ids.slice(index, index + count), strip.raws.slice(index, index + count)];
   const holdsMark = marked >= index && marked < index + ids.length;
   const stops = ids.map((_, part) => `${tint(index + part)} 0 ${((part + 1) * 100) / ids.length}%`);
-  const classes = ["token", kind, trained && "trained", holdsMark && "marked", ids.length > 1 && "pieces"];
+  const classes = ["token", kind, fate, trained && "trained", holdsMark && "marked", ids.length > 1 && "pieces"];
   const raw = look === "Raw tokens" && ids.length > 0;
   return [
     <span
       key={at}
       class={classes.filter(Boolean).join(" ")}
-      style={kind === "plain" ? { backgroundImage: `linear-gradient(to right, ${stops})` } : undefined}
+      style={
+        kind === "plain" && (fate ?? "loss") === "loss"
+          ? { backgroundImage: `linear-gradient(to right, ${stops})` }
+          : undefined
+      }
       data-at={at}
       data-ids={ids.join(" ")}
       data-count={ids.length}

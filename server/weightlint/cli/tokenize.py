@@ -6,16 +6,14 @@ import sys
 from typing import Any
 
 from weightlint.api.tokenization import SAMPLE, Encoding, Tokenization, tokenize
-from weightlint.cli import output
+from weightlint.cli import dataset, output
 from weightlint.cli.output import styled
 from weightlint.formats import limits
-from weightlint.records import UsageError, has_error
+from weightlint.records import UsageError, has_error, serious
 from weightlint.runtime import files
 from weightlint.tokenizer.chat import parse_value
-from weightlint.tokenizer.lengths import DatasetReport
 from weightlint.wording import counted, printable, quoted
 
-_BAR_WIDTH = 40
 #: For each row that `--limit` allows.
 _TOKENS_A_ROW = 20
 
@@ -43,8 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         const=("open_thinking", True),
         help="the same as --var open_thinking=true",
     )
-    parser.add_argument("--dataset", metavar="FILE", help="report the token lengths of a .jsonl file's rows")
-    parser.add_argument("--max-length", type=int, metavar="N", help="list the rows over N tokens (model_max_length)")
+    dataset.configure(parser)
+    parser.add_argument("--strict", action="store_true", help="exit 1 for warnings too")
     output.add_limit_flag(parser)
     output.add_json_flag(parser)
 
@@ -54,23 +52,22 @@ def run(options: argparse.Namespace) -> int:
     text = options.text
     messages = None if options.messages is None else _read_messages(options.messages)
     with output.progress_bar():
-        result = tokenize(
-            folder, text, messages, dict(options.var), dataset=options.dataset, max_length=options.max_length
-        )
+        result = tokenize(folder, text, messages, dict(options.var), **dataset.arguments(options))
+    status = int(bool(serious(result.findings)) if options.strict else has_error(result.findings))
     if options.json:
         output.print_json(result)
-        return int(has_error(result.findings))
+        return status
     if result.text:
         sizes = f"length {result.length:,}, vocabulary {result.vocab_size:,}"
         print(styled(folder, "bold"), styled(f" {result.tokenizer_class}, {sizes}", "dim"))
         if result.dataset:
-            _print_dataset(result.dataset, options.limit)
+            dataset.print_report(result.dataset, options.limit)
         else:
             _print_encodings(result, result.text, SAMPLE if text is None else text, options.limit)
         if result.findings:
             print()
     output.print_findings(result.findings)
-    return int(has_error(result.findings))
+    return status
 
 
 def _variable(argument: str) -> tuple[str, Any]:
@@ -136,26 +133,3 @@ def _print_encoding(title: str, encoding: Encoding, source: str, limit: int) -> 
 def _literal(text: str, tokens: int | None) -> str:
     shown = text[: tokens and tokens * 8]
     return json.dumps(shown, ensure_ascii=False) + "…" * (shown != text)
-
-
-def _print_dataset(report: DatasetReport, limit: int) -> None:
-    print(f"\n{styled(report.path, 'bold')}  {counted(report.rows, 'row')}, {counted(report.tokens, 'token')}")
-    if report.rows:
-        print(", ".join(f"{name} {length:,}" for name, length in report.percentiles.items()), end="\n\n")
-        tallest = max(each.rows for each in report.histogram)
-        bars = [
-            [f"{each.start:,}-{each.end - 1:,}", f"{each.rows:,}", "#" * -(-each.rows * _BAR_WIDTH // tallest)]
-            for each in report.histogram
-        ]
-        output.print_table(bars, ["tokens", "rows", ""], right=[0, 1])
-    if report.max_length:
-        print(
-            "\n" + styled(f"{counted(len(report.too_long), 'row')} over {counted(report.max_length, 'token')}", "bold")
-        )
-        output.print_table(
-            [[f"{report.path}:{row.line}", f"{row.tokens:,}"] for row in report.too_long], right=[1], limit=limit
-        )
-    for fault, rows in (("that the template rejects", report.rejected), ("that cannot be read", report.malformed)):
-        if rows:
-            print("\n" + styled(f"{counted(len(rows), 'row')} {fault}", "bold"))
-            output.print_table([[f"{report.path}:{row.line}", row.reason] for row in rows], limit=limit)

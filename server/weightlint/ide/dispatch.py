@@ -29,10 +29,10 @@ def answer(name: str, params: object) -> Any:
         import_module(f"{panels.__name__}.{module}")
     if name not in panels.REQUESTS:
         raise UnknownRequest(f"There is no request {quoted(name)}.")
-    return plain(_call(panels.REQUESTS[name], {} if params is None else params, "params"))
+    return plain(call(panels.REQUESTS[name], {} if params is None else params, "params"))
 
 
-def _call(function: Any, fields: object, where: str) -> Any:
+def call(function: Any, fields: object, where: str) -> Any:
     """A null stands for a default, and unknown fields are ignored, as elsewhere in LSP."""
     if not isinstance(fields, dict):
         raise UsageError(f"`{where}` must be an object.")
@@ -70,7 +70,7 @@ def _checked(value: Any, annotation: Any, where: str) -> Any:
     if origin in (dict, Mapping) and isinstance(value, dict):
         return {key: _checked(item, inner[1], f"{where}.{key}") for key, item in value.items()}
     if is_dataclass(annotation):
-        return _call(annotation, value, where)
+        return call(annotation, value, where)
     raise UsageError(f"{quoted(where)} must be {_described(annotation)}.")
 
 

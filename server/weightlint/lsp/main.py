@@ -3,11 +3,11 @@
 import logging
 from typing import BinaryIO
 
-from weightlint.lsp import code, file_events, hover, links, panels, tokens
+from weightlint.lsp import code, file_events, hover, links, panels, rows, tokens
 from weightlint.lsp.server import Server
 from weightlint.runtime.pool import Pool
 
-FEATURES = (panels, hover, links, tokens, code, file_events)
+FEATURES = (panels, hover, links, tokens, rows, code, file_events)
 
 
 def serve(pool: Pool, incoming: BinaryIO, outgoing: BinaryIO) -> int:

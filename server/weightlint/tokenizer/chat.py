@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -16,7 +16,9 @@ from weightlint.wording import listed, quoted
 
 MAX_SECONDS = 1.5
 _START_SECONDS = 60
-_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+#: Of a template, as compiled on a very slow machine.
+_CHARACTERS_A_SECOND = 2000
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 Message = Mapping[str, Any]
 #: A template and all its variables.
@@ -82,7 +84,7 @@ def prepare(facts: Facts, templates: Mapping[str, Template], messages: object, v
 def _normalized(message: Message) -> Message:
     drops_none = chat_code_has("_normalize_chat_messages")
     kept = {key: value for key, value in message.items() if value is not None or not drops_none}
-    reasoning = next((kept[key] for key in _REASONING_KEYS if kept.get(key) is not None), None)
+    reasoning = next((kept[key] for key in REASONING_KEYS if kept.get(key) is not None), None)
     if reasoning is None or not chat_code_has("_alias_reasoning_fields"):
         return kept
     return {"thinking": reasoning, **kept, "reasoning_content": reasoning}
@@ -91,28 +93,39 @@ def _normalized(message: Message) -> Message:
 def render(jobs: Sequence[Job]) -> list[Prompt | Failure]:
     """An outcome for each job. If one has to be killed, all get that failure."""
     try:
-        return list(_in_sandbox("render", [(template.source, variables) for template, variables in jobs]))
+        sources = [(template.source, variables) for template, variables in jobs]
+        return list(_in_sandbox("render", sources, seconds_for(template for template, _ in jobs)))
     except RecursionError:
         return [Failure("error", "the messages or variables are nested too deeply")] * len(jobs)
-    except WorkerTimeout:
-        return [Failure("runaway", f"runs for more than {MAX_SECONDS} s")] * len(jobs)
-    except WorkerDied:
-        return [Failure("runaway", "exhausts the memory or the stack")] * len(jobs)
+    except (WorkerTimeout, WorkerDied) as error:
+        return [stopped(error)] * len(jobs)
+
+
+def seconds_for(templates: Iterable[Template]) -> float:
+    """How long the sandbox may be silent. Python compiles a template in one step, during which it must be."""
+    longest = max((len(template.source) for template in templates), default=0)
+    return MAX_SECONDS + min(longest / _CHARACTERS_A_SECOND, _START_SECONDS)
+
+
+def stopped(error: WorkerTimeout | WorkerDied) -> Failure:
+    if isinstance(error, WorkerTimeout):
+        return Failure("runaway", f"runs for more than {MAX_SECONDS} s")
+    return Failure("runaway", "exhausts the memory or the stack")
 
 
 @lru_cache(maxsize=16)
 def variables_of(template: Template) -> list[Variable]:
     try:
-        return list(_in_sandbox("variables", template.source))
+        return list(_in_sandbox("variables", template.source, seconds_for([template])))
     except (WorkerTimeout, WorkerDied):
         return []
 
 
-def _in_sandbox(function: str, argument: object) -> Any:
+def _in_sandbox(function: str, argument: object, seconds: float) -> Any:
     with _turn:
         # A slow start on a busy machine must not count against the template.
         _renderer.call(partial(_run, "render", []), _START_SECONDS)
-        return _renderer.call(partial(_run, function, argument), MAX_SECONDS, listener=lambda *_: None)
+        return _renderer.call(partial(_run, function, argument), seconds, listener=lambda *_: None)
 
 
 def _run(function: str, argument: object) -> Any:

@@ -18,7 +18,7 @@ MAX_CHARACTERS = 10_000_000
 ROLES = ("bos", "eos", "pad", "unk", "sep", "cls", "mask")
 _CLEAN_UPS = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
-Route = Literal["direct", "snapshot", "live"]
+Route = Literal["direct", "snapshot", "live", "gguf"]
 Span = tuple[int, int]
 
 
@@ -113,6 +113,12 @@ class Engine(ABC):
     def locate(self, text: str) -> tuple[list[int], list[Span] | None]:
         """The ids, and the code points that each covers. Pure-Python classes do not tell those."""
 
+    def encode_many(self, texts: list[str], add_special_tokens: bool = False) -> list[list[int]]:
+        return [self.encode(text, add_special_tokens) for text in texts]
+
+    def locate_many(self, texts: list[str]) -> list[tuple[list[int], list[Span] | None]]:
+        return [self.locate(text) for text in texts]
+
     @abstractmethod
     def count(self, texts: list[str]) -> list[int]: ...
 
@@ -145,6 +151,17 @@ class BackendEngine(Engine):
     def locate(self, text: str) -> tuple[list[int], list[Span] | None]:
         encoding = self._backend.encode(checked_text(text), add_special_tokens=False)
         return encoding.ids, encoding.offsets
+
+    @library_errors()
+    def encode_many(self, texts: list[str], add_special_tokens: bool = False) -> list[list[int]]:
+        checked = list(map(checked_text, texts))
+        encodings = self._backend.encode_batch_fast(checked, add_special_tokens=add_special_tokens)
+        return [encoding.ids for encoding in encodings]
+
+    @library_errors()
+    def locate_many(self, texts: list[str]) -> list[tuple[list[int], list[Span] | None]]:
+        encodings = self._backend.encode_batch(list(map(checked_text, texts)), add_special_tokens=False)
+        return [(encoding.ids, encoding.offsets) for encoding in encodings]
 
     @library_errors()
     def count(self, texts: list[str]) -> list[int]:

@@ -19,6 +19,17 @@ from weightlint.wording import listed, quoted
 MARKER = re.compile(r"<\|[^|<>\n]{1,80}\|>|<｜[^｜<>\n]{1,80}｜>|<(?:start|end)_of_turn>")
 _QUESTION = {"role": "user", "content": "Which way is north"}
 _ANSWER = {"role": "assistant", "content": "Follow the pole star"}
+_SYSTEM = {"role": "system", "content": "Be brief"}
+_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "compass",
+        "description": "Gives a bearing",
+        "parameters": {"type": "object", "properties": {}, "required": []},
+    },
+}
+#: A template without one refuses every chat.
+_CONDITION = re.compile(r"\bif\b")
 
 
 @dataclass(frozen=True)
@@ -28,12 +39,16 @@ class Probe:
     prompts: list[str] = field(default_factory=list)
     #: The first added token after the assistant's text.
     turn_end: AddedToken | None = None
-    ran_away: bool = False
+    #: Whether the template is made for other messages than plain ones.
+    needs_more: bool = False
 
 
 @cached(16)
 def probe(folder: Path) -> Probe:
-    engine, templates = load(folder), read_templates(folder)
+    return probe_templates(load(folder), read_templates(folder))
+
+
+def probe_templates(engine: Engine, templates: dict[str, Template]) -> Probe:
     others = [template for name, template in templates.items() if name != "default"]
     jobs: list[chat.Job] = [(template, None) for template in others]
     if default := templates.get("default"):
@@ -41,13 +56,17 @@ def probe(folder: Path) -> Probe:
         jobs.append(chat.prepare(engine.facts, templates, [_QUESTION, _ANSWER], {"add_generation_prompt": False}))
     outcomes = chat.render(jobs) if jobs else []
     if outcomes and isinstance(last := outcomes[-1], Failure) and last.kind == "runaway":
-        return Probe([last.finding(jobs[-1][0])], ran_away=True)
+        return Probe([last.finding(jobs[-1][0])])
     found = [fault.finding(other) for other, fault in zip(others, outcomes, strict=False) if isinstance(fault, Failure)]
     if not default:
         return Probe(found)
     failures = [outcome for outcome in outcomes[-2:] if isinstance(outcome, Failure)]
     prompts = [outcome.text for outcome in outcomes[-2:] if isinstance(outcome, Prompt)]
     fatal = [failure for failure in failures if not prompts or failure.kind in ("sandbox", "runaway")]
+    if fatal and (need := _need(engine, templates, fatal[0])):
+        message = f"{fatal[0].sentence('a plain user message')} It {need}, so try it on your own messages."
+        remark = default.place_of_line(fatal[0].line).finding("template-error", "info", message)
+        return Probe([*found, remark], needs_more=True)
     if fatal:
         return Probe([*found, fatal[0].finding(default, "a plain user message")])
     _, answered, tail = prompts[-1].rpartition(_ANSWER["content"])
@@ -57,6 +76,24 @@ def probe(folder: Path) -> Probe:
     found += _faults_of_start(engine, default, prompts[0])
     found += _split_markers(engine, default, prompts, "" if turn_end else tail)
     return Probe(found, prompts, turn_end)
+
+
+def _need(engine: Engine, templates: dict[str, Template], failure: Failure) -> str | None:
+    """What a template that fails on a plain chat is made for, where that is its design."""
+    if failure.kind not in ("refusal", "error"):
+        return None
+    in_parts = _QUESTION | {"content": [{"type": "text", "text": _QUESTION["content"]}]}
+    trials = {
+        "takes content as a list of parts": chat.prepare(engine.facts, templates, [in_parts], {}),
+        "needs `tools`": chat.prepare(engine.facts, {"default": templates["default"]}, [_QUESTION], {"tools": [_TOOL]}),
+        "needs a system message": chat.prepare(engine.facts, templates, [_SYSTEM, _QUESTION], {}),
+    }
+    for need, outcome in zip(trials, chat.render(list(trials.values())), strict=True):
+        if isinstance(outcome, Prompt):
+            return need
+    if failure.kind == "refusal" and _CONDITION.search(templates["default"].source):
+        return "asks for more than plain text"
+    return None
 
 
 def splits(engine: Engine, marker: str, ids: list[int]) -> bool:

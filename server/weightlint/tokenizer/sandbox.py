@@ -26,6 +26,12 @@ from weightlint.tokenizer.rendered import Failure, Prompt, Variable
 
 MAX_MEMORY = 512 * 2**20
 _FAIR_CPU_SECONDS = 0.5
+#: For all but a template's own run: compiling it, and the work between two renders.
+_COMPILE_CPU_SECONDS = 30
+#: A render may also take this many times as long as compiling did.
+_TIMES_THE_COMPILING = 5
+#: The processor time at which the heartbeat ends.
+_allowance = SimpleNamespace(ends=0.0)
 #: Of the render in progress: how much it has written, and the spans of its generation blocks.
 _written = SimpleNamespace(length=0, generated=[])
 
@@ -90,38 +96,58 @@ def _environment() -> jinja2.Environment:
 
 
 @lru_cache(maxsize=16)
-def _compiled(source: str) -> jinja2.Template:
-    return _environment().from_string(source)
+def _compiled(source: str) -> tuple[jinja2.Template | Failure, float]:
+    """With the processor time that one render may take.
+
+    The time to compile measures both the template's size and the machine's speed, so it sets that allowance.
+    """
+    _allow(_COMPILE_CPU_SECONDS)
+    began = time.process_time()
+    try:
+        template: jinja2.Template | Failure = _environment().from_string(source)
+    except Exception as error:
+        template = _failure(error)
+    return template, _FAIR_CPU_SECONDS + _TIMES_THE_COMPILING * (time.process_time() - began)
 
 
 def render(jobs: list[tuple[str, dict[str, Any] | None]]) -> list[Prompt | Failure]:
-    """Each source with its variables. With none, it is only compiled."""
-    outcomes: list[Prompt | Failure] = []
-    with _heartbeat() as job:
-        for source, variables in jobs:
-            job.began = time.process_time()
-            try:
-                template = _compiled(source)
-                outcomes.append(Prompt("", []) if variables is None else _write(template.generate(variables)))
-            except Exception as error:
-                outcomes.append(_failure(error))
-    return outcomes
+    with heartbeat():
+        return [render_one(source, variables) for source, variables in jobs]
+
+
+def render_one(source: str, variables: dict[str, Any] | None) -> Prompt | Failure:
+    """Call it under `heartbeat`. Without variables, the source is only compiled."""
+    template, seconds = _compiled(source)
+    if isinstance(template, Failure):
+        return template
+    _allow(seconds)
+    try:
+        return Prompt("", []) if variables is None else _write(template.generate(variables))
+    except Exception as error:
+        return _failure(error)
+    finally:
+        _allow(_COMPILE_CPU_SECONDS)
+
+
+def _allow(cpu_seconds: float) -> None:
+    _allowance.ends = time.process_time() + cpu_seconds
 
 
 @contextlib.contextmanager
-def _heartbeat() -> Iterator[SimpleNamespace]:
+def heartbeat() -> Iterator[None]:
     """Holds off the time limit until a job has had its share of the processor. A busy machine is no fault of its."""
-    job, ended = SimpleNamespace(began=time.process_time()), threading.Event()
+    ended = threading.Event()
+    _allow(_COMPILE_CPU_SECONDS)
 
     def beat() -> None:
         while not ended.wait(0.2):
-            if time.process_time() - job.began < _FAIR_CPU_SECONDS:
+            if time.process_time() < _allowance.ends:
                 progress.report("Rendering", 0, 0)
 
     thread = threading.Thread(target=beat)
     thread.start()
     try:
-        yield job
+        yield
     finally:
         ended.set()
         thread.join()
@@ -150,7 +176,7 @@ def _failure(error: Exception) -> Failure:
     return Failure("sandbox" if isinstance(error, SecurityError) else "error", f"{type(error).__name__}: {error}", line)
 
 
-@_heartbeat()
+@heartbeat()
 def variables(source: str) -> list[Variable]:
     """The names that a template reads from its caller, each with the constants that it is set against."""
     try:

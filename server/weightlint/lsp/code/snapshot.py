@@ -9,19 +9,14 @@ from urllib.parse import unquote
 from lsprotocol import types
 from pygls.workspace import TextDocument
 
-from weightlint import codes
 from weightlint.code.results import Problem, Span
 from weightlint.ide.code.context import CONFIG_SUFFIXES, EditorState
 from weightlint.ide.uris import local_path
+from weightlint.lsp.findings import diagnostic_at
 from weightlint.lsp.server import Server
 from weightlint.project import notebook
 
 _DESCRIPTIONS = (".json", ".jinja")
-_SEVERITIES = {
-    "error": types.DiagnosticSeverity.Error,
-    "warning": types.DiagnosticSeverity.Warning,
-    "info": types.DiagnosticSeverity.Information,
-}
 _joined = lru_cache(maxsize=8)(notebook.join)
 
 
@@ -72,11 +67,7 @@ class Snapshot:
     def diagnostic(self, problem: Problem, closed: Mapping[str, str]) -> types.Diagnostic:
         support = self._server.client_support
         place = self.location(problem.span, closed).range
-        severity = _SEVERITIES[problem.severity]
-        diagnostic = types.Diagnostic(place, problem.message, severity, problem.code, source="weightlint")
-        if support.code_descriptions:
-            link = codes.link(problem.code, by_line=self._server.command_links)
-            diagnostic.code_description = types.CodeDescription(link)
+        diagnostic = diagnostic_at(self._server, place, problem.code, problem.severity, problem.message)
         if support.related_information and problem.related:
             diagnostic.related_information = [
                 types.DiagnosticRelatedInformation(self.location(at, closed), words) for at, words in problem.related
