@@ -23,6 +23,7 @@ AREAS = {
     "server": "The language server",
     "side_bar": "The side bar",
     "tokenizer": "Tokenizers",
+    "training_data": "Training data",
     "fit": "Fit and convert",
     "code": "Checking code",
     "values": "Values",

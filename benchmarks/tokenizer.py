@@ -1,7 +1,6 @@
 """The `tokenize` command, a keystroke in the panel, and a large text."""
 
 import itertools
-import json
 import os
 import random
 from collections.abc import Iterator
@@ -28,13 +27,6 @@ FLOOR = """
 import sys, tokenizers
 print(tokenizers.Tokenizer.from_file(sys.argv[1] + "/tokenizer.json").encode(sys.argv[2]).ids)
 """
-DATASET_SCRIPT = """
-import json, sys
-from transformers import AutoTokenizer
-tokenizer = AutoTokenizer.from_pretrained(sys.argv[1])
-rows = (json.loads(line)["messages"] for line in open(sys.argv[2], encoding="utf-8"))
-print(max(len(tokenizer.apply_chat_template(row, return_dict=False)) for row in rows))
-"""
 
 
 def run(scratch: Path) -> Iterator[Result]:
@@ -45,7 +37,6 @@ def run(scratch: Path) -> Iterator[Result]:
         with Client(scratch) as client:
             yield from _keystrokes(client, smol)
             yield from _large_text(client, smol)
-        yield _dataset(smol, scratch / "chats.jsonl")
 
 
 def _command(name: str, folder: Path) -> Result:
@@ -63,7 +54,7 @@ def _command(name: str, folder: Path) -> Result:
 
 
 def _keystrokes(client: Client, folder: Path) -> Iterator[Result]:
-    prose, keys = _prose(4000), itertools.count()
+    prose, keys = seeded_prose(4000), itertools.count()
 
     def press(in_chat: bool) -> None:
         text = prose[next(keys) :][:2000]
@@ -81,7 +72,7 @@ def _keystrokes(client: Client, folder: Path) -> Iterator[Result]:
 
 
 def _large_text(client: Client, folder: Path) -> Iterator[Result]:
-    prose, edits = _prose(1_000_000), itertools.count()
+    prose, edits = seeded_prose(1_000_000), itertools.count()
     backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
     floor = calls(lambda: len(backend.encode(prose)), runs=5, percentile=50)
     for job, method in (("counted", "count"), ("counted, decoded and its first page laid out", "view")):
@@ -94,28 +85,7 @@ def _large_text(client: Client, folder: Path) -> Iterator[Result]:
         yield Result(f"A 1 MB text, {job}", ours, "within 1.5 times the floor", met, floor=floor, note=note)
 
 
-def _dataset(folder: Path, path: Path) -> Result:
-    prose = _prose(1_000_000)
-    with path.open("w", encoding="utf-8") as file:
-        for at in range(0, 500_000, 50):
-            turns = {"user": prose[at : at + 200], "assistant": prose[-at - 801 : -at - 1]}
-            print(
-                json.dumps({"messages": [{"role": role, "content": text} for role, text in turns.items()]}), file=file
-            )
-    ours = process([WEIGHTLINT, "tokenize", folder, "--dataset", path], runs=1)
-    script = python(DATASET_SCRIPT, folder, path, runs=1)
-    note = "SmolLM2, 11 MB. Script: `apply_chat_template` on each row."
-    return Result(
-        "`tokenize --dataset`, 10,000 chats",
-        ours,
-        "faster than the script",
-        ours.seconds < script.seconds,
-        script,
-        note=note,
-    )
-
-
-def _prose(characters: int) -> str:
+def seeded_prose(characters: int) -> str:
     """Seeded English and code, from the words of a standard module."""
     words = Path(random.__file__).read_text(encoding="utf-8").split()
     return " ".join(random.Random(0).choices(words, k=characters // 3))[:characters]

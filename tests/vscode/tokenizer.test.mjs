@@ -54,6 +54,7 @@ test("a data set's row opens as a chat, with what is trained on", async () => {
   await editor.code.command("View: Close All Editors");
   await editor.code.openFile("data.jsonl");
   await editor.code.command("weightlint: Show What This Row Trains");
+  await panel().getByTitle("Try changes to this row").click();
   await shown(printed(real.rows[0]));
   expect((await panel().locator(".trained").allTextContents()).join("")).toMatch(/^Hello! What.*<\|im_end\|>$/);
   await panel().getByLabel("Generation prompt").check();
@@ -70,19 +71,31 @@ test("two tokenizers are compared on the chat", async () => {
   await shown("The first difference is at token 0");
 });
 
-test("a data set's long rows link to their lines", async () => {
-  const lengths = real.rows.map((ids) => ids.length);
-  const longest = Math.max(...lengths);
-  await editor.code.command("View: Close All Editors");
-  await editor.code.openFile("data.jsonl");
-  await editor.code.command("weightlint: Show Training Data");
+test("training data: the length moves the cut, a fault's rows are stepped through, and the file follows", async () => {
+  const { code } = editor;
+  // The line end after the last end token is no part of the answer.
+  const needed = real.rows.map((ids) => ids.length - 1);
+  const limit = needed.toSorted((a, b) => b - a)[2];
+  const lines = needed.flatMap((length, index) => (length > limit ? [index + 1] : []));
+  await code.command("View: Close All Editors");
+  await code.openFile("data.jsonl");
+  await code.command("weightlint: Show Training Data");
+  await panel().getByLabel("Which tokens get loss").selectOption("The assistant's turns");
+  await panel().getByLabel("Max length in tokens").fill(String(limit));
   await panel()
-    .getByLabel("Limit in tokens")
-    .fill(String(longest - 1));
-  const line = lengths.indexOf(longest) + 1;
-  await panel().getByText(`Line ${line}`, { exact: true }).click();
-  await editor.code.page.locator(".statusbar").getByText(`Ln ${line}, Col 1`).waitFor();
-  expect(await editor.code.page.locator(".editor-group-container").count()).toBe(2);
+    .getByRole("button", { name: `${lines.length} rows lose the end of their answer` })
+    .click();
+  await shown(`Row ${lines[0]}`);
+  await panel().getByTitle("Next row").click();
+  await shown(printed(real.rows[lines[1] - 1]));
+  const cut = await panel()
+    .locator(".tokens .cut")
+    .evaluateAll((all) => all.flatMap((token) => token.dataset.ids.split(" ")));
+  expect(cut.map(Number)).toEqual(real.rows[lines[1] - 1].slice(limit));
+  await panel().getByText(`Line ${lines[1]}`, { exact: true }).click();
+  await code.page.locator(".statusbar").getByText(`Ln ${lines[1]}, Col 1`).waitFor();
+  expect(await code.hover("2 + 2", /with loss/)).toContain(`${real.rows[6].length} tokens`);
+  expect(await code.problems(/truncated-answer/)).toHaveLength(lines.length);
 });
 
 test("the chat follows the template file, and outlives one that never ends", async () => {
