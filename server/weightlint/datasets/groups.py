@@ -70,8 +70,10 @@ def findings_of(scan: Scan, groups: list[Group]) -> list[Finding]:
         place, reason = group.place, group.reason
         is_only_the_runaway = scan.runaway == (place, reason)
         if not is_only_the_runaway:
-            which = f"Row {place.row:,}" if group.count == 1 else f"The first is row {place.row:,}"
-            findings.append(_at(scan, place, group.kind, f"{group.title}. {which}: {reason}", group.count))
+            lead = f"{group.title}, starting with row {place.row:,}."
+            if group.count == 1:
+                lead = f"Row {place.row:,} {group.kind.said_of(1)}."
+            findings.append(_at(scan, place, group.kind, f"{lead} {reason}", group.count))
     return findings
 
 

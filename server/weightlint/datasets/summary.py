@@ -69,6 +69,8 @@ def _faults(groups: list[Group], rows: int, max_length: int | None) -> str:
     clauses: list[str] = []
     for group in ordered[:_MOST_CLAUSES]:
         subject = f"{group.count:,}" if clauses else f"{group.count:,} of {counted(rows, 'row')}"
+        if rows == 1:
+            subject = "it" if clauses else "The only row"
         clause = f"{subject} {group.kind.said_of(group.count)}"
         if max_length and not clauses and by_length:
             clause += f" at {counted(max_length, 'token')}"
@@ -81,7 +83,7 @@ def _faults(groups: list[Group], rows: int, max_length: int | None) -> str:
 def _all_whole(scan: Scan, max_length: int | None) -> str:
     rows = counted(scan.rows_read, "row")
     if scan.labeler.recipe.no_marks:
-        return f"The {rows} show no other fault."
+        return f"There is no other fault in {rows}."
     return (
         f"No fault in {rows}, and no answer is cut at {counted(max_length, 'token')}."
         if max_length
@@ -118,6 +120,8 @@ def assumptions(scan: Scan, max_length: int | None) -> list[str]:
         sentences.append(
             f"For the assistant mask, the installed TRL swaps in its own template, {name}. It is used here too."
         )
+    if recipe.no_marks and scan.chats:
+        sentences.append("There is no assistant mask to apply, so the figures are those without `assistant_only_loss`.")
     if recipe.settings.loss == "completion" and loss == "all" and form != "input-ids":
         sentences.append("These rows have no completion, so `completion_only_loss` changes nothing.")
     if len(scan.forms) > 1:
