@@ -26,7 +26,7 @@ from torch import nn
 def test_a_layer_has_the_tensors_that_torch_gives_it(project, model):
     state = eval(model, {"nn": nn, "torch": torch}).state_dict()
     project.save("right.pt", state)
-    project.save("wrong.pt", {key: value[..., None] for key, value in state.items()})
+    project.save("wrong.pt", {key: value[..., None, None] for key, value in state.items()})
     found = project.analyze(f"for name in 'right.pt', 'wrong.pt': {model}.load_state_dict(torch.load(name))")
     assert [(count.loaded, count.total) for count in found.counts] == [(len(state), len(state)), (0, len(state))]
     assert [problem.message.split()[0] for problem in found.problems] == [str(len(state))]
@@ -39,9 +39,9 @@ def test_each_misfit_has_its_code(project):
         b = Net().load_state_dict(torch.load("ddp.pt"))
         #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: Strip the prefix
         c = torch.compile(Net()).load_state_dict(torch.load("net.pt"))
-        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: expects `_orig_mod.`
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: lack the model's prefix `_orig_mod.`
         d = load_model(Net(5), "net.safetensors", strict=False)
-        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch: [3, 8] in the file and [5, 8]
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch: `head.weight` is [3, 8], not [5, 8]
     """)
 
 
@@ -50,7 +50,7 @@ def test_a_lenient_load_with_twins_is_only_info_where_its_result_is_kept(project
     project.check("""
         def main():
             Net().load_state_dict(torch.load("old.pt"), False)
-        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch warning: `fc.weight`
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch warning: `fc` is `head`
             print(Net().load_state_dict(torch.load("old.pt"), False))
             #     ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch info
         main()
@@ -258,7 +258,7 @@ def test_a_foreign_model_s_new_head_is_known_until_its_library_changes_it(projec
         model = timm.create_model("any")
         model.head = nn.Linear(model.head.in_features, 5)
         r = model.load_state_dict(torch.load("net.pt"))
-        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch: [3, 8] in the file and [5, 8]
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch: `head.weight` is [3, 8], not [5, 8]
         model.reset_classifier(3)
         model.load_state_dict(torch.load("net.pt"))
     """)

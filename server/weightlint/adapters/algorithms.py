@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from weightlint.formats.wrappers import PEFT_PREFIX
+
 Shapes = Mapping[str, tuple[int, ...]]
 
 #: The role of a tensor, by the word that ends its key. All other words in `_KEY` are their own role.
@@ -52,7 +54,7 @@ def parse_key(name: str) -> Key | None:
 def parse_peft_key(name: str, method: str) -> Key | None:
     """peft begins the names of a method's own tensors with the method's."""
     stem, mark, rest = name.partition(f".{method}_")
-    if not mark or not stem.startswith("base_model.model."):
+    if not mark or not stem.startswith(PEFT_PREFIX):
         return None
     return Key(stem, f"{method}_{rest}", "")
 

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from weightlint.formats.wrappers import PEFT_PREFIX, without_wrappers
+
 #: diffusers' names for a pipeline's text encoders. The main model, whatever it is, has the component "".
 TEXT_ENCODERS = ("text_encoder", "text_encoder_2", "text_encoder_3")
 _FIRST, _SECOND, _THIRD = TEXT_ENCODERS
@@ -23,7 +25,7 @@ PREFIXES = (
     Prefix("lora_te2_", "kohya", _SECOND),
     Prefix("lora_te3_", "kohya", _THIRD),
     Prefix("lycoris_", "lycoris"),
-    Prefix("base_model.model.", "peft"),
+    Prefix(PEFT_PREFIX, "peft"),
     Prefix("base_model.", "peft"),
     Prefix("diffusion_model.", "comfy"),
     Prefix("text_encoders.clip_l.transformer.", "comfy", _FIRST),
@@ -56,8 +58,6 @@ CONVENTIONS = ("kohya", "lycoris", "comfy", "xlabs", "diffusers-attn", "diffuser
 #: These write each dot of a module's path as an underscore, which cannot be undone from the name alone.
 FLATTENED = ("kohya", "lycoris")
 
-_TRAINING_WRAPPERS = re.compile(r"^(module\.)+|(?<![^.])_orig_mod\.")
-
 
 class Stem(NamedTuple):
     """What a key says before its suffix."""
@@ -70,7 +70,7 @@ class Stem(NamedTuple):
 
 def parse_stem(stem: str, key: str) -> Stem:
     """`key` is any one of the module's keys: with no prefix, only its suffix tells the convention."""
-    stem = _TRAINING_WRAPPERS.sub("", stem)
+    stem = without_wrappers(stem)
     prefix = next((prefix for prefix in PREFIXES if stem.startswith(prefix.text)), Prefix("", ""))
     path = stem.removeprefix(prefix.text)
     convention = prefix.convention

@@ -27,6 +27,11 @@ WRAPPERS = (
 )
 ATTRIBUTES = tuple(wrapper.attribute for wrapper in WRAPPERS)
 
+#: What a `PeftModel` puts before the keys of its base. `matching/peft_layout.py` has the rest of peft's names.
+PEFT_PREFIX = "base_model.model."
+#: Where a layer with an adapter keeps the layer that it replaced.
+PEFT_BASE_LAYER = "base_layer"
+
 _LEADING = re.compile(rf"(?:(?:{'|'.join(ATTRIBUTES)})\.)*")
 #: Any model may call a child `module`, so only the private names are a wrapper's in the middle of a key.
 _INNER = re.compile(rf"(?<![^.])(?:{'|'.join(name for name in ATTRIBUTES if name.startswith('_'))})\.")

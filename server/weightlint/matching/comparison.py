@@ -114,6 +114,22 @@ def compare(keys: Keys, target: Target) -> Comparison:
     return Comparison(matched, missing, unexpected, mismatches, tied, unloadable)
 
 
+def lookalikes(keys: Keys, target: Target, comparison: Comparison) -> dict[str, str]:
+    """For each name that gets no value, an unexpected key of the same shape and last part, if there is one.
+
+    It is a quick sign that keys were misnamed, and not left out on purpose.
+    """
+    unexpected: dict[object, str] = {}
+    for key in comparison.unexpected:
+        if isinstance(keys[key], tuple):
+            unexpected.setdefault((keys[key], key.rpartition(".")[2]), key)
+    pairs = {}
+    for name in comparison.unfilled:
+        if lookalike := unexpected.get((target.shapes[name], name.rpartition(".")[2])):
+            pairs[name] = lookalike
+    return pairs
+
+
 def _is_scalar_as_vector(shape: Shape, wanted: Shape) -> bool:
     """torch takes shape [1] for a scalar, as it had no scalars before 0.4. It does not take the reverse."""
     return shape == (1,) and wanted == ()

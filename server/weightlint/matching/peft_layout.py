@@ -2,10 +2,10 @@
 
 import re
 
-#: What a `PeftModel` puts before the keys of its base.
-PREFIX = "base_model.model."
-#: Where a layer with an adapter keeps the layer that it replaced.
-BASE_LAYER = "base_layer"
+from weightlint.formats.wrappers import PEFT_BASE_LAYER, PEFT_PREFIX
+
+PREFIX = PEFT_PREFIX
+BASE_LAYER = PEFT_BASE_LAYER
 
 _WRAPPING = re.compile(rf"(?<=\.)(token_adapter|{BASE_LAYER}|original_module|modules_to_save(\.default)?)\.")
 _ADAPTERS_OWN = re.compile(r"\.original_module\.|\.(lora|ia3|hada|lokr|b?oft|vera|ranknum)\w*\.default(\.|$)")
@@ -30,6 +30,16 @@ def plain_name(key: str) -> str | None:
 def nested(path: str, depth: int) -> str:
     """The name of a layer inside `depth` adapters, as when several parameters of one module are adapted."""
     return PREFIX + path + f".{BASE_LAYER}" * depth
+
+
+def base_key(layer: str, parameter: str) -> str:
+    """What a layer's own `weight` or `bias` is called once the layer has an adapter."""
+    return f"{layer}.{BASE_LAYER}.{parameter}"
+
+
+def factor_keys(layer: str) -> tuple[str, str]:
+    """The down and up factors of a LoRA on a linear layer, as `state_dict()` names them. A file lacks `.default`."""
+    return f"{layer}.lora_A.default.weight", f"{layer}.lora_B.default.weight"
 
 
 def lora_endings(layer: str) -> dict[str, str]:

@@ -26,14 +26,11 @@ from weightlint.code.models.layout import layout_of
 from weightlint.code.models.networks import Network
 from weightlint.code.rules import state_dicts
 from weightlint.code.state.table import Call, chained, harmless, knows, opaque
+from weightlint.formats.wrappers import WRAPPERS
 
 CONTAINERS = ("Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict")
-#: For each wrapper: its class, and the attribute that holds the model.
-WRAPPERS = {
-    "torch.nn.DataParallel": ("DataParallel", "module"),
-    "torch.nn.DistributedDataParallel": ("DistributedDataParallel", "module"),
-    "torch.compile": ("OptimizedModule", "_orig_mod"),
-}
+#: For each call that makes a wrapper: its class, and the attribute that holds the model.
+_MAKERS = {maker: (kind, wrapper.attribute) for wrapper in WRAPPERS for maker, kind in wrapper.makers}
 
 
 def _methods(names: str) -> list[str]:
@@ -85,9 +82,9 @@ def _stack(call: Call) -> Value:
     return Network(call.name, {"layers": layers, "norm": call.get(2, "norm", NONE)})
 
 
-@knows(*WRAPPERS)
+@knows(*_MAKERS)
 def _wrap(call: Call) -> Value:
-    kind, attribute = WRAPPERS[call.name]
+    kind, attribute = _MAKERS[call.name]
     inner = call.get(0, "module", call.get(None, "model"))
     if not isinstance(inner, Network) and call.name == "torch.compile":
         return inner if isinstance(inner, Function) else UNKNOWN

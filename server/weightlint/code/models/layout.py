@@ -16,8 +16,9 @@ from weightlint.code.models.networks import (
     dotted,
 )
 from weightlint.code.state.run import Run
+from weightlint.matching import peft_layout
 from weightlint.matching.comparison import Keys
-from weightlint.matching.target import ModuleKind, Target
+from weightlint.matching.target import ModuleKind, Pretrained, Target
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Layout:
     emptied: set[str] = field(default_factory=set)
     places: dict[Value, str] = field(default_factory=dict)
     output_head: str = ""
+    #: Set where the whole model is one of transformers'.
+    pretrained: Pretrained | None = None
     guessed: bool = False
 
     def accepts(self, key: str) -> bool:
@@ -58,16 +61,21 @@ class Layout:
             frozenset(name for name in self.weights if name.endswith("num_batches_tracked")),
             self.modules,
             output_head=self.output_head,
+            pretrained=self.pretrained,
         )
 
     def target_for(self, keys: Keys) -> Target:
-        """A size that is unknown, as in `nn.Linear(model.fc.in_features, 2)`, is taken from the file."""
-        target, filled = self.target, {}
-        for name in (name for name, shape in target.shapes.items() if shape is None):
-            own, saved = self.weights[name].shape, keys.get(name)
-            if own and isinstance(saved, tuple) and len(saved) == len(own):
-                filled[name] = tuple(other if size is None else size for size, other in zip(own, saved, strict=True))
-        return replace(target, shapes={**target.shapes, **filled})
+        """What is unknown is taken from the file: a part, or a size as in `nn.Linear(model.fc.in_features, 2)`."""
+        shapes = dict(self.target.shapes)
+        for name, saved in keys.items():
+            if name not in shapes:
+                if self.accepts(name):
+                    shapes[name] = None
+                continue
+            own = self.weights[name].shape
+            if shapes[name] is None and own and isinstance(saved, tuple) and len(saved) == len(own):
+                shapes[name] = tuple(other if size is None else size for size, other in zip(own, saved, strict=True))
+        return replace(self.target, shapes=shapes)
 
     def within_wrapper(self, prefix: str) -> "Layout":
         weights = {prefix + name: weight for name, weight in self.weights.items()}
@@ -163,6 +171,8 @@ class _Survey:
             tensors = self._tensors[part.blueprint] = {key: Weight(shape) for key, shape in target.shapes.items()}
             tensors.update((key, tensors[tie[0]]) for tie in target.ties for key in tie)
         tensors = self._tensors[part.blueprint]
+        if not name and not part.name:
+            layout.pretrained = target.pretrained
         if part.name in tensors:
             layout.weights[name] = tensors[part.name]
         elif part.name in target.modules:
@@ -178,7 +188,7 @@ class _Survey:
                     copy[dotted(name, key)] = value
 
     def _adapt(self, adapter: Value, name: str) -> None:
-        """peft wraps each targeted layer, which moves its own tensors to `base_layer`."""
+        """peft wraps each targeted layer, which moves its own tensors a level down."""
         from weightlint.matching.peft import targeting
 
         layout = self._layout
@@ -203,9 +213,11 @@ class _Survey:
             shape = own["weight"].shape if "weight" in own else None
             if key in wrapped and layers[key] in ("Linear", "Conv1D") and shape and fields.get("is_plain_lora"):
                 outputs, inputs = shape if layers[key] == "Linear" else shape[::-1]
-                layout.weights.update((f"{module}.base_layer.{leaf}", weight) for leaf, weight in own.items())
-                layout.weights[f"{module}.lora_A.default.weight"] = Weight((rank, inputs))
-                layout.weights[f"{module}.lora_B.default.weight"] = Weight((outputs, rank))
+                for leaf, weight in own.items():
+                    layout.weights[peft_layout.base_key(module, leaf)] = weight
+                down, up = peft_layout.factor_keys(module)
+                layout.weights[down] = Weight((rank, inputs))
+                layout.weights[up] = Weight((outputs, rank))
             else:
                 layout.open.add(module)
 

@@ -4,6 +4,7 @@ import re
 from typing import Protocol
 
 from weightlint.code.domain.abstract import UNKNOWN, Instance, Value
+from weightlint.formats.wrappers import WRAPPERS
 from weightlint.matching.target import Target
 
 #: Methods that leave a model's names and shapes alone, such as `normal_`, `generate` and `get_submodule`.
@@ -16,7 +17,7 @@ _KEEPS_STRUCTURE = re.compile(
 #: The slot that holds the config of the adapter that peft has put in.
 ADAPTER = ("adapter",)
 #: Where `DataParallel` and `torch.compile` keep the model.
-WRAPPER_SLOTS = ("module", "_orig_mod")
+WRAPPER_SLOTS = tuple(wrapper.attribute for wrapper in WRAPPERS if wrapper.makers)
 
 
 def child_slot(name: str) -> tuple[str, str]:

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from weightlint.formats.vocabulary import is_resized_with_tokens
+from weightlint.matching.layers import guess_layer
 from weightlint.matching.target import ModuleKind, Target
 
 #: A first part with over this share of a folder's keys is the base model's prefix.
 _BODY_SHARE = 0.7
-_USE_CONV1D = ("gpt2", "openai-gpt", "imagegpt", "decision_transformer")
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class TransformersModel:
     @cached_property
     def _from_headers(self) -> Target | None:
         modules: dict[str, ModuleKind] = {}
-        is_transposed = (self.config or {}).get("model_type") in _USE_CONV1D
+        model_type = str((self.config or {}).get("model_type"))
         saved = self._saved_for_class()
         for name, shape in saved.items():
             parts = name.split(".")
@@ -52,9 +52,9 @@ class TransformersModel:
                 if ".".join(parts[:end]) not in modules
             }
             if name.endswith(".weight") and len(shape) == 2:
-                layer = "Embedding" if re.search(r"emb|wte|wpe|shared", name) else "Linear"
-                layer = "Conv1D" if is_transposed and parts[-2].startswith("c_") else layer
-                modules[name.rpartition(".")[0]] = ModuleKind(layer, layer)
+                module = name.removesuffix(".weight")
+                layer = guess_layer(module, saved, model_type)
+                modules[module] = ModuleKind(layer, layer)
         return Target(saved, modules=modules) if saved and self.config else None
 
     def _saved_for_class(self) -> dict[str, tuple[int, ...]]:

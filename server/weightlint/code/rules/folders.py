@@ -11,9 +11,10 @@ from weightlint.code.editing import fixes
 from weightlint.code.models import families
 from weightlint.code.models.networks import Part
 from weightlint.code.results import Fix
-from weightlint.code.rules.misfit import Misfit, wrapper_prefix
+from weightlint.code.rules.misfit import Misfit, explained
 from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call
+from weightlint.formats.wrappers import shared_prefix
 from weightlint.matching.pretrained import as_loaded
 from weightlint.matching.target import Target
 from weightlint.wording import counted, quoted
@@ -38,24 +39,26 @@ def check(
     if not (is_changed or foreign or _looks_odd(saved, config, class_name)):
         return
     target = model.blueprint.target(exact=True)
-    if not target and not wrapper_prefix(saved):
+    if not target and not shared_prefix(saved):
         if not is_changed:
             _check_family(call, load, class_name, saved, config)
         return
     misfit = Misfit(quoted(load.name), *as_loaded(saved, target or Target({})))
     found, fault = misfit.comparison, None
     # Another of the family's own heads may have the shapes of a new one.
-    twins = [key for name, key in misfit.twins if (names and key in foreign) or _LAYER.match(name)]
+    twins = [key for name, key in misfit.lookalikes.items() if (names and key in foreign) or _LAYER.match(name)]
     if found.shape_mismatches:
         if truth(call.get(None, "ignore_mismatched_sizes", NONE)) is False:
-            message = f"{misfit.describe_shapes()} To train those anew, pass `ignore_mismatched_sizes=True`."
+            causes = [cause for cause in misfit.diagnosis.causes if cause.code == "shape-mismatch"]
+            message = explained(f"`from_pretrained` will fail on the shapes in {misfit.file}.", causes)
+            message += " To train those anew, pass `ignore_mismatched_sizes=True`."
             edit = fixes.with_keyword(call, None, "ignore_mismatched_sizes", "True")
             fix = Fix("Train those anew: pass `ignore_mismatched_sizes=True`", (edit,), "those tensors stay random")
             fault = Violation("shape-mismatch", message, call.span, raises="RuntimeError", fixes=[fix])
     elif not found.matched or twins:
         left = counted(len(found.unfilled), "tensor") if found.matched else "every tensor"
-        message = f"`from_pretrained` will leave {left} of the model random, and not raise, given {misfit.file}. "
-        message += misfit.describe_names(found.unfilled)
+        message = f"`from_pretrained` will leave {left} of the model random, and not raise, given {misfit.file}."
+        message = explained(message, misfit.diagnosis.causes)
         fault = Violation(
             "key-mismatch", message, call.span, "warning" if found.matched else "error", fixes=[_mapping(call, saved)]
         )
@@ -75,7 +78,7 @@ def _check_family(call: Call, load: Load, class_name: str, saved: Collection[str
 
 
 def _mapping(call: Call, saved: Mapping[str, tuple[int, ...]]) -> Fix | None:
-    if not (prefix := wrapper_prefix(saved)):
+    if not (prefix := shared_prefix(saved)):
         return None
     pattern = prefix.replace(".", r"\.")
     edit = fixes.with_keyword(call, None, "key_mapping", f'{{r"^{pattern}": ""}}')

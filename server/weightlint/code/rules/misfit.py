@@ -1,27 +1,25 @@
-"""A file's keys beside a model's, and the sentences that say how they differ."""
+"""A file's keys beside a model's. `matching/` says why they differ, and is asked only once there is a fault."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from weightlint.matching.comparison import Comparison, Keys, compare
-from weightlint.matching.key_rules import Rule
+from weightlint.code.domain.abstract import Dict, Weight
+from weightlint.matching.comparison import Comparison, Keys, compare, lookalikes
 from weightlint.matching.target import Target
-from weightlint.wording import counted, listed, quoted, shape_text
 
 if TYPE_CHECKING:
     from weightlint.matching.repair.diagnosis import Diagnosis
+    from weightlint.matching.report import Cause
 
-#: What each wrapper puts before every key.
-WRAPPERS = {"module.": "DataParallel", "_orig_mod.": "`torch.compile`"}
-WRAPPER_PREFIX = re.compile(f"(?:{'|'.join(map(re.escape, WRAPPERS))})*")
+#: A diagnostic is one paragraph. `weightlint fit` gives every cause.
+_CAUSES_SHOWN = 3
 
 
 @dataclass
 class Misfit:
-    """A file's keys beside a model's."""
+    """The keys that a call loads, and the model that they go into."""
 
     #: The file, quoted.
     file: str
@@ -33,17 +31,8 @@ class Misfit:
         return compare(self.keys, self.target)
 
     @cached_property
-    def twins(self) -> list[tuple[str, str]]:
-        """Each name left without a value, with an unused key of the same shape and last part."""
-        unused = {
-            (self.keys[key], key.rpartition(".")[2]): key
-            for key in reversed(self.comparison.unexpected)
-            if isinstance(self.keys[key], tuple)
-        }
-        pairs = (
-            (name, unused.get((self.target.shapes[name], name.rpartition(".")[2]))) for name in self.comparison.unfilled
-        )
-        return [(name, key) for name, key in pairs if key]
+    def lookalikes(self) -> dict[str, str]:
+        return lookalikes(self.keys, self.target, self.comparison)
 
     @cached_property
     def diagnosis(self) -> "Diagnosis":
@@ -51,46 +40,25 @@ class Misfit:
 
         return diagnose(self.keys, self.target)
 
-    @property
-    def rules(self) -> list[Rule]:
-        """A repair that has been tried and helps."""
-        return self.diagnosis.rules
 
-    def describe_shapes(self) -> str:
-        wrong = self.comparison.shape_mismatches
-        shown = [
-            f"{quoted(one.name)} is {shape_text(one.source)} in the file and {shape_text(one.target)} in the model"
-            for one in wrong[:3]
-        ]
-        more = f"; and {len(wrong) - 3:,} more" if wrong[3:] else ""
-        verb = "has" if len(wrong) == 1 else "have"
-        return f"{counted(len(wrong), 'tensor')} in {self.file} {verb} the wrong shape: {'; '.join(shown)}{more}."
-
-    def describe_names(self, missing: Sequence[str]) -> str:
-        """The cause comes first, as a narrow panel cuts the end. So do twins among the names."""
-        sentences = [self.describe_prefix()]
-        if missing:
-            sentences.append(f"Missing: {_some([*(name for name, _ in self.twins), *missing])}.")
-        if unused := self.comparison.unexpected:
-            sentences.append(f"Unused: {_some([*(key for _, key in self.twins), *unused])}.")
-        return " ".join(sentences).strip()
-
-    def describe_prefix(self) -> str:
-        ours, theirs = wrapper_prefix(self.keys), wrapper_prefix(self.target.shapes)
-        if ours and ours != theirs:
-            source = listed(name for prefix, name in WRAPPERS.items() if prefix in ours)
-            return f" All its keys begin with {quoted(ours)} (saved from {source}). Strip the prefix."
-        if theirs and not ours:
-            return f" The model is wrapped, so it expects {quoted(theirs)} before each key. Load before you wrap it."
-        if len(self.rules) == 1 and self.rules[0].verb in ("strip", "prefix"):
-            return f" {'Strip' if self.rules[0].verb == 'strip' else 'Add'} the prefix {quoted(self.rules[0].old)}."
-        return ""
+def explained(outcome: str, causes: Sequence["Cause"]) -> str:
+    """A message: what the call will do, and then why."""
+    return " ".join([outcome, *(cause.message for cause in causes[:_CAUSES_SHOWN])])
 
 
-def _some(names: Sequence[str]) -> str:
-    return listed(map(quoted, dict.fromkeys(names)), 1)
+def saved_keys(state: Dict) -> Keys:
+    """The keys and shapes of a dict in the code, with those of the dicts in it."""
+    return _nested_keys(state, {state})
 
 
-def wrapper_prefix(names: Sequence[str] | Keys) -> str:
-    prefixes = {found[0] for name in names if (found := WRAPPER_PREFIX.match(name))}
-    return min(prefixes, key=len, default="")
+def _nested_keys(state: Dict, seen: set[Dict]) -> Keys:
+    keys: dict[str, tuple[int, ...] | Keys | None] = {}
+    for key, value in state.slots.items():
+        if isinstance(value, Weight):
+            keys[str(key)] = value.whole_shape
+        elif isinstance(value, Dict) and isinstance(key, str) and value not in seen:
+            seen.add(value)
+            keys[key] = _nested_keys(value, seen)
+        else:
+            keys[str(key)] = None
+    return keys

@@ -14,7 +14,7 @@ from weightlint.code.state.table import Call
 from weightlint.formats.vocabulary import is_resized_with_tokens
 from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.key_rules import Rule
-from weightlint.wording import counted, listed, quoted
+from weightlint.wording import counted, listed, quoted, string_literal
 
 _STEPS = {
     "select": "take {old}",
@@ -68,6 +68,27 @@ def _numbers_that_fit(wrong: list[ShapeMismatch], layout: Layout) -> Iterator[Sp
         for size in weight.sizes:
             if isinstance(size, Const) and size.value in (weight.shape or ()):
                 yield from (origin.span for origin in size.origins)
+
+
+def repair_fixes(call: Call, certain: list[Rule], possible: list[list[Rule]]) -> list[Fix | None]:
+    """A fix for the certain repair, and one with a risk for each that is only possible."""
+    offered = [_select(call, certain) or remap(call, certain)]
+    for rules in possible:
+        if rules != certain and (fix := _select(call, rules) or remap(call, rules)):
+            offered.append(fix._replace(risk="names and shapes do not prove that it is right"))
+    return offered
+
+
+def _select(call: Call, rules: Sequence[Rule]) -> Fix | None:
+    """Where the rules only select an entry, a subscript does it."""
+    node = call.node_of(1, "state_dict")
+    if not node or {rule.verb for rule in rules} != {"select"}:
+        return None
+    text = fixes.operand(call.frame, node)
+    for rule in rules:
+        text += f"[{string_literal(rule.old)}]"
+    entry = ".".join(rule.old for rule in rules)
+    return Fix(f"Load {quoted(entry)}", (Edit(call.frame.span(node), text),))
 
 
 def remap(call: Call, rules: Sequence[Rule], lenient: bool = False) -> Fix | None:

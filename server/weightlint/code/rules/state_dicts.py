@@ -1,7 +1,13 @@
-"""A state dict against a model: `wrapped-state-dict`, `shape-mismatch` and `key-mismatch`."""
+"""A state dict against a model: `wrapped-state-dict`, `shape-mismatch` and `key-mismatch`.
+
+The causes and repairs are those of `matching/`. This adds what the call will do, given `strict` and how much of the
+model is known.
+"""
 
 import ast
+import itertools
 from dataclasses import replace
+from typing import NamedTuple
 
 from weightlint.code.domain.abstract import Dict, Instance, Value, Weight
 from weightlint.code.domain.knowledge import known
@@ -9,191 +15,246 @@ from weightlint.code.editing import fixes
 from weightlint.code.models.layout import Layout, layout_of
 from weightlint.code.models.networks import Network, Part
 from weightlint.code.results import Edit, Fix, LoadCount
-from weightlint.code.rules.misfit import WRAPPER_PREFIX, Misfit, wrapper_prefix
-from weightlint.code.rules.repairs import remap, resize
+from weightlint.code.rules.misfit import Misfit, explained, saved_keys
+from weightlint.code.rules.repairs import remap, repair_fixes, resize
 from weightlint.code.state import picking
 from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call
+from weightlint.formats.wrappers import shared_prefix
 from weightlint.matching.comparison import Keys
 from weightlint.matching.key_rules import Rule
 from weightlint.matching.target import Target
-from weightlint.wording import counted, listed, quoted, string_literal
+from weightlint.records import Severity
+from weightlint.wording import counted, listed, quoted
 
 
-def _keys(state: Dict) -> Keys:
-    return {str(key): value.whole_shape if isinstance(value, Weight) else None for key, value in state.slots.items()}
+class _Load(NamedTuple):
+    """A call that loads a file's dict into a model."""
+
+    call: Call
+    network: Network
+    layout: Layout
+    #: None if it is not known.
+    strict: object
+    #: The file, quoted.
+    file: str
+
+    def misfit(self, keys: Keys) -> Misfit:
+        return Misfit(self.file, keys, self.layout.target_for(keys))
+
+    @property
+    def hidden(self) -> str:
+        """The end of a sentence about a fault that raises nothing."""
+        if self.strict or self.strict is None:
+            return ""
+        return ", and `strict=False` hides it"
+
+    @property
+    def knows_ties(self) -> bool:
+        """safetensors' `load_model` does not miss a name that is tied to one that it has."""
+        return self.call.name.endswith("load_model")
 
 
 def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
-    load = state.load or (state.picked_from and state.picked_from.load)
-    if load:
-        load.site.uses.append(call.span)
-    if not load or not (load.path or call.run.details) or (load.path and call.run.goal == "choices"):
+    """Reports what goes wrong when this call loads `state` into `network`."""
+    source = state.load or (state.picked_from and state.picked_from.load)
+    if not source:
         return
-    if not load.path:  # To rank candidates is no reason to build a model.
-        for name, weight in layout_of(call.run, network, exact=False).weights.items():
-            load.site.model_shapes[name] = weight.whole_shape
+    source.site.uses.append(call.span)
+    if not source.path:
+        if call.run.details:  # To rank candidates is no reason to build a model.
+            for name, weight in layout_of(call.run, network, exact=False).weights.items():
+                source.site.model_shapes[name] = weight.whole_shape
         return
-    if state.open or network.loads_its_own_way:
+    if call.run.goal == "choices" or state.open or network.loads_its_own_way:
         return
-    keys = _keys(state)
+
+    keys = saved_keys(state)
     layout = layout_of(call.run, network)
     if network.may_be_wrapped:  # Then it is taken to be as the file needs it.
-        layout = layout.within_wrapper(wrapper_prefix(keys).removesuffix(wrapper_prefix(list(layout.weights))))
-    keys = layout.without_emptied(keys)
-    known_keys = {key: shape for key, shape in keys.items() if key in layout.weights or not layout.accepts(key)}
-    misfit = Misfit(quoted(load.name), known_keys, layout.target_for(keys))
+        layout = layout.within_wrapper(shared_prefix(keys).removesuffix(shared_prefix(layout.weights)))
+    load = _Load(call, network, layout, known(strict), quoted(source.name))
+    misfit = load.misfit(layout.without_emptied(keys))
     if not layout.open and (loaded := _count_loaded(state, misfit)) is not None:
         call.run.found.counts.append(LoadCount(call.span, loaded, len(layout.weights)))
     if state.picked_from and picking.holds_nothing_saved(state):
-        _report_nothing_picked(call, network, state, layout, strict)
+        _report_nothing_picked(load, state, state.picked_from)
         return
-    fault = (
-        _wrapped(call, network, state, misfit, layout)
-        or _wrapper_on_open_model(call, network, keys, misfit, layout, known(strict))
-        or _misshapen(call, misfit, layout)
-        or _misnamed(call, misfit, known(strict), has_open_keys=len(known_keys) < len(keys))
-    )
-    if fault:
-        raises = "RuntimeError" if known(strict, True) or fault.code == "shape-mismatch" else None
-        guessed = state.guessed or (fault.code != "wrapped-state-dict" and (layout.guessed or strict.guessed))
-        # The fixes edit the arguments of these two calls.
-        offered = fault.fixes if call.name.endswith(("load_state_dict", "load_model")) else ()
-        report(call.frame, fault._replace(raises=raises, guessed=guessed, fixes=offered), load)
+
+    violation = _wrapped(load, misfit.keys) or _wrapper_on_open_model(load, misfit.keys) or _does_not_fit(load, misfit)
+    if not violation:
+        return
+    if known(strict, True) or misfit.comparison.shape_mismatches:
+        violation = violation._replace(raises="RuntimeError")
+    if state.guessed or (violation.code != "wrapped-state-dict" and (layout.guessed or strict.guessed)):
+        violation = violation._replace(guessed=True)
+    if not call.name.endswith(("load_state_dict", "load_model")):  # The fixes edit the arguments of these two calls.
+        violation = violation._replace(fixes=())
+    report(call.frame, violation, source)
+
+
+def report_whole_model(call: Call, network: Network, pickled: Instance) -> None:
+    """For a pickled module that is given where its state dict belongs."""
+    source, node = pickled.slots["_state"].load, call.node_of(1, "state_dict")
+    if source and node and not network.loads_its_own_way:
+        message = f"{quoted(source.name)} holds a whole pickled model here, not a state dict. Take its `state_dict()`."
+        edit = Edit(call.frame.span(node), f"{fixes.operand(call.frame, node)}.state_dict()")
+        fix = Fix("Load its `state_dict()`", (edit,))
+        report(call.frame, Violation("wrapped-state-dict", message, call.span, raises="TypeError", fixes=[fix]), source)
 
 
 def _count_loaded(state: Dict, misfit: Misfit) -> int | None:
     """How many of the model's tensors get a value from the file; None if that differs from run to run."""
-    owned = {str(key): value.is_models_own for key, value in state.slots.items() if isinstance(value, Weight)}
-    if None in owned.values():
-        return None
-    if any(owned.values()):
-        misfit = replace(misfit, keys={key: shape for key, shape in misfit.keys.items() if not owned.get(key)})
+    models_own = set()
+    for key, value in state.slots.items():
+        if isinstance(value, Weight) and value.is_models_own is None:
+            return None
+        if isinstance(value, Weight) and value.is_models_own:
+            models_own.add(str(key))
+    if models_own:
+        misfit = replace(misfit, keys={key: shape for key, shape in misfit.keys.items() if key not in models_own})
     comparison = misfit.comparison
     if not comparison.matched:
         return 0
-    absent = [name for name in misfit.target.optional if name not in misfit.keys and owned.get(name)]
-    return len(misfit.target.shapes) - len(comparison.unfilled) - len(comparison.shape_mismatches) - len(absent)
+    not_loaded = len(comparison.unfilled) + len(comparison.shape_mismatches) + len(models_own & misfit.target.optional)
+    return len(misfit.target.shapes) - not_loaded
 
 
-def _report_nothing_picked(call: Call, network: Network, state: Dict, layout: Layout, strict: Value) -> None:
-    """The code picks the entries that fit the model, and there are none."""
-    saved = state.picked_from
-    assert saved and saved.load
-    keys = _keys(saved)
-    misfit = Misfit(quoted(saved.load.name), keys, layout.target_for(keys))
-    fault = _wrapped(call, network, saved, misfit, layout)
-    if not fault:
+def _report_nothing_picked(load: _Load, state: Dict, saved: Dict) -> None:
+    """The code picks the entries of `saved` that fit the model, and there are none."""
+    assert saved.load
+    load = load._replace(file=quoted(saved.load.name))
+    keys = saved_keys(saved)
+    violation = _wrapped(load, keys)
+    if not violation:
+        misfit = Misfit(load.file, keys, load.layout.target)
+        outcome = f"No key of {load.file} is left to load after the filter, so the model keeps the values that it had."
         if misfit.comparison.matched:
-            cause = "Some of them fit the model, so check the filter's condition."
-        elif misfit.comparison.shape_mismatches:
-            cause = misfit.describe_shapes()
+            message = f"{outcome} Some of them fit the model, so check the filter's condition."
         else:
-            cause = misfit.describe_names(misfit.comparison.missing)
-        lead = f"No key of {misfit.file} is left to load after the filter, so the model keeps the values that it had."
-        fault = Violation("key-mismatch", f"{lead} {cause}", call.span)
-    raises = "RuntimeError" if known(strict, True) and not state.slots else None
-    guessed = state.guessed or saved.guessed or layout.guessed
+            message = explained(outcome, misfit.diagnosis.causes)
+        violation = Violation("key-mismatch", message, load.call.span)
+    if (load.strict or load.strict is None) and not state.slots:
+        violation = violation._replace(raises="RuntimeError")
+    guessed = state.guessed or saved.guessed or load.layout.guessed
     # A fix would have to go before the filter, which is not at this call.
-    report(call.frame, fault._replace(raises=raises, guessed=guessed, fixes=()), saved.load)
+    report(load.call.frame, violation._replace(guessed=guessed, fixes=()), saved.load)
 
 
-def report_whole_model(call: Call, network: Network, pickled: Instance) -> None:
-    load, node = pickled.slots["_state"].load, call.node_of(1, "state_dict")
-    if load and node and not network.loads_its_own_way:
-        message = f"{quoted(load.name)} holds a whole pickled model here, not a state dict. Take its `state_dict()`."
-        edit = Edit(call.frame.span(node), f"{fixes.operand(call.frame, node)}.state_dict()")
-        fix = Fix("Load its `state_dict()`", (edit,))
-        report(call.frame, Violation("wrapped-state-dict", message, call.span, raises="TypeError", fixes=[fix]), load)
-
-
-def _wrapped(call: Call, network: Network, state: Dict, misfit: Misfit, layout: Layout) -> Violation | None:
-    inner = {key: _keys(one) for key, one in state.slots.items() if isinstance(one, Dict) and isinstance(key, str)}
-    inner = {key: keys for key, keys in inner.items() if any(isinstance(shape, tuple) for shape in keys.values())}
-    has_own = any(
-        key in layout.weights or ("." in str(key) and isinstance(one, Weight)) for key, one in state.slots.items()
-    )
-    if not inner or has_own:
+def _wrapped(load: _Load, keys: Keys) -> Violation | None:
+    """No model takes nested dicts of tensors, so this holds however little of it is known."""
+    if not any(isinstance(value, dict) for value in keys.values()):
         return None
+    for key, value in keys.items():
+        if key in load.layout.weights or ("." in key and isinstance(value, tuple)):
+            return None
+    diagnosis = Misfit(load.file, keys, load.layout.target).diagnosis
+    causes = diagnosis.causes
+    if not causes or causes[0].code != "wrapped-state-dict":
+        return None
+    certain, possible = diagnosis.rules, diagnosis.possible
+    if load.layout.open or load.network.may_be_wrapped:  # What does not fit inside the entry may be what we cannot see.
+        causes = causes[:1]
+        certain, possible = _selections(certain), list(map(_selections, possible))
+    elif load.strict and not load.knows_ties:
+        certain = certain + diagnosis.copies
+    if not certain and len(possible) == 1:  # It is the only entry with weights, whatever else is in doubt.
+        certain = _selections(possible[0])
+    message = explained(f"No weight of {load.file} will load{load.hidden}.", causes)
+    return Violation("wrapped-state-dict", message, load.call.span, fixes=repair_fixes(load.call, certain, possible))
 
-    def likeness(key: str) -> tuple[int, bool, int]:
-        names = {WRAPPER_PREFIX.sub("", name, 1) for name in inner[key]}
-        return sum(WRAPPER_PREFIX.sub("", name, 1) in names for name in layout.weights), "ema" not in key, len(names)
 
-    best = max(inner, key=likeness)
-    message = (
-        f"{misfit.file} is a whole checkpoint ({listed(map(quoted, state.slots), 5)}), not a state dict, so no weight "
-        f"will load. The model's are under {quoted(best)}."
-    )
-    fix = None
-    if node := call.node_of(1, "state_dict"):
-        edit = Edit(call.frame.span(node), f"{fixes.operand(call.frame, node)}[{string_literal(best)}]")
-        fix = Fix(f"Load {quoted(best)}", (edit,))
-    rest = replace(misfit, keys=inner[best])
-    if not (layout.open or network.may_be_wrapped or rest.comparison.fits) and rest.rules:
-        fix = remap(call, [Rule("select", best), *rest.rules]) or fix
-    return Violation("wrapped-state-dict", message, call.span, fixes=[fix])
+def _selections(rules: list[Rule]) -> list[Rule]:
+    return list(itertools.takewhile(lambda rule: rule.verb == "select", rules))
 
 
-def _wrapper_on_open_model(
-    call: Call, network: Network, keys: Keys, misfit: Misfit, layout: Layout, strict: object
-) -> Violation | None:
+def _wrapper_on_open_model(load: _Load, keys: Keys) -> Violation | None:
     """Whatever else a module holds, it is no wrapper if it has no such attribute."""
-    prefix = wrapper_prefix(keys)
-    if "" not in layout.open or not prefix or prefix.partition(".")[0] in network.slots or network.may_be_wrapped:
+    network = load.network
+    if "" not in load.layout.open or network.may_be_wrapped or (isinstance(network, Part) and network.name):
         return None
-    if isinstance(network, Part) and network.name:
+    prefix = shared_prefix(keys)
+    if not prefix or prefix.partition(".")[0] in network.slots:
         return None
-    message = f"None of the {counted(len(keys), 'key')} in {misfit.file} will load{_hidden(strict)}."
-    message += Misfit(misfit.file, keys, Target({})).describe_prefix()
-    return Violation("key-mismatch", message, call.span, fixes=[remap(call, [Rule("strip", prefix)])])
+    unwrapped_model = Target(dict.fromkeys(key.removeprefix(prefix) for key in keys))
+    diagnosis = Misfit(load.file, keys, unwrapped_model).diagnosis
+    message = explained(_nothing_loads(load, keys), diagnosis.causes)
+    return Violation("key-mismatch", message, load.call.span, fixes=[remap(load.call, diagnosis.rules)])
 
 
-def _misshapen(call: Call, misfit: Misfit, layout: Layout) -> Violation | None:
-    if not (wrong := misfit.comparison.shape_mismatches):
+def _does_not_fit(load: _Load, misfit: Misfit) -> Violation | None:
+    outcome = _outcome(load, misfit)
+    if not outcome:
         return None
-    message = f"{misfit.describe_shapes()} Build the model with the sizes that it was trained with, or drop those keys."
-    dropped = remap(call, [Rule("drop", one.name) for one in wrong], lenient=True) if len(wrong) <= 8 else None
-    return Violation("shape-mismatch", message, call.span, fixes=[resize(wrong, layout), dropped])
+    sentence, severity = outcome
+    diagnosis = misfit.diagnosis
+    causes = diagnosis.causes
+    if misfit.comparison.shape_mismatches and diagnosis.after.shape_mismatches:
+        if not load.strict:  # The code has said that other names are no matter.
+            causes = [cause for cause in causes if cause.code == "shape-mismatch"]
+        return Violation("shape-mismatch", explained(sentence, causes), load.call.span, fixes=_size_fixes(load, misfit))
+    if load.strict and not load.knows_ties:
+        causes = causes + diagnosis.notes
+    message = explained(sentence, causes)
+    return Violation("key-mismatch", message, load.call.span, severity, fixes=_name_fixes(load, misfit))
 
 
-def _misnamed(call: Call, misfit: Misfit, strict: object, has_open_keys: bool) -> Violation | None:
-    found = misfit.comparison
-    missing = found.unfilled if call.name.endswith("load_model") else found.missing
-    if not missing and not found.unexpected:
+def _outcome(load: _Load, misfit: Misfit) -> tuple[str, Severity] | None:
+    """What the call will do, as a sentence. None where that is what its author wants."""
+    comparison = misfit.comparison
+    missing = comparison.unfilled if load.knows_ties else comparison.missing
+    if comparison.shape_mismatches:
+        wrong = counted(len(comparison.shape_mismatches), "tensor")
+        return f"{wrong} of another shape in {load.file} will make the load fail.", "error"
+    if not missing and not comparison.unexpected:
         return None
-    total, hidden = counted(len(misfit.keys), "key"), _hidden(strict)
-    fault = Violation("key-mismatch", "", call.span)
-    if not found.matched and not has_open_keys:
-        lead = f"None of the {total} in {misfit.file} will load{hidden}."
-        lead = lead if misfit.keys else f"No key of {misfit.file} is left to load{hidden}."
-    elif strict:
-        counts = [
-            f"{len(names):,} {what}"
-            for names, what in ((missing, "missing"), (found.unexpected, "unexpected"))
-            if names
-        ]
-        lead = f"A strict load of {misfit.file} will fail on keys: {listed(counts)}."
-    elif misfit.twins:
-        missing = found.unfilled
-        lead = f"{counted(len(missing), 'tensor')} of the model will get no value from {misfit.file}{hidden}."
-        is_kept = not (isinstance(call.frame.statement, ast.Expr) and call.frame.statement.value is call.node)
-        fault = fault._replace(severity="info" if is_kept else "warning")
-    else:
-        return None
-    message = f"{lead} {misfit.describe_names(missing)}"
-    ties = [(tie, name) for tie in misfit.target.ties for name in tie if name in missing and name in found.tied]
-    rules = [Rule("copy", next(key for key in tie if key in misfit.keys), name) for tie, name in ties]
-    if rules:
-        message += f" {quoted(rules[0].new)} is tied to {quoted(rules[0].old)}, and such a pair is saved once."
-    relaxed = None
-    if strict and found.matched and not misfit.twins:
-        edit = fixes.with_keyword(call, 2, "strict", "False")
-        relaxed = Fix("Load what fits: pass `strict=False`", (edit,), "the rest is skipped in silence")
-    # Renames that leave a strict load failing mend nothing. A prefix is in the way, whatever else is.
-    is_futile = strict and not misfit.diagnosis.after.fits and any(rule.verb == "rename" for rule in misfit.rules)
-    return fault._replace(message=message, fixes=[None if is_futile else remap(call, [*rules, *misfit.rules]), relaxed])
+    if not comparison.matched:
+        return _nothing_loads(load, misfit.keys), "error"
+    if load.strict:
+        counts = []
+        if missing:
+            counts.append(f"{len(missing):,} missing")
+        if comparison.unexpected:
+            counts.append(f"{len(comparison.unexpected):,} unexpected")
+        return f"A strict load of {load.file} will fail on keys: {listed(counts)}.", "error"
+    if misfit.lookalikes:
+        unfilled = counted(len(comparison.unfilled), "tensor")
+        sentence = f"{unfilled} of the model will get no value from {load.file}{load.hidden}."
+        return sentence, "warning" if _discards_result(load.call) else "info"
+    return None
 
 
-def _hidden(strict: object) -> str:
-    return "" if strict or strict is None else ", and `strict=False` hides it"
+def _nothing_loads(load: _Load, keys: Keys) -> str:
+    if not keys:
+        return f"No key of {load.file} is left to load{load.hidden}."
+    return f"None of the {counted(len(keys), 'key')} in {load.file} will load{load.hidden}."
+
+
+def _discards_result(call: Call) -> bool:
+    """Code that keeps the lists of missing and unexpected keys is likely to look at them."""
+    statement = call.frame.statement
+    return isinstance(statement, ast.Expr) and statement.value is call.node
+
+
+def _size_fixes(load: _Load, misfit: Misfit) -> list[Fix | None]:
+    diagnosis = misfit.diagnosis
+    offered = [resize(misfit.comparison.shape_mismatches, load.layout)]
+    if diagnosis.drops:
+        offered.append(remap(load.call, diagnosis.rules + diagnosis.drops, lenient=True))
+    return offered
+
+
+def _name_fixes(load: _Load, misfit: Misfit) -> list[Fix | None]:
+    diagnosis = misfit.diagnosis
+    certain = diagnosis.rules
+    if load.strict and not load.knows_ties:
+        certain = certain + diagnosis.copies
+    # Renames that leave a strict load failing fix nothing. A prefix is in the way, whatever else is.
+    if load.strict and not diagnosis.after.fits and any(rule.verb == "rename" for rule in certain):
+        certain = []
+    offered = repair_fixes(load.call, certain, diagnosis.possible)
+    comparison = misfit.comparison
+    if load.strict and comparison.matched and not comparison.shape_mismatches and not misfit.lookalikes:
+        edit = fixes.with_keyword(load.call, 2, "strict", "False")
+        offered.append(Fix("Load what fits: pass `strict=False`", (edit,), "the rest is skipped in silence"))
+    return offered
