@@ -1,11 +1,9 @@
 """`fit`, its panel, `check`, a watched run and `load_weights` give one explanation of each misfit."""
 
 import json
-import re
-import runpy
 import shutil
 import sys
-import warnings
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -21,10 +19,16 @@ from weightlint.torch import LoadError, load_weights
 
 HEADER = """\
 import torch
-from peft import PeftModel
 from safetensors.torch import load_file
 from torch import nn
-from transformers import AutoConfig, AutoModelForCausalLM
+"""
+RUN_EACH = """\
+import runpy, sys
+for script in {scripts}:
+    try:
+        runpy.run_path(script)
+    except RuntimeError:
+        sys.excepthook(*sys.exc_info())
 """
 #: Sources beside the shared ones, all for `plain.safetensors`.
 MORE = ("two-models.pt", "deep.pt", "transposed.pt")
@@ -43,7 +47,11 @@ class Case(NamedTuple):
 def model_source(folder, case):
     """Lines that build the target as `model`."""
     if (folder / case.target).is_dir():
-        return [f'model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained("{case.target}"))']
+        return [
+            "from peft import PeftModel",
+            "from transformers import AutoConfig, AutoModelForCausalLM",
+            f'model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained("{case.target}"))',
+        ]
     lines = ["model = nn.Module()"]
     modules = set()
     for name, tensor in load_file(folder / case.target).items():
@@ -140,18 +148,20 @@ def test_load_weights_raises_with_the_causes_that_fit_gives(workspace, monkeypat
             assert cause["message"] in str(raised.value), case
 
 
-def test_a_watched_run_has_the_root_cause_that_fit_gives(workspace, monkeypatch):
+def test_a_watched_run_has_the_root_cause_that_fit_gives(workspace):
+    """Against files alone, which spares the run an import of transformers."""
     folder, cases = workspace
-    monkeypatch.chdir(folder)
+    cases = [case for case in cases if (folder / case.target).is_file()]
+    (folder / "all.py").write_text(RUN_EACH.format(scripts=[case.script for case in cases]))
+    weightlint_process("run", "--report", "report.json", "--", sys.executable, "all.py", cwd=folder)
+    findings = json.loads((folder / "report.json").read_text())["findings"]
+    by_script = {Path(finding["path"]).name: finding for finding in findings}
     for case in cases:
         causes = fit_causes(folder, case)
-        if case.is_adapter or not causes:
-            continue
-        with pytest.raises(RuntimeError), watch() as report:
-            runpy.run_path(case.script)
-        [finding] = report.findings
-        assert finding.code == causes[0]["code"], case
-        assert causes[0]["message"] in finding.message, case
+        assert bool(causes) == (case.script in by_script), case
+        if causes:
+            assert by_script[case.script]["code"] == causes[0]["code"], case
+            assert causes[0]["message"] in by_script[case.script]["message"], case
 
 
 @pytest.mark.parametrize(
