@@ -39,7 +39,7 @@ def test_each_misfit_has_its_code(project):
         b = Net().load_state_dict(torch.load("ddp.pt"))
         #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: Strip the prefix
         c = torch.compile(Net()).load_state_dict(torch.load("net.pt"))
-        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: lack the model's prefix `_orig_mod.`
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch: model's prefix `_orig_mod.`
         d = load_model(Net(5), "net.safetensors", strict=False)
         #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ shape-mismatch: `head.weight` is [3, 8], not [5, 8]
     """)

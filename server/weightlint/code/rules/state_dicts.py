@@ -238,6 +238,8 @@ def _discards_result(call: Call) -> bool:
 
 def _size_fixes(load: _Load, misfit: Misfit) -> list[Fix | None]:
     diagnosis = misfit.diagnosis
+    if diagnosis.is_transposed:
+        return []
     offered = [resize(misfit.comparison.shape_mismatches, load.layout)]
     if diagnosis.drops:
         offered.append(remap(load.call, diagnosis.rules + diagnosis.drops, lenient=True))

@@ -40,10 +40,15 @@ class Diagnosis:
     new_head: list[str]
 
     @property
+    def is_transposed(self) -> bool:
+        """Whether a weight is the wrong way round `after` the rules, which no other size or rule would fix."""
+        return any(map(is_transposed, self.after.shape_mismatches))
+
+    @property
     def drops(self) -> list[Rule]:
         """After `rules`, these leave out the tensors of another size, where it makes sense to train them anew."""
         mismatches = self.after.shape_mismatches
-        if len(mismatches) > _MAX_RETRAINED or any(map(is_transposed, mismatches)):
+        if len(mismatches) > _MAX_RETRAINED or self.is_transposed:
             return []
         return [Rule("drop", literal(mismatch.name)) for mismatch in mismatches]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.key_templates import by_template, label, span, summary
-from weightlint.matching.repair.causes import is_head
+from weightlint.matching.repair.heads import is_head
 from weightlint.records import Severity
 from weightlint.soundness import settings
 from weightlint.soundness.folder import CONFIG, ModelFolder
