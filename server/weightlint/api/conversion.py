@@ -51,6 +51,7 @@ def convert_weights(source: AnyPath, out: AnyPath, rules: Iterable[str], replace
         if left_out:
             message = f"The format holds tensors only, so it is without {summary(left_out)}."
             findings.append(Finding("values-left-out", "info", message, str(path)))
+        findings += _sharding_notes(checkpoint, str(path))
 
         tensors, metadata, notes = _adjusted(checkpoint, renamed)
         findings += [Finding("adjusted", "info", note, str(path)) for note in notes]
@@ -64,6 +65,8 @@ def _apply_to_all(rules: list[Rule], checkpoint: Checkpoint) -> Applied:
     if faults or checkpoint.root is None:
         raise WeightlintError(" ".join(fault.message for fault in faults or checkpoint.findings))
     name = quoted(checkpoint.path)
+    if _one_rank(checkpoint) and any(tensor.layout == "sharded" for tensor in checkpoint.tensors.values()):
+        raise WeightlintError(_one_rank(checkpoint)[0].message)
     if UNFROZEN_WEIGHTS in checkpoint.companions:
         parts = listed(quoted(os.path.basename(file)) for file in (*checkpoint.files, UNFROZEN_WEIGHTS))
         raise WeightlintError(f"{name} is a bundle of {parts}. Convert each by its name.")
@@ -77,6 +80,18 @@ def _apply_to_all(rules: list[Rule], checkpoint: Checkpoint) -> Applied:
         )
     idle = [rule for rule in applied.idle if rule not in drops or rule in unnamed.idle]
     return Applied(applied.entries, idle)
+
+
+def _one_rank(checkpoint: Checkpoint) -> list[Finding]:
+    return [finding for finding in checkpoint.findings if finding.code == "one-rank"]
+
+
+def _sharding_notes(source: Checkpoint, out: str) -> list[Finding]:
+    """What the new file lacks because its source is one rank's, or by the way that ranks are joined."""
+    notes = _one_rank(source)
+    if source.sharding and source.sharding.caveat:
+        notes.append(Finding("values-left-out", "info", source.sharding.caveat, out))
+    return notes
 
 
 def _tensors_and_other_values(applied: Applied) -> tuple[dict[str, Tensor], list[str]]:

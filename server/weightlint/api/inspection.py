@@ -11,7 +11,7 @@ from typing import NamedTuple
 from weightlint import adapters, formats
 from weightlint.adapters import Adapter
 from weightlint.formats.architecture import Architecture, architecture
-from weightlint.formats.checkpoint import Branch, Checkpoint, Format, Node, Plain, Tensor
+from weightlint.formats.checkpoint import Branch, Checkpoint, Format, Node, Plain, Sharding, Tensor
 from weightlint.formats.coverage import why_unread
 from weightlint.formats.names import display_name
 from weightlint.formats.shares import Share, Tally
@@ -73,6 +73,7 @@ class Inspection:
     tensors: list[TensorInfo] | None = None
     #: How many tensors do not hold the values that their dtype and shape suggest, by reason.
     unread: Mapping[str, int] | None = None
+    sharding: Sharding | None = None
 
 
 def inspect(path: files.AnyPath, filter: str | None = None) -> Inspection:
@@ -145,6 +146,7 @@ def _summary(checkpoint: Checkpoint, main: Checkpoint, tally: Tally) -> Inspecti
         metadata=checkpoint.metadata,
         findings=findings,
         unread=_unread_counts(checkpoint) or None,
+        sharding=checkpoint.sharding,
     )
 
 
@@ -168,6 +170,7 @@ def _kind(checkpoint: Checkpoint, progress: Training | None) -> str:
     root = checkpoint.root
     kinds = (
         ("Unreadable", root is None),
+        ("One rank's part", checkpoint.sharding and checkpoint.sharding.is_part),
         ("Diffusers pipeline", checkpoint.parts),
         ("Training checkpoint", progress),
         ("TorchScript model", checkpoint.format == "torchscript"),
@@ -216,11 +219,13 @@ def facts(summary: Inspection) -> Iterator[tuple[str, str]]:
         yield "Architecture", str(summary.architecture)
     if summary.training:
         yield "Training", str(summary.training)
+    if summary.sharding:
+        yield "Sharded", str(summary.sharding)
     if summary.unread:
         yield "Not read", listed(f"{counted(count, 'tensor')} ({why})" for why, count in summary.unread.items())
     if summary.tied_count:
         yield "Tied", f"{counted(summary.tied_count, 'tensor is', 'tensors are')} the same as another, and counted once"
-    if len(summary.files) > 1 and summary.format != "sharded" and not summary.architecture:
+    if len(summary.files) > 1 and summary.format != "sharded" and not (summary.architecture or summary.sharding):
         yield "Files", listed(map(display_name, summary.files))
     if summary.has_tokenizer:
         yield "Tokenizer", "in the same folder"

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from weightlint.records import Finding
+from weightlint.wording import counted
 
-Format = Literal["safetensors", "torch-zip", "torch-legacy", "torchscript", "gguf", "sharded"]
+Format = Literal[
+    "safetensors", "torch-zip", "torch-legacy", "torchscript", "gguf", "sharded", "dcp", "dtensor", "deepspeed"
+]
 #: Only a dense tensor's elements are its values; `coverage.why_unread` words the rest.
 #: - "quantized": a type of its own, torch's or a GGUF block type, with the weights' shape.
 #: - "packed": an ordinary tensor of a quantized layer's codes. It can be copied and compared, but is not the weights.
@@ -152,6 +155,29 @@ class Branch(NamedTuple):
 Node = Tensor | Plain | Branch
 
 
+@dataclass(frozen=True)
+class Sharding:
+    """How a checkpoint is spread over the ranks of a training job."""
+
+    #: `torch.distributed`, `DTensor`, `DeepSpeed ZeRO-3`.
+    library: str
+    ranks: int | None = None
+    #: A sentence on what joining the ranks leaves out or cannot prove.
+    caveat: str | None = None
+    #: For one rank's file: which rank, if it says, and the folder that has all of them, if there is one.
+    is_part: bool = False
+    rank: int | None = None
+    whole: str | None = None
+
+    def __str__(self) -> str:
+        phrases = [self.library]
+        if self.ranks and self.rank is not None:
+            phrases.append(f"rank {self.rank:,} of {self.ranks:,}")
+        elif self.ranks:
+            phrases.append(counted(self.ranks, "rank"))
+        return " · ".join(phrases) + (f". {self.caveat}" if self.caveat else "")
+
+
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     #: As the caller spelled it.
@@ -186,6 +212,7 @@ class Checkpoint:
     stored: tuple[Tensor, ...] = ()
     #: Where the whole of a value lies that `metadata` has only a sketch of, such as a vocabulary.
     abridged_metadata: Mapping[str, Storage] = field(default_factory=dict)
+    sharding: Sharding | None = None
 
     @property
     def is_gguf(self) -> bool:

@@ -21,10 +21,9 @@ def byte_size(tensor: Tensor) -> int:
     """What the file holds for it: nothing for a meta tensor, and no more than its storage for an expanded one."""
     if tensor.storage is None:
         return 0
-    if not isinstance(tensor.storage, Storage):
-        return sum(map(byte_size, tensor.storage.parts))
-    item_size = ITEM_SIZES.get(tensor.dtype)
-    return tensor.storage.size if item_size is None else min(tensor.elements * item_size, tensor.storage.size)
+    stored = tensor.storage.size if isinstance(tensor.storage, Storage) else sum(map(byte_size, tensor.storage.parts))
+    item_size = ITEM_SIZES.get(tensor.dtype) if tensor.dtype == tensor.value_dtype else None
+    return stored if item_size is None else min(tensor.elements * item_size, stored)
 
 
 def are_sizes(values: object) -> bool:

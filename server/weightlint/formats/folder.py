@@ -6,13 +6,13 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from weightlint.formats import names
+from weightlint.formats import distributed, names
 from weightlint.formats.architecture import quoted_figures
 from weightlint.formats.checkpoint import Checkpoint, Node
 from weightlint.formats.json_file import read_json
 from weightlint.formats.quantization import with_quantization
 from weightlint.formats.shards import combined, read_index, read_numbered, read_whole
-from weightlint.formats.source import Disk, Fault, distributed, unreadable
+from weightlint.formats.source import Disk, Fault, unreadable
 from weightlint.formats.weight_file import refused
 from weightlint.runtime import files
 from weightlint.wording import listed, quoted
@@ -25,9 +25,11 @@ _NUMBERED_MODULE = re.compile(r"\d+_[A-Z]")
 
 
 def is_model_folder(path: files.AnyPath) -> bool:
-    """Whether it is one model, and not merely a folder with weight files in it. Only names are looked at."""
+    """Whether it is one model, and not merely a folder with weight files in it. It goes by names where it can."""
     entries = files.entries(path)
     if _PIPELINE_INDEX in entries:
+        return True
+    if _may_be_distributed(entries) and distributed.is_distributed(os.fspath(path), entries, files):
         return True
     if (main := _main_weights(entries)) is None:
         return False
@@ -37,9 +39,17 @@ def is_model_folder(path: files.AnyPath) -> bool:
 
 def read_model(path: str, disk: Disk) -> Checkpoint:
     if not disk.is_dir(path):
-        return _with_configs(read_index(path, disk) if names.is_shard_index(path) else read_whole(path, disk), disk)
+        return _read_file(path, disk)
     entries = disk.entries(path)
     return _read_pipeline(path, disk) if _PIPELINE_INDEX in entries else _read_folder(path, entries, disk)
+
+
+def _read_file(path: str, disk: Disk) -> Checkpoint:
+    if names.is_shard_index(path):
+        return _with_configs(read_index(path, disk), disk)
+    if whole := distributed.read_from_part(path, disk):
+        return _with_configs(whole, disk, folder=whole.path)
+    return _with_configs(distributed.as_part(read_whole(path, disk), disk), disk)
 
 
 def side_files(checkpoint: Checkpoint) -> list[str]:
@@ -64,6 +74,11 @@ def _weight_files(entries: list[str]) -> list[str]:
         if is_weights and not name.lower().startswith((".", names.UNFROZEN_WEIGHTS, *names.TRAINING_STEMS)):
             found.setdefault(names.NUMBERED_SHARD.sub("-N", name), name)
     return list(found.values())
+
+
+def _may_be_distributed(entries: list[str]) -> bool:
+    """A trainer may keep the ranks' files beside gathered weights, and then those are the model."""
+    return not any(map(_is_standard, _weight_files(entries)))
 
 
 def _is_standard(name: str) -> bool:
@@ -104,6 +119,8 @@ def _named_weights(path: str, entries: list[str], disk: Disk) -> str | None:
 
 
 def _read_folder(path: str, entries: list[str], disk: Disk) -> Checkpoint:
+    if _may_be_distributed(entries) and (whole := distributed.read(path, entries, disk)):
+        return _with_configs(whole, disk, folder=path)
     if (main := _named_weights(path, entries, disk) or _main_weights(entries)) is None:
         return _with_configs(refused(path, _no_model(path, entries)), disk, folder=path)
     checkpoint = _with_configs(_read_weights(os.path.join(path, main), disk), disk, folder=path)
@@ -131,8 +148,6 @@ def _read_weights(path: str, disk: Disk) -> Checkpoint:
 def _no_model(path: str, entries: list[str]) -> Fault:
     if not entries and os.path.isdir(path) and not os.access(path, os.R_OK):
         return unreadable(PermissionError(errno.EACCES, os.strerror(errno.EACCES)))
-    if any(name.lower().endswith(names.DCP_SUFFIX) for name in entries):
-        return distributed("is a")
     if weights := _weight_files(entries):
         return Fault("not-a-model", f"is not one model: it holds {listed(map(quoted, weights))}. Name one of them.")
     remedy = "Download the weights too." if _CONFIG in entries else "Name a weight file, or the folder that holds it."

@@ -9,13 +9,20 @@ TORCH_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt", ".pth.tar", ".pt.tar")
 GGUF_SUFFIXES = (".gguf",)
 #: One rank's data in a `torch.distributed.checkpoint` folder.
 DCP_SUFFIX = ".distcp"
+#: That folder's index, or one for each rank.
+DCP_METADATA, DCP_RANK_METADATA = ".metadata", re.compile(r"__\d+\.metadata")
+#: Names the subfolder of DeepSpeed's last save.
+DEEPSPEED_LATEST = "latest"
 #: In lower case, for `name.lower().endswith(...)`.
 WEIGHT_SUFFIXES = (*SAFETENSORS_SUFFIXES, *TORCH_SUFFIXES, *GGUF_SUFFIXES)
 
 #: What `save_pretrained` calls the weights, in the order in which loaders look for them.
 STEMS = ("adapter_model", "model", "pytorch_model", "diffusion_pytorch_model", "pytorch_lora_weights", "consolidated")
 #: What a trainer leaves beside the weights.
-TRAINING_STEMS = ("training_args", "optimizer", "scheduler", "scaler", "rng_state", "random_states")
+TRAINING_STEMS = (
+    *("training_args", "optimizer", "scheduler", "scaler", "rng_state", "random_states"),
+    *("optim_rank", "optim_world_size", "extra_state"),
+)
 #: Submodules that were trained in full beside an adapter: a dict from a submodule's name to its state dict.
 UNFROZEN_WEIGHTS = "unfrozen_weights.pth"
 
@@ -26,6 +33,10 @@ _INDEX = re.compile(r"\.(safetensors|bin)(\.\w+)?\.index(\.\w+)?\.json$", re.IGN
 def is_shard_index(name: str) -> bool:
     """`model.safetensors.index.json`, also with a variant such as `.fp16`."""
     return _INDEX.search(name) is not None
+
+
+def is_dcp_file(name: str) -> bool:
+    return name.endswith(DCP_SUFFIX) or name == DCP_METADATA or DCP_RANK_METADATA.fullmatch(name) is not None
 
 
 def stem(path: str) -> str:

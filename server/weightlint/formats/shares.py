@@ -31,8 +31,8 @@ class Tally:
         self._sizes: dict[str, int] = {}
         first_names: dict[Tensor, str] = {}
         for name, tensor in tensors.items():
-            elements = tensor.elements
-            if tensor.storage and elements and (first := first_names.setdefault(tensor, name)) is not name:
+            first = first_names.setdefault(tensor, name)
+            if first is not name and tensor.elements and any(tensor.storages()):
                 self.tied[name] = first
             else:
                 self._parameters[name], self._sizes[name] = tensor.parameters, byte_size(tensor)

@@ -8,7 +8,7 @@ from weightlint.formats.names import HUB_SCHEME, display_name
 from weightlint.records import Finding, Severity
 from weightlint.wording import file_size, quoted
 
-_SEVERITIES: dict[str, Severity] = {"wrong-extension": "warning", "weights-only-fails": "info"}
+_SEVERITIES: dict[str, Severity] = {"wrong-extension": "warning", "weights-only-fails": "info", "one-rank": "info"}
 
 
 class Disk(Protocol):
@@ -47,13 +47,6 @@ def lacking(size: int, needed: int, exact: bool = True) -> Fault:
     return truncated(f"it lacks at least {file_size(needed - size)} after its first {file_size(size)}")
 
 
-def distributed(relation: str) -> Fault:
-    """`relation` is how the path stands to the checkpoint: `is a`, `is one part of a`."""
-    fact = f"{relation} `torch.distributed.checkpoint`, which weightlint does not read."
-    remedy = "Join its folder into one file with `python -m torch.distributed.checkpoint.format_utils dcp_to_torch`."
-    return Fault("unsupported-format", f"{fact} {remedy}")
-
-
 def unreadable(error: OSError | ValueError) -> Fault:
     if isinstance(error, FileNotFoundError | NotADirectoryError | ValueError):
         return Fault("missing-file", "does not exist, or is a link to something that does not.")
@@ -61,13 +54,17 @@ def unreadable(error: OSError | ValueError) -> Fault:
     return Fault("unreadable", f"cannot be read: {error.strerror or error}. {remedy}")
 
 
+def located(path: str) -> str:
+    """A path that stays right if the working directory changes before a tensor's bytes are read."""
+    return path if path.startswith(HUB_SCHEME) else os.path.join(os.getcwd(), path)
+
+
 class Source:
     """A reader raises the Fault that stops it, and reports one that it can read past."""
 
     def __init__(self, path: str, file: BinaryIO) -> None:
         self.path, self.file = path, file
-        #: Stays right if the working directory changes before a tensor's bytes are read.
-        self.location = path if path.startswith(HUB_SCHEME) else os.path.join(os.getcwd(), path)
+        self.location = located(path)
         self.size = file.seek(0, os.SEEK_END)
         self.faults: dict[str, Fault] = {}
 

@@ -37,7 +37,7 @@ class Training:
 
 
 def training(checkpoint: Checkpoint, tally: Tally) -> Training | None:
-    counters = _counters(checkpoint.root) or _trainer_state(checkpoint.path)
+    counters = _counters(checkpoint.root) or _trainer_state(checkpoint.path) or _deepspeed_step(checkpoint)
     epoch, step = (next(filter(_is_count, map(counters.get, keys)), None) for keys in (_EPOCH_KEYS, _STEP_KEYS))
     prefixes = tuple(islice(_optimizers(checkpoint.root, "", _OPTIMIZER_DEPTH), 100))
     size = tally.share("", (name for name in checkpoint.tensors if name.startswith(prefixes))).size if prefixes else 0
@@ -64,6 +64,11 @@ def _trainer_state(folder: str) -> Mapping[str, Any]:
         return read_json(os.path.join(folder, "trainer_state.json"), files) if files.is_dir(folder) else {}
     except Fault:
         return {}
+
+
+def _deepspeed_step(checkpoint: Checkpoint) -> Mapping[str, int]:
+    step = checkpoint.metadata.get("global_steps", "")
+    return {"step": int(step)} if checkpoint.format == "deepspeed" and step.isdecimal() and len(step) < 20 else {}
 
 
 def _optimizers(node: Node | None, prefix: str, depth: int) -> Iterator[str]:

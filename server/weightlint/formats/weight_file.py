@@ -6,7 +6,7 @@ from importlib import import_module
 
 from weightlint.formats import impostors, limits, names
 from weightlint.formats.checkpoint import Checkpoint
-from weightlint.formats.source import Disk, Fault, Source, distributed, unreadable
+from weightlint.formats.source import Disk, Fault, Source, unreadable
 from weightlint.formats.tree import flatten
 
 _HEAD_BYTES = 1024
@@ -33,7 +33,7 @@ def read_file(path: str, disk: Disk) -> Checkpoint:
         source = Source(path, file)
         checkpoint = Checkpoint(path, None)
         try:
-            checkpoint = _read_by_content(source)
+            checkpoint = read_by_content(source)
             _check_suffix(checkpoint, source)
         except Fault as fault:
             source.report(fault)
@@ -48,11 +48,9 @@ def refused(path: str, fault: Fault) -> Checkpoint:
     return Checkpoint(path, None, findings=(fault.finding(path),))
 
 
-def _read_by_content(source: Source) -> Checkpoint:
+def read_by_content(source: Source) -> Checkpoint:
     head = source.read(0, _HEAD_BYTES)
     impostors.check_is_no_placeholder(head, source.size)
-    if head.startswith(b"PK\x03\x04") and _has_suffix(source, (names.DCP_SUFFIX,)):
-        raise distributed("is one part of a")
     # Each reader is imported for its own files only, since start-up is most of the time that a listing takes.
     reader = _recognize(head, source)
     if reader is None:

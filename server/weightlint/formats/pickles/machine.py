@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import Any, BinaryIO, Protocol
 
 from weightlint.formats import limits
-from weightlint.formats.pickles.objects import Global, Instance, Span, as_key
+from weightlint.formats.pickles.objects import Global, Instance, Span
 from weightlint.formats.source import corrupt
 from weightlint.runtime import progress
 
@@ -27,6 +27,7 @@ class Meaning(Protocol):
     steps: int
     #: The strings that were cut short, by `id`.
     spans: dict[int, Span]
+    key: Callable[[Any], Any]
 
     def find(self, module: str, name: str) -> Global: ...
     def call(self, function: Any, arguments: Any) -> Any: ...
@@ -123,7 +124,7 @@ def _actions(file: BinaryIO, end: int, stack: list[Any], meaning: Meaning) -> di
 
     def set_items(items: list[Any], target: Any) -> Any:
         entries = target if isinstance(target, dict) else meaning.fill(target).entries
-        entries.update(zip(map(as_key, items[::2]), items[1::2], strict=True))
+        entries.update(zip(map(meaning.key, items[::2]), items[1::2], strict=True))
         return target
 
     def find() -> Global:

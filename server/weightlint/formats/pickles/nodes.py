@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from weightlint.formats import limits
-from weightlint.formats.checkpoint import Branch, Node, Plain, Storage, Tensor
+from weightlint.formats.checkpoint import Branch, Node, Piece, Pieces, Plain, Storage, Tensor
 from weightlint.formats.dtypes import ITEM_SIZES
 from weightlint.formats.pickles import arrays, tensors
 from weightlint.formats.pickles.objects import Global, Instance, Stored, View, describe
@@ -79,7 +79,12 @@ class TreeBuilder:
         return done
 
     def _tensor(self, view: View) -> Tensor:
-        dtype, shape, stored, offset, strides, layout = view
+        dtype, shape, stored, offset, strides, layout, held = view
+        if held is not None:
+            pieces = tuple(Piece(corner, self._tensor(part)) for corner, part in held)
+            self._visited += len(pieces)
+            limits.NAMES.check(self._visited)
+            return Tensor(dtype, shape, Pieces(dtype, shape, pieces), layout=layout)
         storage = self._storages.get(stored.key) if stored else None
         if stored and stored.key is None:
             layout = "opaque"

@@ -74,6 +74,8 @@ class View(NamedTuple):
     offset: int = 0
     strides: tuple[int, ...] | None = None
     layout: Layout = "dense"
+    #: What one rank holds of a DTensor, each with its corner in the whole.
+    pieces: tuple[tuple[tuple[int, ...], "View"], ...] | None = None
 
 
 def as_key(value: object) -> str | int:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO
 
 from weightlint.formats import limits
-from weightlint.formats.checkpoint import Checkpoint, Format, Layout, Node, Storage, Tensor
+from weightlint.formats.checkpoint import Checkpoint, Format, Layout, Node, Sharding, Storage, Tensor
 from weightlint.formats.dtypes import ITEM_SIZES
-from weightlint.formats.pickles import arrays, machine, safety, tensors, weights_only
+from weightlint.formats.pickles import arrays, dtensors, machine, safety, tensors, weights_only
 from weightlint.formats.pickles.nodes import Declared, TreeBuilder
 from weightlint.formats.pickles.objects import (
     Global,
@@ -38,6 +38,8 @@ class Reading:
         self.source = source
         self.opcodes: set[bytes] = set()
         self.steps = 0
+        #: What stands for a dict's key.
+        self.key: Callable[[Any], Any] = as_key
         self.spans: dict[int, Span] = {}
         #: Each run of numbers in the pickles, known once their tree is built.
         self.stored: list[Tensor] = []
@@ -51,6 +53,8 @@ class Reading:
         self.outside: dict[str, Any] = {}
         #: What would stop `weights_only=True` whatever is allowed.
         self.obstacle: str | None = None
+        #: The largest that a DTensor has.
+        self._mesh: dtensors.Mesh | None = None
         self._devices: set[str] = set()
         #: All that would have to be allowed, in order.
         self._needed: dict[Global, None] = {}
@@ -114,6 +118,7 @@ class Reading:
             refused_globals=tuple(map(str, refused)),
             loads_once_allowed=obstacle is None,
             devices=frozenset(self._devices),
+            sharding=Sharding("DTensor", self._mesh.size, rank=self._mesh.rank) if self._mesh else None,
         )
 
     def find(self, module: Any, name: Any) -> Global:
@@ -255,8 +260,22 @@ class Reading:
         self._needed[weights_only.dtype_class(arrays.dtype_name(dtype))] = None
         return dtype
 
-    def _subclass(self, rebuild: Any, _kind: Any, arguments: Any, _state: Any) -> Any:
-        return self.call(rebuild, arguments)
+    def _subclass(self, rebuild: Any, _kind: Any, arguments: Any, state: Any) -> Any:
+        result = self.call(rebuild, arguments)
+        return self._dtensor(result, state) if type(result) is View and result.layout == "sharded" else result
+
+    def _dtensor(self, whole: View, state: Any) -> View:
+        """With the pieces that this rank holds, unless its mesh or placements are of a kind that is not known."""
+        try:
+            attributes = dtensors.attributes_of(state)
+            self._inner.update(stored.key for stored in dtensors.bookkeeping(attributes))
+            mesh = dtensors.mesh_of(attributes)
+            if self._mesh is None or mesh.size > self._mesh.size:
+                self._mesh = mesh
+            self._spend(dtensors.steps_for(attributes))
+            return whole._replace(pieces=dtensors.pieces_of(whole, attributes, mesh))
+        except dtensors.NONSENSE:
+            return whole
 
     def _inner_storage(self, content: Any) -> Any:
         """`pickle.dump` saves each storage as a whole legacy file, which torch then loads without any guard."""
