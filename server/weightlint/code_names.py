@@ -31,6 +31,7 @@ FindingCode = Literal[
     "not-a-model",
     "not-a-module",
     "not-watched",
+    "one-rank",
     "optimizer-mismatch",
     "pad-is-eos",
     "prefix-not-preserved",

@@ -46,6 +46,10 @@ GROUPS: dict[str, dict[str, Code]] = {
             "error",
             "A shard index names a file that is not beside it.",
             "Download the missing shard."),
+        "one-rank": Code(
+            "info",
+            "The file is one rank's part of a distributed checkpoint.",
+            "Name the folder that has every rank's file, to get the whole tensors."),
         "limit-exceeded": Code(
             "error",
             "The input is past a limit of size, nesting or time that real models stay far below.",

@@ -187,14 +187,6 @@ def test_a_quantizers_names_alone_prove_nothing(save):
     assert not any(figures.unread for figures in stats(save("w.safetensors", tensors)).tensors)
 
 
-@pytest.mark.filterwarnings("ignore:torch.distributed is")
-def test_a_distributed_checkpoint_is_unsupported_and_not_damaged(tmp_path):
-    state = {"a": torch.ones(2), "b": torch.ones(300)}
-    torch.distributed.checkpoint.save(state, checkpoint_id=tmp_path / "step", no_dist=True)
-    for path in tmp_path / "step", tmp_path / "step" / "__0_0.distcp":
-        assert [finding.code for finding in inspect(path).findings] == ["unsupported-format"]
-
-
 def test_no_limit_shows_every_top_level_key(save):
     path = save("w.pt", {f"key{number}": number for number in range(141)})
     assert "key140" in weightlint("inspect", path, "--limit", "0").out

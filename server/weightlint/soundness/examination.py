@@ -47,7 +47,7 @@ def _examine(checkpoint: Checkpoint, disk: Disk, effort: Effort) -> Verdict:
         return Verdict()
     if checkpoint.is_gguf:
         return Verdict.of(*gguf.faults(checkpoint)) + _values(checkpoint, effort)
-    if not is_folder:
+    if not is_folder or checkpoint.sharding:  # No `from_pretrained` loads the ranks' files.
         return _values(checkpoint, effort)
     folder = ModelFolder(checkpoint.path, disk, checkpoint, checkpoint.config or {})
     verdict = Verdict.of(*contents.missing_config(folder), *contents.shadowed_copies(folder))

@@ -9,6 +9,7 @@ from pathlib import Path
 from weightlint import formats, tokenizer
 from weightlint.api.checking.coverage import Skipped
 from weightlint.project.settings import settings_for
+from weightlint.formats.names import DCP_SUFFIX
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
 from weightlint.runtime.walk import Folder
@@ -41,7 +42,6 @@ _OTHER_FORMATS = {
     "TensorFlow": r"saved_model\.pb|.*\.tflite|.*\.ckpt(-\d+)?\.index",
     "Flax": r".*flax_model.*\.msgpack",
     "`torch.export`": r".*\.(pt2|pte)",
-    "`torch.distributed.checkpoint`": r".*\.distcp",
     "GGML": r".*\.ggml|ggml-.*\.bin",
     "NeMo": r".*\.nemo",
     "Core ML": r".*\.mlmodel",
@@ -76,6 +76,7 @@ class ModelSurvey:
             self._report([Finding("unreadable", "error", message, str(folder.path))])
         # A folder speaks for its weights, and an index for its shards, so those come first.
         names = [name for name in folder.names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
+        names += [name for name in folder.names if name.endswith(DCP_SUFFIX)][:1]
         stored = [folder.path / name for name in (*filter(formats.is_shard_index, folder.names), *names)]
         has_weights = "model_index.json" in folder.names or not all(map(is_other_data, stored))
         if (
@@ -95,7 +96,10 @@ class ModelSurvey:
 
     def add_weights(self, path: files.AnyPath) -> None:
         checkpoint = formats.read(path)
-        self._weights.update(map(os.path.abspath, checkpoint.files))
+        read = set(map(os.path.abspath, checkpoint.files))
+        if checkpoint.sharding and read and read <= self._weights:
+            return  # DeepSpeed's `latest` has led here already.
+        self._weights.update(read)
         self._components.update(os.path.abspath(part.path) for part in checkpoint.parts.values())
         self._take(examine(path, self.effort))
 

@@ -170,9 +170,9 @@ class _Folder:
             source = Source(place.file, io.BytesIO(content))
             try:
                 file = read_by_content(source)
-            except Fault as fault:
+            except Fault as refusal:
                 file = Checkpoint(place.file, None)
-                source.report(fault)
+                source.report(refusal)
             is_torch_file = content.startswith(b"PK")
             for code, fault in source.faults.items():
                 if code == "unsafe-pickle" or (is_torch_file and code in ("corrupt", "truncated", "limit-exceeded")):

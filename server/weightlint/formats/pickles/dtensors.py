@@ -90,7 +90,7 @@ def pieces_of(whole: View, state: dict[str, Any], mesh: Mesh) -> tuple[tuple[tup
             runs[axis] = _share(runs[axis], _split_factor(placement), ranks, position)
     if tuple(sum(map(len, own)) for own in runs) != local.shape or math.prod(map(len, runs)) > _MOST_RUNS:
         raise ValueError
-    pieces = [((), local._replace(shape=()))]
+    pieces: list[tuple[tuple[int, ...], View]] = [((), local._replace(shape=()))]
     for own, stride in zip(runs, local.strides, strict=True):
         pieces = [longer for corner, part in pieces for longer in _along(corner, part, own, stride)]
     return tuple(pieces)
