@@ -8,8 +8,8 @@ from pathlib import Path
 
 from weightlint import formats, tokenizer
 from weightlint.api.checking.coverage import Skipped
-from weightlint.project.settings import settings_for
 from weightlint.formats.names import DCP_SUFFIX
+from weightlint.project.settings import settings_for
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
 from weightlint.runtime.walk import Folder
