@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from weightlint.formats import limits
+from weightlint.formats import limits, rank_limits
 from weightlint.formats.dtypes import ITEM_SIZES, MAX_ELEMENTS, are_sizes
 from weightlint.formats.pickles.machine import Ended
 from weightlint.formats.pickles.objects import Instance, as_key
@@ -56,7 +56,7 @@ def read(source: Source) -> list[Entry]:
     except Ended:
         raise truncated("it ends within its list of tensors") from None
     except Fault as fault:
-        raise limits.DCP_OPCODES.exceeded() if fault.args == limits.OPCODES.exceeded().args else fault from None
+        raise rank_limits.DCP_OPCODES.exceeded() if fault.args == limits.OPCODES.exceeded().args else fault from None
     try:
         return _entries(metadata.state)
     except (AttributeError, LookupError, TypeError, ValueError):
@@ -77,7 +77,7 @@ def _entries(metadata: dict[str, Any]) -> list[Entry]:
             entries.append(Entry(name, route, None, (), [Chunk((), (), extents[name][None])]))
             continue
         chunk_count += len(described.state["chunks"])  # One list may be referred to many times.
-        limits.PIECES.check(chunk_count)
+        rank_limits.PIECES.check(chunk_count)
         chunks = []
         for chunk in described.state["chunks"]:
             corner, shape = _sizes(chunk.state["offsets"]), _sizes(chunk.state["sizes"])

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from weightlint.formats import limits
+from weightlint.formats import rank_limits
 from weightlint.formats.boxes import boxes_between, view
 from weightlint.formats.checkpoint import Branch, Checkpoint, Codec, Node, Piece, Pieces, Plain, Read, Sharding, Tensor
 from weightlint.formats.distributed import joining
@@ -70,7 +70,7 @@ class _Save:
             self.ranks = max(_numbers(counts)) if isinstance(counts, Branch) else _number(counts)
         else:
             self.ranks = _number(self.model["dp_world_size"])
-        limits.RANKS.check(self.ranks)
+        rank_limits.RANKS.check(self.ranks)
         self._check_is_one_save()
 
     def _check_is_one_save(self) -> None:
@@ -169,7 +169,7 @@ class _Save:
 
     def _whole(self, dtype: str, shape: tuple[int, ...], pieces: list[Piece]) -> Tensor:
         self._pieces += len(pieces) or self.ranks
-        limits.PIECES.check(self._pieces)
+        rank_limits.PIECES.check(self._pieces)
         if any(piece.tensor.dtype != dtype for piece in pieces):
             raise joining.misjoined("its ranks differ in dtype")
         return Tensor(dtype, shape, Pieces(dtype, (math.prod(shape),), tuple(pieces)))

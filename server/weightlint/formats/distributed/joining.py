@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from weightlint.formats import limits
+from weightlint.formats import rank_limits
 from weightlint.formats.checkpoint import Checkpoint, Format, Node, Piece, Pieces, Sharding, Tensor
 from weightlint.formats.source import Disk, Fault
 from weightlint.formats.tree import flatten
@@ -77,7 +77,7 @@ class Joiner:
         for piece in pieces:
             reaching = [other for other in reaching if _span(other, 0)[1] > piece.corner[0]]
             self._comparisons += len(reaching)
-            limits.PIECE_COMPARISONS.check(self._comparisons)
+            rank_limits.PIECE_COMPARISONS.check(self._comparisons)
             if any(_overlap(piece, other) for other in reaching):
                 return True
             reaching.append(piece)

@@ -4,7 +4,7 @@ import math
 from itertools import islice
 from typing import Any, NamedTuple
 
-from weightlint.formats import limits
+from weightlint.formats import rank_limits
 from weightlint.formats.dtypes import are_sizes
 from weightlint.formats.pickles.objects import Instance, Stored, View
 
@@ -53,7 +53,7 @@ def mesh_of(state: dict[str, Any]) -> Mesh:
     else:
         shape = tuple(map(_axis_size, layout["shape"][:64]))
     coordinate = mesh["_coordinate_on_dim"]
-    if not (are_sizes(shape) and are_sizes(coordinate) and math.prod(shape) <= limits.RANKS.most):
+    if not (are_sizes(shape) and are_sizes(coordinate) and math.prod(shape) <= rank_limits.RANKS.most):
         raise ValueError
     if any(position >= size for position, size in zip(coordinate, shape, strict=True)):
         raise ValueError
