@@ -1,0 +1,40 @@
+"""Whether the model in the weights editor would load. It may take a build, so it is asked after the overview."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from weightlint import formats
+from weightlint.api.checking.models import gguf_tokenizer_findings
+from weightlint.ide.panels import request
+from weightlint.project import workspace
+from weightlint.records import Finding
+from weightlint.soundness.examination import beyond_reading
+from weightlint.soundness.verdict import USUAL, loads_in_words
+from weightlint.wording import printable
+
+
+@dataclass(frozen=True)
+class ModelFault:
+    finding: Finding
+    #: The config that holds the wrong setting, where the finding has a line in one.
+    file: Path | None
+
+
+@dataclass(frozen=True)
+class Soundness:
+    faults: Sequence[ModelFault]
+    #: What the keys and shapes were compared with.
+    sentences: Sequence[str]
+
+
+@request
+def verdict(uri: str | Path) -> Soundness:
+    checkpoint = formats.read(uri)
+    result = beyond_reading(checkpoint, USUAL)
+    faults = []
+    for finding in (*result.findings, *gguf_tokenizer_findings(checkpoint)):
+        if workspace.is_shown(finding.code, finding.path):
+            has_line = finding.line is not None and finding.path.endswith(".json")
+            faults.append(ModelFault(finding, Path(finding.path) if has_line else None))
+    return Soundness(faults, [printable(sentence) for sentence in loads_in_words(result.loads)])
