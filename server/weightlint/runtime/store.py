@@ -10,6 +10,7 @@ from weightlint import __version__
 from weightlint.runtime import files
 
 MAX_BYTES = 512 * 2**20
+_SUFFIX = ".entry"
 
 
 def folder() -> Path:
@@ -37,6 +38,11 @@ def expect(key: object) -> None:
     files.stamp(_entry(key))
 
 
+def is_awaited(stamps: files.Stamps) -> bool:
+    """Whether the computation behind these stamps has called `expect`."""
+    return any(stamp is None and path.endswith(_SUFFIX) for path, stamp in stamps.items())
+
+
 def save(key: object, value: bytes) -> None:
     # A cache that cannot be written costs time and nothing else. The digest exposes a torn write.
     with contextlib.suppress(OSError):
@@ -46,12 +52,12 @@ def save(key: object, value: bytes) -> None:
 
 
 def _entry(key: object) -> Path:
-    return folder() / f"{hashlib.sha256(ascii((__version__, key)).encode()).hexdigest()}.entry"
+    return folder() / f"{hashlib.sha256(ascii((__version__, key)).encode()).hexdigest()}{_SUFFIX}"
 
 
 def _evict() -> None:
     total = 0
-    for entry in sorted(folder().glob("*.entry"), key=lambda entry: -entry.stat().st_mtime):
+    for entry in sorted(folder().glob(f"*{_SUFFIX}"), key=lambda entry: -entry.stat().st_mtime):
         total += entry.stat().st_size
         if total > MAX_BYTES:
             entry.unlink()

@@ -6,12 +6,13 @@ from weightlint import adapters, formats
 from weightlint.formats import data, names
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.source import Disk
-from weightlint.records import has_error
+from weightlint.records import Finding, has_error
 from weightlint.runtime import files
+from weightlint.runtime.cache import cached
 from weightlint.soundness import adapter_base, contents, embedding, finite, generation, gguf
 from weightlint.soundness.folder import CONFIG, PIPELINE_INDEX, ModelFolder, disk_of
 from weightlint.soundness.loads import judging
-from weightlint.soundness.verdict import USUAL, Effort, Verdict
+from weightlint.soundness.verdict import GLANCE, USUAL, Effort, Verdict
 from weightlint.values.training import untrained
 
 _COMPARED_ROWS = 64
@@ -37,6 +38,12 @@ def beyond_reading(checkpoint: Checkpoint, effort: Effort) -> Verdict:
         return _examine(checkpoint, disk_of(checkpoint.path), effort)
     except (data.NoData, data.FileChanged):
         return Verdict()  # It is being written. Whoever reads it next sees what has become of it.
+
+
+@cached(64)
+def at_a_glance(path: files.AnyPath) -> tuple[Finding, ...]:
+    """`beyond_reading` for a hover or a row, which never wait."""
+    return beyond_reading(formats.read(path), GLANCE).findings
 
 
 def _examine(checkpoint: Checkpoint, disk: Disk, effort: Effort) -> Verdict:
@@ -83,11 +90,11 @@ def _whole_model(folder: ModelFolder, effort: Effort) -> Verdict:
     verdict = loaded + verdict + Verdict.of(*contents.leftover_adapter(folder))
     if has_error(loaded.findings):
         return verdict
-    verdict += generation.faults(folder)
+    verdict += generation.faults(folder).on_the_head()
     if rehearsal and not has_error(verdict.findings):
         row_count = effort.sampled_tensors and min(effort.sampled_tensors, _COMPARED_ROWS)
-        verdict += embedding.overwritten_head(folder, rehearsal, row_count)
-        if effort.waits:
+        verdict += embedding.overwritten_head(folder, rehearsal, row_count).on_the_head()
+        if effort.loads_tokenizer:
             verdict += embedding.untrained_tokens(folder, rehearsal)
     return verdict
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from weightlint.records import Finding
@@ -10,14 +10,15 @@ from weightlint.wording import counted, listed, quoted
 
 
 class Effort(NamedTuple):
-    #: Whether it may wait for a library: to build the model, or to load the tokenizer.
+    #: Whether it may wait for a library to build the model.
     waits: bool
     #: How many tensors have their values sampled. None reads every value of every tensor.
     sampled_tensors: int | None
+    loads_tokenizer: bool = True
 
 
 #: For a hover or a row. It uses a build that is remembered, and else the headers.
-GLANCE = Effort(waits=False, sampled_tensors=4)
+GLANCE = Effort(waits=False, sampled_tensors=4, loads_tokenizer=False)
 USUAL = Effort(waits=True, sampled_tensors=1024)
 EVERY_VALUE = Effort(waits=True, sampled_tensors=None)
 
@@ -72,10 +73,16 @@ class Verdict:
     loads: tuple[JudgedLoad, ...] = ()
     #: For a finding in a JSON file, the changes to that file that the tensors prove.
     corrections: Mapping[Finding, Correction] = field(default_factory=dict)
+    #: The findings that matter only to a class with the saved model's head, or to generation.
+    about_the_head: frozenset[Finding] = frozenset()
 
     def __add__(self, other: "Verdict") -> "Verdict":
         corrections = {**self.corrections, **other.corrections}
-        return Verdict(self.findings + other.findings, self.loads + other.loads, corrections)
+        about_the_head = self.about_the_head | other.about_the_head
+        return Verdict(self.findings + other.findings, self.loads + other.loads, corrections, about_the_head)
+
+    def on_the_head(self) -> "Verdict":
+        return replace(self, about_the_head=frozenset(self.findings))
 
     @staticmethod
     def of(*findings: Finding) -> "Verdict":

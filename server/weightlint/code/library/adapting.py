@@ -6,7 +6,7 @@ from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, External, Inst
 from weightlint.code.domain.escaping import escape
 from weightlint.code.domain.knowledge import known
 from weightlint.code.models.networks import ADAPTER, Network
-from weightlint.code.rules import adapters, weight_files
+from weightlint.code.rules import adapters, loaded_adapters, saved_folders, weight_files
 from weightlint.code.state.table import Call, chained, knows, opaque
 
 #: The fields of a config that decide which modules are adapted.
@@ -85,8 +85,12 @@ def _load_adapter(call: Call) -> Value:
 
 @knows("peft.AutoPeftModel*.from_pretrained")
 def _load_with_base(call: Call) -> Value:
-    weight_files.read(call, 0, "pretrained_model_name_or_path", folder=True)
+    load, checkpoint = weight_files.read(call, 0, "pretrained_model_name_or_path", folder=True)
     call.run.blind_calls += 1
+    is_as_saved = checkpoint and checkpoint.adapter_config and "config" not in call.kwargs
+    if checkpoint and is_as_saved and adapters.is_sound(call, load, checkpoint):
+        saved_folders.repeat(call, load, checkpoint)
+        loaded_adapters.check_on_named_base(call, load, checkpoint)
     return UNKNOWN
 
 

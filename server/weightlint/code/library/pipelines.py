@@ -8,7 +8,7 @@ from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, Container, Ins
 from weightlint.code.domain.knowledge import known
 from weightlint.code.models.networks import Network
 from weightlint.code.rules import adapters, loaded_adapters, saved_folders, weight_files
-from weightlint.code.state.table import Call, chained, harmless, knows
+from weightlint.code.state.table import Call, chained, knows
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.runtime import files
 
@@ -44,7 +44,7 @@ def _from_pretrained(call: Call) -> Value:
 def _pipeline(call: Call, checkpoint: Checkpoint | None) -> Value:
     class_name = call.name.split(".")[1]
     if class_name == "DiffusionPipeline" or class_name.startswith("Auto"):
-        class_name = str((checkpoint and checkpoint.config or {}).get("_class_name", ""))
+        class_name = str(((checkpoint and checkpoint.config) or {}).get("_class_name", ""))
     if not class_name or "custom_pipeline" in call.kwargs:
         return UNKNOWN
     is_as_saved = call.complete and not {"unet", "transformer"} & call.kwargs.keys()
@@ -74,4 +74,3 @@ def _load_lora_weights(call: Call) -> Value:
 
 
 chained("to", prefix=f"{_PIPELINE}.")
-harmless(f"{_PIPELINE}.enable_* {_PIPELINE}.disable_* {_PIPELINE}.set_* {_PIPELINE}.*_lora {_PIPELINE}.unload_*")

@@ -7,9 +7,9 @@ from typing import Any
 
 from weightlint.code.domain.abstract import UNKNOWN, Const, Dict, Instance, Value
 from weightlint.code.domain.knowledge import as_guess, derived, known, part_of
-from weightlint.code.models.networks import Network, Part
+from weightlint.code.models.networks import Part
 from weightlint.code.models.transformers_model import TransformersModel
-from weightlint.code.rules import folders, weight_files
+from weightlint.code.rules import folders, saved_folders, weight_files
 from weightlint.code.state.table import Call, knows
 from weightlint.formats.json_file import read_json
 from weightlint.formats.source import Fault
@@ -113,17 +113,12 @@ def _from_pretrained(call: Call) -> Value:
         saved = {name: tensor.shape for name, tensor in checkpoint.tensors.items()}
         is_changed = _plain_config(config) != _plain_config(_config(stored, {}, False))
         architecture.saved = {} if is_changed or stored.get("quantization_config") else saved
-        folders.check(call, load, model, saved, stored, is_changed)
+        if not saved_folders.repeat(call, load, checkpoint, is_changed):
+            folders.check(call, load, model, saved, stored, is_changed)
+            saved_folders.check_head(call, load, model, checkpoint)
+    elif checkpoint and given is None:
+        saved_folders.repeat(call, load, checkpoint)
     return UNKNOWN if "output_loading_info" in call.kwargs else model
-
-
-@knows("diffusers.*.from_pretrained")
-def _other_folder(call: Call) -> Value:
-    if re.search("Pipeline|Model|Autoencoder", call.name):
-        weight_files.read(call, 0, "pretrained_model_name_or_path", folder=True)
-    call.run.blind_calls += 1
-    is_model = re.fullmatch(r"diffusers\.(?!\w*Pipeline)\w*(Model|Autoencoder)\w*\.from_pretrained", call.name)
-    return Network.foreign() if is_model and "output_loading_info" not in call.kwargs else UNKNOWN
 
 
 @knows("transformers.*Tokenizer*.from_pretrained transformers.*Processor.from_pretrained")

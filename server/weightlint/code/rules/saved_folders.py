@@ -7,12 +7,16 @@ from weightlint import formats
 from weightlint.code.domain.abstract import NONE, Load
 from weightlint.code.domain.knowledge import truth
 from weightlint.code.editing import fixes
+from weightlint.code.models.networks import Part
 from weightlint.code.results import Fix, Span
 from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import Call
 from weightlint.formats import wrappers
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.vocabulary import generates_text
+from weightlint.matching.comparison import compare
+from weightlint.matching.pretrained import as_loaded
+from weightlint.matching.repair.heads import is_head
 from weightlint.matching.targets import builder
 from weightlint.records import Finding, serious
 from weightlint.runtime import files
@@ -48,9 +52,8 @@ def _verdict(path: str, waits: bool) -> Verdict:
 
 def _bearing_on(call: Call, checkpoint: Checkpoint, verdict: Verdict, changes_config: bool) -> Iterator[Finding]:
     """Less those that the call's class or its arguments make void."""
-    class_name = call.name.split(".")[1]
-    needs_the_head = generates_text({"architectures": class_name}) or "Seq2Seq" in class_name
-    needs_the_head |= class_name in str((checkpoint.config or {}).get("architectures"))
+    is_saved_class = call.name.split(".")[1] in str((checkpoint.config or {}).get("architectures"))
+    needs_the_head = is_saved_class or _generates(call)
     ignores_sizes = truth(call.get(None, "ignore_mismatched_sizes", NONE)) is not False
     for finding in serious(verdict.findings):
         if finding in verdict.about_the_head and not needs_the_head:
@@ -106,3 +109,28 @@ def key_mapping(call: Call, checkpoint: Checkpoint) -> Fix | None:
     pattern = prefix.replace(".", r"\.")
     edit = fixes.with_keyword(call, None, "key_mapping", f'{{r"^{pattern}": ""}}')
     return Fix(f"Strip {quoted(prefix)} with `key_mapping`", (edit,))
+
+
+def check_head(call: Call, load: Load, model: Part, checkpoint: Checkpoint) -> None:
+    """A class that generates text, given a sound save of a bare model or a classifier."""
+    config = checkpoint.config or {}
+    has_one = generates_text(config) or not config.get("architectures") or "LM" in str(config["architectures"])
+    if call.run.muted or has_one or not _generates(call):
+        return
+    target = model.blueprint.target(exact=True)
+    if target is None:
+        return
+    saved = {name: tensor.shape for name, tensor in checkpoint.tensors.items()}
+    unfilled = compare(*as_loaded(saved, target)).unfilled
+    head = f"{target.output_head}.weight"
+    if head in unfilled and is_head(unfilled):
+        message = (
+            f"{quoted(load.name)} holds no {quoted(head)}, so `from_pretrained` leaves the head random, and does not "
+            "raise. The model would generate noise. Load a save that has its head, or train the head first."
+        )
+        report(call.frame, Violation("key-mismatch", message, call.span, "warning", guessed=model.guessed), load)
+
+
+def _generates(call: Call) -> bool:
+    class_name = call.name.split(".")[1]
+    return generates_text({"architectures": class_name}) or "Seq2Seq" in class_name or "ToText" in class_name

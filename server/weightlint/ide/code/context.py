@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from weightlint.code.analysis import analyze
 from weightlint.code.results import Analysis, Goal, Problem, Span, merged
+from weightlint.matching.targets import builder
 from weightlint.project import workspace
 from weightlint.project.sources import Project
 from weightlint.runtime.cache import cached
@@ -67,7 +68,9 @@ class DocumentContext(NamedTuple):
 
 
 def fresh_analysis(entry: str, editor: EditorState, goal: Goal = "problems") -> Analysis:
-    return analyze(entry, editor.project(entry), goal)
+    """It goes without a model that has yet to be built, and expires once `linting.builds` has built it."""
+    with builder.never_waiting():
+        return analyze(entry, editor.project(entry), goal)
 
 
 @cached(24)

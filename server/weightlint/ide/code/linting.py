@@ -1,20 +1,19 @@
 """The jobs behind diagnostics. Each result says what it read, so that the server can tell when it is out of date."""
 
-import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from weightlint.code.results import Problem, Span
+from weightlint.code.analysis import analyze
+from weightlint.code.results import Problem
 from weightlint.ide.code.context import EditorState, fresh_analysis, kept_analysis, shown_problems, spans_of
 from weightlint.project import workspace
-from weightlint.records import Finding, WeightlintError
+from weightlint.records import WeightlintError
 from weightlint.runtime import files
 
 #: A batch ends after this long, so that a keystroke or a hover gets its turn.
 _BATCH_SECONDS = 0.05
-_LINE = re.compile(r"[ \t]*([^\r\n]*)(?:\r\n?|\n|\Z)")
 
 
 @dataclass
@@ -74,23 +73,13 @@ def script(path: str, editor: EditorState) -> LintResult:
     return LintResult(shown_problems([analysis]), loads=meets_a_load)
 
 
+def builds(path: str, editor: EditorState) -> LintResult:
+    """Builds the models that a script's analysis went without. They reach it through the store."""
+    analyze(path, editor.project(path), "everything")
+    return LintResult()
+
+
 def description(path: str, editor: EditorState) -> LintResult:
-    """A tokenizer's or model's own JSON or template, as it is saved."""
-    from weightlint.api.checking.models import DESCRIPTIONS, ModelSurvey
+    from weightlint.ide.code.descriptions import problems_in  # The server's own process never needs it.
 
-    survey = ModelSurvey()
-    survey.add_description(Path(path))
-    in_text = (
-        finding for finding in survey.findings if finding.path.endswith(DESCRIPTIONS) and files.is_file(finding.path)
-    )
-    return LintResult(
-        [_as_problem(finding, editor) for finding in in_text if workspace.is_shown(finding.code, finding.path)]
-    )
-
-
-def _as_problem(finding: Finding, editor: EditorState) -> Problem:
-    """It runs from the finding's column to the end of its line."""
-    lines = _LINE.finditer(editor.text(finding.path))
-    *_, line = (line for _, line in zip(range(finding.line or 1), lines, strict=False))
-    start = min(max(line.start() + (finding.column or 1) - 1, line.start(1)), line.end(1))
-    return Problem(finding.code, finding.severity, finding.message, Span(finding.path, start, line.end(1)))
+    return LintResult(problems_in(Path(path), editor))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weightlint import formats
-from weightlint.api.checking.models import gguf_tokenizer_findings
 from weightlint.ide.panels import request
 from weightlint.project import workspace
 from weightlint.records import Finding
@@ -30,10 +29,9 @@ class Soundness:
 
 @request
 def verdict(uri: str | Path) -> Soundness:
-    checkpoint = formats.read(uri)
-    result = beyond_reading(checkpoint, USUAL)
+    result = beyond_reading(formats.read(uri), USUAL)
     faults = []
-    for finding in (*result.findings, *gguf_tokenizer_findings(checkpoint)):
+    for finding in result.findings:
         if workspace.is_shown(finding.code, finding.path):
             has_line = finding.line is not None and finding.path.endswith(".json")
             faults.append(ModelFault(finding, Path(finding.path) if has_line else None))

@@ -15,6 +15,8 @@ from weightlint.formats.shares import Tally
 from weightlint.records import Finding
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
+from weightlint.soundness.examination import beyond_reading
+from weightlint.soundness.verdict import GLANCE
 from weightlint.wording import counted, file_size, parameters, printable
 
 Group = Literal["models", "adapters", "tokenizers"]
@@ -55,6 +57,8 @@ def read_weights(path: Path, top: Path) -> Weights:
         whole = formats.bundled(main)
         adapter = adapters.detect(main)
         findings = [*whole.findings, *adapters.findings(main)]
+    if files.is_dir(path) or main.is_gguf:
+        findings += beyond_reading(main, GLANCE).findings
     group: Group = "adapters" if adapter else "models"
     trait = _adapter_trait(adapter) if adapter else _model_trait(whole)
     entry = _entry(path, top, group, [trait, file_size(whole.size)], findings)

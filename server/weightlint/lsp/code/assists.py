@@ -105,6 +105,8 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
         if not at or types.CodeActionKind.QuickFix not in (params.context.only or [types.CodeActionKind.QuickFix]):
             return []
         available, closed = await ask(snapshot, at, actions.actions, at.start, at.end) or ([], {})
+        for problem in diagnostics.in_description(snapshot, at):
+            available += [actions.Action(fix, problem, is_preferred=not fix.risk) for fix in problem.fixes]
         offered = [_code_action(snapshot, action, closed) for action in available]
         if not server.client_support.preferred_actions:
             for action in offered:

@@ -11,6 +11,7 @@ from functools import partial
 
 from lsprotocol import types
 
+from weightlint.code.results import Problem, Span
 from weightlint.ide.code import linting
 from weightlint.ide.code.context import DocumentContext
 from weightlint.ide.code.lint_cache import LintCache
@@ -18,13 +19,14 @@ from weightlint.lsp.code.publisher import Publisher
 from weightlint.lsp.code.snapshot import Snapshot
 from weightlint.lsp.server import Server, log
 from weightlint.records import WeightlintError
-from weightlint.runtime import files
+from weightlint.runtime import files, store
 from weightlint.runtime.rotation import Rotation
 
 #: The pool's subject and kind. All jobs on open files take turns, as each would repeat the analysis of the one before.
 FOREGROUND = "code", "open files"
 _BACKGROUND = "code", "workspace"
 _DESCRIPTIONS = "descriptions", "open files"
+_BUILDS = "builds", "open files"
 
 _KEYSTROKES = (types.TEXT_DOCUMENT_DID_CHANGE, types.NOTEBOOK_DOCUMENT_DID_CHANGE)
 #: These are rare enough to repay a look at every file behind the open documents.
@@ -53,10 +55,10 @@ class Diagnostics:
         self._server = server
         self._publisher = Publisher(server)
         self._folders, self._scripts, self._descriptions = LintCache(), LintCache(), LintCache()
+        self._builds = LintCache()
         #: Each sort of linting has its own loop and wake-up, so that a slow one holds up no other.
-        self._wakes = {
-            step: asyncio.Event() for step in (self._lint_open_files, self._lint_workspace, self._lint_descriptions)
-        }
+        steps = self._lint_open_files, self._lint_workspace, self._lint_descriptions, self._build_models
+        self._wakes = {step: asyncio.Event() for step in steps}
         self._scanned = asyncio.Event()
         self._holds = 0
         self._tasks: list[asyncio.Task[None]] = []
@@ -92,6 +94,13 @@ class Diagnostics:
             self._holds -= 1
             self._wake()
 
+    def in_description(self, snapshot: Snapshot, at: Span) -> list[Problem]:
+        """The problems at a place in a model's own JSON, if they are of this very text."""
+        if self._descriptions.due([at.path], snapshot.editor):
+            return []
+        problems = [problem for problem in self._descriptions[at.path].problems if problem.span.path == at.path]
+        return [problem for problem in problems if problem.span.start <= at.end and at.start <= problem.span.end]
+
     def refresh_hints(self, _: object = None) -> None:
         """For a change that the client cannot know to bear on a document."""
         if self._server.client_support.hint_refresh:
@@ -112,6 +121,7 @@ class Diagnostics:
     def notice(self, current: files.Stamps) -> set[str]:
         """For the poller."""
         changed = self._folders.expire(current) | self._scripts.expire(current) | self._descriptions.expire(current)
+        self._builds.expire(current)
         if changed:
             self._wake()
             self.refresh_hints()
@@ -175,6 +185,7 @@ class Diagnostics:
         ):
             return True
         self._wakes[self._lint_workspace].set()
+        self._wakes[self._build_models].set()
         return False
 
     async def _lint_workspace(self, snapshot: Snapshot) -> bool:
@@ -199,6 +210,16 @@ class Diagnostics:
     async def _lint_descriptions(self, snapshot: Snapshot) -> bool:
         self._descriptions.keep(snapshot.descriptions)
         return await self._lint(self._descriptions, linting.description, snapshot.descriptions, snapshot, _DESCRIPTIONS)
+
+    async def _build_models(self, snapshot: Snapshot) -> bool:
+        """A build takes seconds, so it has a worker of its own, and the script is linted again afterwards."""
+        linted = [entry for entry in self._open_scripts_and_callers(snapshot) if entry in self._scripts]
+        waiting = [entry for entry in linted if store.is_awaited(self._scripts[entry].stamps)]
+        self._builds.keep(waiting)
+        if not await self._lint(self._builds, linting.builds, waiting, snapshot, _BUILDS):
+            return False
+        self._wake_and_check(None)
+        return True
 
     async def _lint(
         self,

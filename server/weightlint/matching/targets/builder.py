@@ -4,7 +4,9 @@ import json
 import pickle
 import re
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
@@ -41,6 +43,21 @@ class _Builder:
 
 
 _builder = _Builder()
+_may_wait: ContextVar[bool] = ContextVar("may_wait", default=True)
+
+
+@contextmanager
+def never_waiting() -> Iterator[None]:
+    """Within the block no model is built, whoever asks: for work that a keystroke or a hover waits for."""
+    token = _may_wait.set(False)
+    try:
+        yield
+    finally:
+        _may_wait.reset(token)
+
+
+def may_wait() -> bool:
+    return _may_wait.get()
 
 
 def ask(
@@ -65,7 +82,7 @@ def ask(
     if kept := store.load(key):
         remembered: T | NotBuilt = pickle.loads(kept)  # Written by us, never a user's file.
         return remembered
-    if not build:
+    if not (build and may_wait()):
         store.expect(key)
         return NOT_YET
     progress.report("Building the model", 0, 1)

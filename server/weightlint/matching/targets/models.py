@@ -163,14 +163,22 @@ def _config(settings: Mapping[str, Any]) -> Any:
     """The config as `from_pretrained` would read it from a file."""
     import transformers
 
-    # These choose kernels, which may be absent or be fetched, and never change a key.
-    settings = {key: value for key, value in settings.items() if not key.endswith("_implementation")}
+    settings = _without_kernels(settings)
     labels = {"num_labels": settings.pop("num_labels")} if "num_labels" in settings else {}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(json.dumps(settings))
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     config.update(labels)  # As in `from_pretrained`, this wins over a saved `id2label`.
     return config
+
+
+def _without_kernels(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Kernels may be absent or be someone's code from the Hub, and never change a key. Any section may name one."""
+    kept = {}
+    for key, value in settings.items():
+        if not key.endswith("_implementation"):
+            kept[key] = _without_kernels(value) if isinstance(value, dict) else value
+    return kept
 
 
 def failure(error: Exception, blames_config: bool) -> NotBuilt:

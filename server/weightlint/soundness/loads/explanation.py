@@ -28,6 +28,12 @@ _PREDICTS_AHEAD = re.compile(r"nextn|mtp")
 def explain(folder: ModelFolder, rehearsal: Rehearsal, is_sure: bool) -> Verdict:
     """Unless it `is_sure` of the model, only a fault with a proven cause is reported."""
     outcome = _without_excused(folder, rehearsal)
+    verdict = _explain(folder, rehearsal, outcome, is_sure)
+    wrong = [*outcome.missing, *(mismatch.name for mismatch in outcome.misshapen)]
+    return verdict.on_the_head() if wrong and is_head(wrong) else verdict
+
+
+def _explain(folder: ModelFolder, rehearsal: Rehearsal, outcome: Outcome, is_sure: bool) -> Verdict:
     if outcome.fills_the_model and not outcome.unexpected:
         return Verdict()
     if is_sure and (cause := saving.unmerged(outcome.unexpected) or saving.in_pieces(outcome)):

@@ -9,7 +9,7 @@ from weightlint.matching.repair.diagnosis import diagnose
 from weightlint.matching.target import Shape, Target
 from weightlint.soundness.loads import corrections
 from weightlint.soundness.loads.outcome import Outcome, Rehearsal, Repair, Trial
-from weightlint.soundness.loads.stacks import depths_in, layer_of
+from weightlint.soundness.loads.stacks import depths_in, stacks_in
 
 
 def outcome_of(comparison: Comparison, target: Target) -> Outcome:
@@ -32,7 +32,8 @@ def with_causes(
     """With a renaming of the keys that would make them fit, or else with such changes to the config."""
     outcome = rehearsal.outcome
     rehearsal = replace(rehearsal, depths=tuple(depths_in(target.shapes).items()))
-    if outcome.fills_the_model and not any(map(layer_of, outcome.unexpected)):
+    drops_from_layers = not stacks_in(outcome.unexpected).keys().isdisjoint(dict(rehearsal.depths))
+    if outcome.fills_the_model and not drops_from_layers:
         return rehearsal
     if outcome.missing and outcome.unexpected and (repair := _repair(shapes, target)):
         return replace(rehearsal, repair=repair)
