@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import warnings
+from functools import partial
 
 MOST_PARAMETERS = 40_000_000
 VOCABULARY = 384
@@ -106,7 +107,7 @@ def _shrunk(settings, divisor, fewer_heads, shallow):
         elif _EXPERTS.search(name) and "shared" not in name:
             value = _each(value, lambda count: min(count, 4))
         elif _HEADS.search(name):
-            value = _each(value, lambda count: _fewer_heads(name, count)) if fewer_heads else value
+            value = _each(value, partial(_fewer_heads, name)) if fewer_heads else value
         elif _WIDTH.search(name) and not _NOT_WIDTH.search(name) and not _HEAD_SIZE.search(name):
             value = _each(value, lambda size: size // divisor if size >= 256 and size % divisor == 0 else size)
         elif _HEAD_SIZE.search(name) and divisor > 1:
