@@ -1,6 +1,5 @@
 """An adapter at a call that finds its base by itself: `AutoPeftModel…`, and a pipeline's `load_lora_weights`."""
 
-
 from weightlint import formats
 from weightlint.code.domain.abstract import Load
 from weightlint.code.state.report import Violation, report
