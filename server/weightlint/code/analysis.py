@@ -15,8 +15,9 @@ def analyze(path: files.AnyPath, project: Project, goal: Goal = "everything") ->
     is_skimmed = is_library and goal == "problems" and project.is_skimmed(script)
     if is_skimmed and not reach.has_clue(project.text(script) or ""):
         return Analysis()
-    if not (leading := reach.leading_names(script, project)):
+    leading = reach.leading_names(script, project)
+    if not leading:
         return Analysis()
-    from weightlint.code.interpreter import interpret
+    from weightlint.code.interpreter import interpret  # Most files never need it.
 
     return interpret(script, project, leading, goal, is_library)

@@ -26,6 +26,9 @@ class Span(NamedTuple):
     def contains(self, other: "Span") -> bool:
         return self.path == other.path and self.start <= other.start and other.end <= self.end
 
+    def overlaps(self, other: "Span") -> bool:
+        return self.path == other.path and self.start < other.end and other.start < self.end
+
 
 class Edit(NamedTuple):
     span: Span

@@ -1,15 +1,14 @@
-"""YAML and JSON as values that know where they were written, with OmegaConf's interpolation."""
+"""YAML and JSON as values that know where they were written."""
 
 import json
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import Any, Literal
 
-from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, Container, Dict, List, Origin, Value, Write
-from weightlint.code.domain.folding import fold
-from weightlint.code.domain.knowledge import derived, known
+from weightlint.code.configs import trees
+from weightlint.code.domain.abstract import UNKNOWN, Const, Dict, List, Origin, Value
+from weightlint.code.domain.knowledge import as_guess, derived, known
 from weightlint.code.results import Span
 from weightlint.project.settings import parse_toml
 from weightlint.project.sources import Project
@@ -17,7 +16,6 @@ from weightlint.project.sources import Project
 #: Past these, an entry is unknown. Aliases can make a small file enormous.
 MAX_ENTRIES = 50_000
 MAX_DEPTH = 32
-_REFERENCE = re.compile(r"\$\{\s*([^${}]*?)\s*\}")
 _MERGE = "tag:yaml.org,2002:merge"
 _EXPONENT = re.compile(r"[-+]?[0-9]+(_[0-9]+)*(\.[0-9_]*)?[eE][-+]?[0-9]+$")
 
@@ -27,23 +25,13 @@ Dialect = Literal["json", "yaml", "omegaconf"]
 
 @dataclass(frozen=True, eq=False)
 class ConfigText:
+    """A config file, as the source of the values that are written in it."""
+
     path: str
     text: str
 
     def span(self, node: Any) -> Span:
         return Span(self.path, node.start_mark.index, node.end_mark.index)
-
-
-@dataclass(eq=False)
-class Interpolated(Const):
-    written: Const = NONE
-
-
-@dataclass(eq=False)
-class Unfilled(Value):
-    """An interpolation whose value is unknown, though a merge may yet supply it."""
-
-    written: Const
 
 
 @cache
@@ -55,11 +43,9 @@ def _loader(dialect: Dialect) -> Any:
         pass
 
     if dialect == "omegaconf":
-        Loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("+-0123456789"))  # type: ignore[no-untyped-call]
-        Loader.yaml_implicit_resolvers = {
-            first: [resolver for resolver in resolvers if not resolver[0].endswith(":timestamp")]
-            for first, resolvers in Loader.yaml_implicit_resolvers.items()
-        }
+        Loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("+-0123456789"))
+        for resolvers in Loader.yaml_implicit_resolvers.values():
+            resolvers[:] = [(tag, pattern) for tag, pattern in resolvers if not tag.endswith(":timestamp")]
     return Loader
 
 
@@ -67,143 +53,93 @@ def _loader(dialect: Dialect) -> Any:
 def _syntax_tree(text: str, dialect: Dialect) -> Any:
     import yaml
 
+    if dialect == "json":  # YAML holds JSON, but for tabs.
+        text = text.replace("\t", " ")
     try:
-        # YAML holds JSON, but for tabs.
-        return yaml.compose(text.replace("\t", " ") if dialect == "json" else text, _loader(dialect))
+        return yaml.compose(text, _loader(dialect))
     except (yaml.YAMLError, RecursionError):
         return None
 
 
 def read(project: Project, path: str, dialect: Dialect) -> Value:
-    return _as_value(ConfigText(path, project.text(path) or ""), dialect)
-
-
-def command_line_value(text: str) -> Value:
-    """What follows the `=` of an override such as `lr=1e-4`."""
-    return derived(known(_as_value(ConfigText("", text), "omegaconf"), text))
-
-
-def _as_value(source: ConfigText, dialect: Dialect) -> Value:
-    import yaml
-
-    scalars, budget = yaml.constructor.SafeConstructor(), iter(range(MAX_ENTRIES))
-
-    def value(node: Any, depth: int) -> Value:
-        if node is None or depth > MAX_DEPTH or next(budget, None) is None:
-            return UNKNOWN
-        if isinstance(node, yaml.SequenceNode):
-            return List(value(item, depth + 1) for item in node.value)
-        if isinstance(node, yaml.MappingNode):
-            result = Dict()
-            for key, item in sorted(node.value, key=lambda pair: pair[0].tag != _MERGE):
-                entry = value(item, depth + 1)
-                if key.tag == _MERGE:
-                    for merged in reversed(entry.items) if isinstance(entry, List) else [entry]:
-                        result.slots |= merged.slots if isinstance(merged, Dict) else {}
-                elif isinstance(name := value(key, depth + 1), Const):
-                    result.slots[name.value] = entry
-            return result
-        try:
-            if dialect == "json":
-                scalar = json.loads(source.text[node.start_mark.index : node.end_mark.index])
-            else:
-                scalar = scalars.construct_object(node)
-        except (yaml.YAMLError, ValueError):
-            return UNKNOWN
-        return Const(scalar, (Origin(scalar, source, node),))
-
-    return value(_syntax_tree(source.text, dialect), 0)
+    """A YAML or JSON file; unknown if it does not parse."""
+    return _Reader(ConfigText(path, project.text(path) or ""), dialect).tree()
 
 
 def read_toml(project: Project, path: str) -> Value:
-    """Its values have no positions."""
+    """A TOML file. Its values have no positions."""
     try:
         return derived(parse_toml(project.text(path) or ""))
     except (ValueError, RecursionError):
         return UNKNOWN
 
 
-def configured(value: Value) -> Value:
-    """Makes a tree's entries its attributes too."""
+def from_overrides(arguments: list[str]) -> Value:
+    """Command-line words such as `optimizer.lr=1e-4`, as a tree that is a guess."""
+    result: Value = Dict()
+    for argument in arguments:
+        key, equals, text = argument.lstrip("+").partition("=")
+        if equals:
+            value = known(_Reader(ConfigText("", text), "omegaconf").tree(), text)
+            result = trees.merged(result, trees.nested(key, derived(value)))
+    return as_guess(result)
+
+
+class _Reader:
+    """Turns PyYAML's nodes into values."""
+
+    def __init__(self, source: ConfigText, dialect: Dialect) -> None:
+        import yaml
+
+        self._source = source
+        self._dialect = dialect
+        self._constructor = yaml.constructor.SafeConstructor()
+        self._entries = 0
+
+    def tree(self) -> Value:
+        return self._value(_syntax_tree(self._source.text, self._dialect), depth=0)
+
+    def _value(self, node: Any, depth: int) -> Value:
+        self._entries += 1
+        if node is None or depth > MAX_DEPTH or self._entries > MAX_ENTRIES:
+            return UNKNOWN
+        if node.id == "sequence":
+            return List(self._value(item, depth + 1) for item in node.value)
+        if node.id == "mapping":
+            return self._mapping(node, depth + 1)
+        return self._scalar(node)
+
+    def _mapping(self, node: Any, depth: int) -> Dict:
+        """What `<<` brings in comes first, and a mapping's own entries override it."""
+        inherited: dict[Any, Value] = {}
+        own: dict[Any, Value] = {}
+        for key_node, value_node in node.value:
+            value = self._value(value_node, depth)
+            if key_node.tag == _MERGE:
+                inherited |= _merged_entries(value)
+            elif isinstance(key := self._value(key_node, depth), Const):
+                own[key.value] = value
+        return Dict(inherited | own)
+
+    def _scalar(self, node: Any) -> Value:
+        import yaml
+
+        try:
+            if self._dialect == "json":
+                scalar = json.loads(self._source.text[node.start_mark.index : node.end_mark.index])
+            else:
+                scalar = self._constructor.construct_object(node)
+        except (yaml.YAMLError, ValueError):
+            return UNKNOWN
+        return Const(scalar, (Origin(scalar, self._source, node),))
+
+
+def _merged_entries(value: Value) -> dict[Any, Value]:
+    """`<<` takes a mapping, or a list of them in which the first wins."""
     if isinstance(value, Dict):
-        value.is_config = True
-    if isinstance(value, Dict | List):
-        for entry in value.slots.values():
-            configured(entry)
-    return value
-
-
-def merged(base: Value, override: Value) -> Value:
-    """A new tree, in which dicts are merged key by key and interpolations are as they were written."""
-    if isinstance(override, Interpolated | Unfilled):
-        return override.written
-    if isinstance(override, List):
-        return UNKNOWN if override.open else List(merged(UNKNOWN, item) for item in override.items)
-    if not isinstance(override, Dict):
-        return override
-    result = Dict({key: merged(UNKNOWN, entry) for key, entry in base.slots.items()} if isinstance(base, Dict) else {})
-    for key, entry in override.slots.items():
-        result.slots[key] = merged(result.slots.get(key, UNKNOWN), entry)
-    result.guessed = override.guessed or override.open or base.guessed
-    return result
-
-
-def interpolated(root: Value) -> Value:
-    """The tree as OmegaConf has it: `${…}` is filled in now, and again after each change."""
-    if not isinstance(root, Dict | List):
-        return UNKNOWN
-    #: For each entry with an interpolation: its text, and the containers around it, the root first.
-    templates: dict[tuple[Container, Any], tuple[Const, tuple[Container, ...]]] = {}
-
-    def collect(around: tuple[Container, ...]) -> None:
-        holder = around[-1]
-        if isinstance(holder, Dict):
-            holder.is_config, holder.after_write = True, refresh
-        for key, entry in holder.slots.items():
-            if isinstance(entry, Dict | List):
-                collect((*around, entry))
-            elif known(entry) == "???":
-                holder.slots[key] = UNKNOWN
-            elif isinstance(entry, Const) and "${" in str(entry.value):
-                templates[holder, key] = entry, around
-
-    def filled_in(holder: Container, key: Any, done: dict[tuple[Container, Any], Value], depth: int) -> Value:
-        if (holder, key) not in templates:
-            return holder.slots.get(key, UNKNOWN)
-        if (holder, key) not in done and depth < MAX_DEPTH:
-            done[holder, key] = UNKNOWN  # A cycle ends here.
-            written, around = templates[holder, key]
-            done[holder, key] = _fill(written, around, partial(filled_in, done=done, depth=depth + 1))
-        return done.get((holder, key), UNKNOWN)
-
-    def refresh(write: Write, changed: tuple[Container, Any] | None = None) -> None:
-        if changed:
-            templates.pop(changed, None)
-        done: dict[tuple[Container, Any], Value] = {}
-        for holder, key in templates:
-            write(holder, key, filled_in(holder, key, done, 0))
-
-    collect((root,))
-    refresh(lambda holder, key, value: holder.slots.update({key: value}))
-    return root
-
-
-def _fill(written: Const, around: tuple[Container, ...], read_slot: Callable[[Container, Any], Value]) -> Value:
-    parts: list[Value] = []
-    for index, piece in enumerate(_REFERENCE.split(written.value)):
-        if index % 2:
-            dots = len(piece) - len(piece.lstrip("."))
-            value: Value = UNKNOWN if ":" in piece or dots > len(around) else around[-dots]
-            for key in re.findall(r"[^.\[\]]+", piece):
-                index_or_key = int(key) if isinstance(value, List) and key.isdecimal() else key
-                value = read_slot(value, index_or_key) if isinstance(value, Dict | List) else UNKNOWN
-            parts.append(value)
-        elif "${" in piece or piece.endswith("\\"):
-            parts.append(UNKNOWN)
-        elif piece:
-            parts.append(Const(piece, tuple(origin._replace(value=piece) for origin in written.origins)))
-    whole = parts[0] if len(parts) == 1 else fold(lambda *each: "".join(map(str, each)), *parts)
-    if not isinstance(whole, Const):
-        return whole if isinstance(whole, Container) else Unfilled(written)
-    origins = (*whole.origins, *written.origins)
-    return Interpolated(whole.value, origins, whole.guessed or written.guessed, whole.anchored, written)
+        return value.slots
+    entries: dict[Any, Value] = {}
+    if isinstance(value, List):
+        for mapping in reversed(value.items):
+            entries |= _merged_entries(mapping)
+    return entries

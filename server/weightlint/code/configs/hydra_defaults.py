@@ -4,7 +4,8 @@ import os
 import re
 from dataclasses import dataclass, replace
 
-from weightlint.code.configs import config_files
+from weightlint.code.configs import config_files, trees
+from weightlint.code.configs.interpolation import REFERENCE
 from weightlint.code.domain.abstract import Dict, List, Value
 from weightlint.code.domain.knowledge import known
 from weightlint.project.sources import Project
@@ -14,7 +15,6 @@ from weightlint.runtime import files
 MAX_DEPTH = 8
 MAX_FILES = 256
 _PACKAGE_HEADER = re.compile(r"\A(?:\s*#\s*@.*\n)*?\s*#\s*@package[ \t]+(\S+)")
-_REFERENCE = re.compile(r"\$\{\s*([^${}]*?)\s*\}")
 _GLOBAL = "_global_"
 
 #: One file of a group, several, or none.
@@ -53,7 +53,7 @@ def compose(project: Project, folder: str, name: str, arguments: list[str]) -> t
             settings.append(argument)
     config: Value = Dict()
     for part in composer.parts(_default(name, "", ""), depth=0):
-        config = config_files.merged(config, part)
+        config = trees.merged(config, part)
     return config, settings
 
 
@@ -77,8 +77,10 @@ class _Composer:
             option = re.findall(r"[^\[\],\s]+", written)
         if argument.startswith("+"):
             self._appended.append(_default({key: option}, "", ""))
+        elif argument.startswith("~"):
+            self._overrides[key] = None
         else:
-            self._overrides[key] = None if argument.startswith("~") else option
+            self._overrides[key] = option
         return True
 
     def parts(self, default: _Default, depth: int) -> list[Value]:
@@ -92,8 +94,12 @@ class _Composer:
             return []
         own = config_files.read(self._project, path, "omegaconf")
         package = self._package_of(default, path)
-        entries = _take_defaults_list(own)
-        defaults = [None if entry == "_self_" else _default(entry, default.group, package) for entry in entries]
+        defaults: list[_Default | None] = []
+        for entry in _take_defaults_list(own):
+            if entry == "_self_":
+                defaults.append(None)
+            else:
+                defaults.append(_default(entry, default.group, package))
         if depth == 0:
             defaults += self._appended
         return self._children(defaults, _placed(own, package), depth)
@@ -116,7 +122,7 @@ class _Composer:
                 else:
                     each.append(self.parts(default, depth + 1))
         for index, default in interpolated.items():
-            option = _REFERENCE.sub(lambda reference: str(self._chosen.get(reference[1])), str(default.option))
+            option = REFERENCE.sub(lambda reference: str(self._chosen.get(reference[1])), str(default.option))
             each[index] = self.parts(replace(default, option=option), depth + 1)
         return _in_order(each)
 
@@ -141,10 +147,13 @@ class _Composer:
 
 
 def _take_defaults_list(config: Value) -> list[object]:
-    written = config.slots.pop("defaults", None) if isinstance(config, Dict) else None
-    entries = list(map(known, written.items)) if isinstance(written, List) else []
-    entries = [entry for entry in entries if entry]
-    return entries if "_self_" in entries else [*entries, "_self_"]
+    """Removes the list from the config. The file's own entries come last, unless it says otherwise."""
+    entries = []
+    if isinstance(config, Dict) and isinstance(written := config.slots.pop("defaults", None), List):
+        entries = list(filter(None, map(known, written.items)))
+    if "_self_" not in entries:
+        entries.append("_self_")
+    return entries
 
 
 def _default(entry: object, parent_group: str, parent_package: str) -> _Default:
@@ -163,8 +172,10 @@ def _default(entry: object, parent_group: str, parent_package: str) -> _Default:
     relative = group.strip("/")
     if not is_moved:
         package = relative.replace("/", ".")
+    if group.startswith("/"):
+        parent_group = ""
     return _Default(
-        group=relative if group.startswith("/") else "/".join(filter(None, (parent_group, relative))),
+        group=f"{parent_group}/{relative}".strip("/"),
         option=option,
         package=_joined(parent_package, package),
         is_moved=bool(is_moved),
@@ -176,7 +187,9 @@ def _default(entry: object, parent_group: str, parent_package: str) -> _Default:
 def _option(written: object) -> Option:
     if isinstance(written, list):
         return list(map(str, written))
-    return None if written is None else str(written)
+    if written is None:
+        return None
+    return str(written)
 
 
 def _joined(parent: str, package: str) -> str:
@@ -188,8 +201,8 @@ def _joined(parent: str, package: str) -> str:
 def _placed(tree: Value, package: str) -> Value:
     if not isinstance(tree, Dict | List):
         tree = Dict()
-    for name in reversed(package.split(".") if package else []):
-        tree = Dict({name: tree})
+    if package:
+        return trees.nested(package, tree)
     return tree
 
 

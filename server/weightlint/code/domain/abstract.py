@@ -1,4 +1,7 @@
-"""What an expression may be worth, short of running it."""
+"""Abstract values: what is known of an expression without running it.
+
+A value that the code may already hold is changed only through the `Heap`, which can take the change back.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +10,14 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 from weightlint.code.results import LoadSite, Span
+from weightlint.code.source.names import last_name
+from weightlint.code.source.syntax import Block
 from weightlint.formats.checkpoint import Tensor
 
-if TYPE_CHECKING:
-    from weightlint.code.source.syntax import Block
-    from weightlint.code.state.guards import Guard
-
-#: Orders the births of containers and the forks of the run.
+#: Tells whether a container was made before a branch began, or within it.
 clock = itertools.count()
 Shape = tuple[int | None, ...]
 
@@ -51,16 +52,21 @@ class Load:
     path: str = ""
     guessed: bool = False
     #: The undecided conditions that it ran under.
-    guards: tuple[Guard, ...] = ()
+    guards: tuple[object, ...] = ()
 
 
 class Value:
-    """As it stands, an unknown one."""
+    """The base of all abstract values. A plain Value is unknown."""
 
     #: It is what a run with the defaults would give, and another run may differ.
     guessed: bool = False
     #: The load that it came from, or that its contents did.
     load: Load | None = None
+
+    @property
+    def saved_in(self) -> str:
+        """The path of the file that it came from; empty if there is none, or that is not known."""
+        return self.load.path if self.load else ""
 
 
 UNKNOWN = Value()
@@ -104,7 +110,10 @@ class Weight(Value):
 
     @property
     def whole_shape(self) -> tuple[int, ...] | None:
-        return None if self.shape is None or None in self.shape else self.shape  # type: ignore[return-value]
+        """The shape, if every size in it is known."""
+        if self.shape is None or None in self.shape:
+            return None
+        return cast(tuple[int, ...], self.shape)
 
 
 @dataclass(eq=False)
@@ -116,7 +125,7 @@ class External(Value):
 
 
 class Container(Value):
-    """Anything that can change. Its slots are written only through the heap, which can take a write back."""
+    """A value that holds others in its slots: a dict, a list, a scope or an object."""
 
     #: Code that was not understood may have changed it.
     open = False
@@ -132,6 +141,8 @@ Write = Callable[[Container, Any, Value], None]
 
 
 class Dict(Container):
+    """A dict, or a config."""
+
     #: The keys that lead here from the top of its load.
     trail: tuple[Hashable, ...] = ()
     #: A file holds it as one of Python's own dicts, so that it has no other method.
@@ -148,21 +159,18 @@ class LazyDict(Dict):
     def __init__(self, fill: Callable[[], dict[Any, Value] | None]) -> None:
         self.born = next(clock)
         self._fill = fill
-        self._opened = False
+
+    @cached_property
+    def _entries(self) -> dict[Any, Value] | None:
+        return self._fill()
 
     @cached_property
     def slots(self) -> dict[Any, Value]:  # type: ignore[override]
-        filled = self._fill()
-        self._opened |= filled is None
-        return filled or {}
+        return self._entries or {}
 
-    @property
-    def open(self) -> bool:
-        return self._opened or (not self.slots and self._opened)
-
-    @open.setter
-    def open(self, opened: bool) -> None:
-        self._opened = opened
+    @cached_property
+    def open(self) -> bool:  # type: ignore[override]
+        return self._entries is None
 
 
 class List(Container):
@@ -186,7 +194,21 @@ class Scope(Container):
         #: Names declared `global` or `nonlocal`, with the scope that holds each.
         self.outer: dict[str, Scope] = {}
 
+    def lookup(self, name: str) -> Value | None:
+        """A variable of this scope or of one around it. An import that was put off stays so."""
+        for scope in self.chain():
+            if name in scope.slots:
+                return scope.slots[name]
+        return None
+
+    def values_named(self, names: set[str]) -> Iterator[Value]:
+        """What these names hold, in this scope and in all those around it."""
+        for scope in self.chain():
+            for name in names & scope.slots.keys():
+                yield scope.slots[name]
+
     def chain(self) -> Iterator[Scope]:
+        """This scope, and then those around it."""
         scope: Scope | None = self
         while scope:
             yield scope
@@ -200,7 +222,7 @@ class ModuleScope(Scope):
         super().__init__()
         self.path = path
         #: What `from … import *` named.
-        self.starred: list[Value] = []
+        self.starred: list[Deferred] = []
 
 
 @dataclass(eq=False)
@@ -212,6 +234,8 @@ class Deferred(Value):
 
 @dataclass(eq=False)
 class Function(Value):
+    """One of the project's functions, lambdas or methods."""
+
     node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     block: Block
     scope: Scope
@@ -220,9 +244,17 @@ class Function(Value):
     #: Its decorators have been applied, and this is what they wrap.
     bare: bool = False
 
+    @property
+    def name(self) -> str:
+        """Empty for a lambda."""
+        return getattr(self.node, "name", "")
+
+    @property
+    def decorators(self) -> list[ast.expr]:
+        return getattr(self.node, "decorator_list", [])
+
     def is_decorated(self, *names: str) -> bool:
-        decorators = getattr(self.node, "decorator_list", ())
-        return any(getattr(one, "id", getattr(one, "attr", None)) in names for one in decorators)
+        return any(last_name(decorator) in names for decorator in self.decorators)
 
 
 @dataclass(eq=False)
@@ -238,6 +270,10 @@ class Class(Value):
     foreign: list[Value] = field(default_factory=list)
     #: For an enum, a real one with the same members, which then compare, format and hash as they should.
     enum: Any = None
+
+    @property
+    def name(self) -> str:
+        return self.node.name
 
     @property
     def foreign_names(self) -> tuple[str, ...]:
@@ -267,6 +303,7 @@ class Instance(Container):
         return None
 
     def unwrapped(self) -> Instance:
+        """The model inside any wrappers that only put a prefix before its keys."""
         return self
 
 
@@ -276,20 +313,24 @@ class Attributes(Dict):
     is_config = True
 
     def __init__(self, owner: Instance) -> None:
-        self.born, self.slots, self.open, self._owner = owner.born, owner.slots, owner.partial, owner
+        self.owner = owner
+        self.born = owner.born
+        self.slots = owner.slots
+        self.open = owner.partial
 
     @property
     def guessed(self) -> bool:
-        return self._owner.guessed
+        return self.owner.guessed
 
     @guessed.setter
     def guessed(self, guessed: bool) -> None:
-        self._owner.partial |= guessed > self._owner.guessed
-        self._owner.guessed = guessed
+        self.owner.guessed = guessed
 
 
 @dataclass(eq=False)
 class Super(Value):
+    """What `super()` gives."""
+
     receiver: Value
     #: The search for an attribute begins after this class.
     owner: Class
@@ -297,6 +338,8 @@ class Super(Value):
 
 @dataclass(eq=False)
 class Partial(Value):
+    """What `functools.partial` gives."""
+
     function: Value
     args: list[Value]
     kwargs: dict[str, Value]

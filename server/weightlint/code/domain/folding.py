@@ -1,4 +1,4 @@
-"""Computing with known values, by calling the real function where it is pure and cheap."""
+"""Constant folding: computing with known values, by calling the real function where it is pure and cheap."""
 
 import os
 import re
@@ -16,34 +16,43 @@ _HUGE_WIDTH = re.compile(r"[%:][^%{}\s]{0,3}(?:\d{5}|\*|\{)")
 
 
 def fold(function: Callable[..., Any], /, *args: Value, **kwargs: Value) -> Value | None:
-    """None where an argument is unknown, or the function refuses it."""
+    """The function's result; None where an argument is unknown, or the function refuses it."""
     parts: list[Value] = []
     try:
-        result = function(
-            *[plain(arg, parts) for arg in args], **{key: plain(arg, parts) for key, arg in kwargs.items()}
-        )
+        plain_args = [plain(arg, parts) for arg in args]
+        plain_kwargs = {name: plain(arg, parts) for name, arg in kwargs.items()}
+        result = function(*plain_args, **plain_kwargs)
     except Exception:  # Whatever the user's own line would raise.
         return None
-    if isinstance(result, str | bytes | list | tuple | range) and result[MAX_SIZE:]:
+    if _is_too_large(result):
         return None
-    return None if isinstance(result, int) and result.bit_length() > MAX_SIZE else derived(result, *parts)
+    return derived(result, *parts)
 
 
-def modest(template: str) -> str:
-    """A format string, if it is safe to fill."""
+def _is_too_large(result: object) -> bool:
+    if isinstance(result, str | bytes | list | tuple | range):
+        return bool(result[MAX_SIZE:])  # `len` overflows on a huge range.
+    return isinstance(result, int) and result.bit_length() > MAX_SIZE
+
+
+def refuse_huge_width(template: str) -> None:
+    """Raises ValueError for a format string that is not safe to fill."""
     if _HUGE_WIDTH.search(template):
         raise ValueError(template)
-    return template
 
 
 def partly_known(separator: str, *parts: Value) -> Value | None:
-    """Strings or paths joined, where some are unknown."""
-    globs = [_glob(part) for part in parts]
+    """Strings or paths joined, where some are unknown; None if all are."""
+    globs = list(map(_glob, parts))
     joined = re.sub(r"\*+", "*", separator.join(globs))
-    return Pattern(joined) if set(globs) - {"*"} and len(joined) <= MAX_SIZE else None
+    if set(globs) <= {"*"} or len(joined) > MAX_SIZE:
+        return None
+    return Pattern(joined)
 
 
 def _glob(part: Value) -> str:
     if isinstance(part, Const) and isinstance(part.value, str | PurePath):
         return os.fspath(part.value)
-    return part.glob if isinstance(part, Pattern) else "*"
+    if isinstance(part, Pattern):
+        return part.glob
+    return "*"

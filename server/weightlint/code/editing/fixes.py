@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from weightlint.code.domain.abstract import Const, External, Origin, Value
 from weightlint.code.results import Edit, Span
 from weightlint.code.source import syntax
+from weightlint.code.state.call import Call
+from weightlint.code.state.frame import Frame
 from weightlint.code.state.imports import variable
-from weightlint.code.state.run import Frame
-from weightlint.code.state.table import Call
 from weightlint.project.notebook import CELL_BREAK, is_notebook
 from weightlint.wording import string_literal
 

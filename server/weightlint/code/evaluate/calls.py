@@ -9,203 +9,181 @@ from weightlint.code.domain.abstract import (
     NONE,
     UNKNOWN,
     Class,
-    Const,
-    Dict,
     External,
     Function,
     Inside,
     Instance,
-    List,
     Partial,
     Scope,
     Supplier,
     Value,
 )
-from weightlint.code.domain.escaping import escape
 from weightlint.code.domain.folding import fold
-from weightlint.code.domain.heap import Junction
-from weightlint.code.domain.knowledge import as_guess, part_of
-from weightlint.code.evaluate import enums
-from weightlint.code.evaluate.classes import (
-    blank_instance,
-    find_member,
-    may_grow,
-)
+from weightlint.code.domain.junction import Junction
+from weightlint.code.domain.knowledge import part_of
+from weightlint.code.evaluate import effort, enums
+from weightlint.code.evaluate.classes import blank_instance, field_names, find_member, may_grow
+from weightlint.code.evaluate.parameters import bind_parameters
 from weightlint.code.models.networks import Network, Part, keeps_structure
-from weightlint.code.source.recovery import SKIPPED
 from weightlint.code.state import table
-from weightlint.code.state.imports import forget
-from weightlint.code.state.run import Frame, GiveUp, Raised, Stop
-from weightlint.code.state.table import Call
+from weightlint.code.state.budget import GiveUp
+from weightlint.code.state.call import Call
+from weightlint.code.state.flow import CallSite, Flow, Raised, Stop
+from weightlint.code.state.frame import Frame
 
-MAX_DEPTH = 24
-#: A call may take this share of the steps that its caller has left.
-CALL_SHARE = 0.75
-#: The steps for another file's function that has nothing to do with a load. Building layers earns more.
-HELPER_STEPS = 800
-#: A script that has met no load by now has its imports followed no further.
-IDLE_STEPS = 8000
+#: In a subclass of `dict`, these make its entries its attributes.
+_ENTRIES_AS_ATTRIBUTES = re.compile("__getattr__|__dict__ = self")
 
 
 def invoke(callee: Value, call: Call) -> Value:
+    """The result of calling any value."""
+    if isinstance(callee, External):
+        return _call_library(callee, call)
     if isinstance(callee, Function):
         return _call_function(callee, call)
     if isinstance(callee, Class):
         return instantiate(callee, call)
     if isinstance(callee, Partial):
-        args, kwargs = [*callee.args, *call.args], callee.kwargs | call.kwargs
-        return invoke(callee.function, replace(call, args=args, kwargs=kwargs))
-    if isinstance(callee, Inside) or (isinstance(callee, Part) and callee.name):
-        # This may be a method as well as a submodule.
-        if not call.name or keeps_structure(call.name):
-            return part_of(callee.holder if isinstance(callee, Part) else callee)
-        return unknown_call(call, callee.holder if isinstance(callee, Part) else callee)
+        whole = replace(call, args=callee.args + call.args, kwargs=callee.kwargs | call.kwargs)
+        return invoke(callee.function, whole)
+    if isinstance(callee, Inside):
+        return _call_within(callee, call)
+    if isinstance(callee, Part) and callee.name:
+        return _call_within(callee.holder, call)
     if isinstance(callee, Network):
         if callee.cls and may_grow(callee.cls):
-            escape(callee)
+            call.heap.escape(callee)
         return UNKNOWN
     if isinstance(callee, Instance) and callee.cls and (method := find_member(call.run, callee.cls, "__call__")):
-        return invoke(replace(method, receiver=callee), call) if isinstance(method, Function) else UNKNOWN
-    if isinstance(callee, External):
-        receiver = [callee.receiver] if callee.receiver else []
-        call = Call(
-            call.frame, call.node, receiver + call.args, call.kwargs, call.complete, callee.name, bool(receiver)
-        )
-        function = table.lookup(callee.name)
-        return (function and function(call)) or unknown_call(call)
+        if not isinstance(method, Function):
+            return UNKNOWN
+        return invoke(replace(method, receiver=callee), call)
     return unknown_call(call, callee)
 
 
 def unknown_call(call: Call, *also: Value) -> Value:
-    """It may change whatever it is given, and may create or look at any path among that."""
-    run, given = call.run, call.values
-    run.blind_calls += 1
-    escape(*given, *also)
-    run.disk.note(run.disk.created, *given)
-    run.disk.note(run.disk.examined, *given)
+    """A call that is not followed. It may change whatever it is given, and create or look at any path among that."""
+    run, arguments = call.run, call.values
+    run.uncertainty.blind_calls += 1
+    run.heap.escape(*arguments, *also)
+    run.disk.note(run.disk.created, *arguments)
+    run.disk.note(run.disk.examined, *arguments)
     return UNKNOWN
 
 
+def _call_library(callee: External, call: Call) -> Value:
+    if callee.receiver:
+        call = call.with_receiver(callee.receiver, callee.name)
+    else:
+        call = Call(call.frame, call.node, list(call.args), call.kwargs, call.complete, callee.name)
+    function = table.lookup(callee.name)
+    if function and (result := function(call)):
+        return result
+    return unknown_call(call)
+
+
+def _call_within(whole: Value, call: Call) -> Value:
+    """Some part of a model is called, which may be a method as well as a submodule."""
+    if not call.name or keeps_structure(call.name):
+        return part_of(whole)
+    return unknown_call(call, whole)
+
+
 def _call_function(function: Function, call: Call) -> Value:
-    run, node = call.run, function.node
-    if _is_pointless(function, call):
+    if effort.is_pointless(function, call):
         return unknown_call(call, function.receiver or UNKNOWN)
-    if not function.bare and getattr(node, "decorator_list", None) and not (run.is_exploring and function.owner):
-        receiver = [function.receiver] if function.receiver else []
-        call = replace(call, args=receiver + call.args)
-        return invoke(_decorated(function, call), call)
+    is_explored_method = call.run.coverage.is_exploring and function.owner
+    if function.decorators and not function.bare and not is_explored_method:
+        return _call_decorated(function, call)
+    return _follow(function, call)
+
+
+def _follow(function: Function, call: Call) -> Value:
+    run, flow = call.run, call.run.flow
     frame = Frame(run, function.block, Scope(function.scope), function, Junction(run.heap))
-    limit, guards, catching = run.step_limit, len(run.guards), len(run.catching)
-    run.step_limit = run.steps + min(int((limit - run.steps) * CALL_SHARE), _allowance(function, call))
-    run.calls.append((call.frame.block, call.node))
+    outer_limit = run.budget.limit
+    outer_guards = len(flow.guards)
+    outer_catching = len(flow.catching)
+    run.budget.allow(effort.steps_for(function, call))
+    flow.calls.append(CallSite(call.frame.block, call.node))
     try:
-        if len(run.calls) > MAX_DEPTH or sum(site is call.node for _, site in run.calls) > 4:
+        if effort.is_too_deep(call):
             raise GiveUp
-        frame.scope.slots = _parameters(frame, function, call)
-        run.entered.add(node)
-        return _run_body(frame, node)
+        frame.scope.slots = bind_parameters(function, call)
+        run.coverage.entered.add(function.node)
+        return _run_body(frame, function)
     except (GiveUp, RecursionError):
-        forget(frame, node)
+        frame.forget(function.node)
         return unknown_call(call, function)
     finally:
-        run.calls.pop()
-        run.step_limit = limit
-        del run.catching[catching:]
-        # A helper that raises without a GPU guards its caller too.
-        demands = (one for one in run.guards[guards:] if one.is_demand and one.is_about_gpu)
-        run.guards[guards:] = [one._replace(likely=True) for one in demands][:1]
+        flow.calls.pop()
+        run.budget.limit = outer_limit
+        del flow.catching[outer_catching:]
+        _drop_guards(flow, outer_guards)
 
 
-def _allowance(function: Function, call: Call) -> int:
-    run = call.run
-    is_helper = function.block.path != run.script and (call.frame.block.path == run.script or not run.calls)
-    name = function.owner.node.name if function.owner else ""
-    is_involved = {name, getattr(function.node, "name", "")} & run.leading or any(one.load for one in call.values)
-    return HELPER_STEPS if is_helper and not is_involved else run.step_limit - run.steps
-
-
-def _is_pointless(function: Function, call: Call) -> bool:
-    """Another file's function that is handed only unknowns does what its own analysis finds, and no more."""
-    run = call.run
-    if function.block.path == run.script:
-        return False
-    if not run.is_exploring:
-        return run.steps > IDLE_STEPS and not run.found.loads
-    given = call.values
-    name = getattr(function.node, "name", "")
-    is_idle = bool(given or not call.complete or name.startswith("is_")) and not any(map(_tells_something, given))
-    return is_idle and not (run.is_thorough and name in run.leading)
-
-
-def _tells_something(value: Value) -> bool:
-    if isinstance(value, Const):
-        return not value.guessed and value.value not in (None, True, False) and " " not in str(value.value)[:20]
-    return bool(value.load and value.load.path) or (isinstance(value, Network | Dict) and not value.guessed)
-
-
-def _run_body(frame: Frame, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Value:
+def _run_body(frame: Frame, function: Function) -> Value:
     assert frame.exit
     with suppress(Stop):
-        if isinstance(node, ast.Lambda):
-            frame.exit.arrive(frame.evaluate(node.body))
+        if isinstance(function.node, ast.Lambda):
+            frame.exit.arrive(frame.evaluate(function.node.body))
         else:
-            frame.execute(node.body)
-            frame.exit.arrive(NONE, frame.run.is_likely)
-    if (result := frame.exit.merge()) is None:
+            frame.execute(function.node.body)
+            frame.exit.arrive(NONE, frame.run.flow.is_likely)
+    result = frame.exit.merge()
+    if result is None:
         raise Raised
     return result
 
 
-def _decorated(function: Function, call: Call) -> Value:
+def _drop_guards(flow: Flow, first: int) -> None:
+    """A function's conditions end with it. But a helper that raises without a GPU guards its caller too."""
+    own_guards = flow.guards[first:]
+    del flow.guards[first:]
+    for guard in own_guards:
+        if guard.is_demand and guard.is_about_gpu:
+            flow.guards.append(guard._replace(likely=True))
+            return
+
+
+def _call_decorated(function: Function, call: Call) -> Value:
     """A library's decorator is taken to pass the call through, unless the table knows better."""
     frame = Frame(call.run, function.block, function.scope)
-    result: Value = replace(function, bare=True, receiver=None)
-    for node in reversed(getattr(function.node, "decorator_list", [])):
+    args = call.args
+    if function.receiver:
+        args = [function.receiver, *args]
+    callee: Value = replace(function, bare=True, receiver=None)
+    for node in reversed(function.decorators):
         decorator = frame.evaluate(node)
         if isinstance(decorator, Function | Partial):
-            result = invoke(decorator, call.passing(result))
-        elif isinstance(decorator, Supplier) and (decorator.kwargs or not call.args):
-            result = Partial(result, decorator.args, decorator.kwargs)
-            call.args = []  # What a command is called with is its command line.
-    return result
-
-
-def _parameters(frame: Frame, function: Function, call: Call) -> dict[str, Value]:
-    signature = function.node.args
-    args = [function.receiver, *call.args] if function.receiver else call.args
-    if signature.vararg and signature.vararg.arg == SKIPPED:  # Which argument goes where is not known.
-        escape(*args, *call.kwargs.values())
-        return {parameter.arg: UNKNOWN for parameter in signature.kwonlyargs}
-    positional = [one.arg for one in (*signature.posonlyargs, *signature.args)]
-    keywords = [one.arg for one in signature.kwonlyargs]
-    defaults = dict(zip(reversed(positional), reversed(signature.defaults), strict=False))
-    defaults |= {name: node for name, node in zip(keywords, signature.kw_defaults, strict=True) if node}
-    given, spare = dict(zip(positional, args, strict=False)), dict(call.kwargs)
-    outside = Frame(frame.run, function.block, function.scope)
-    for name in (*positional[len(args) :], *keywords):
-        if name in spare:
-            given[name] = spare.pop(name)
-        else:
-            given[name] = as_guess(outside.evaluate(defaults[name]), not call.complete) if name in defaults else UNKNOWN
-    for rest, container in ((signature.vararg, List(args[len(positional) :], tuple)), (signature.kwarg, Dict(spare))):
-        if rest:
-            container.open = not call.complete
-            given[rest.arg] = container
-    return given
+            callee = invoke(decorator, call.passing(callee))
+        elif isinstance(decorator, Supplier) and (decorator.kwargs or not args):
+            callee = Partial(callee, decorator.args, decorator.kwargs)
+            args = []  # What a command is called with is its command line.
+    return invoke(callee, replace(call, args=args))
 
 
 def instantiate(cls: Class, call: Call) -> Value:
-    run, guesses = call.run, call.run.guesses
+    """An object of one of the project's classes, after its `__init__`."""
+    run = call.run
+    guesses_before = run.uncertainty.guesses
     if find_member(run, cls, "__new__"):
         return unknown_call(call)
     if enums.is_enum(cls):
         return (cls.enum and fold(cls.enum, call.get(0))) or UNKNOWN
-    is_dict = cls.foreign_names == ("dict",)
-    if is_dict and re.search("__getattr__|__dict__ = self", cls.block.source(cls.node)):
-        return invoke(External("easydict.EasyDict"), call)  # The usual home-made one.
+    if cls.foreign_names == ("dict",) and _ENTRIES_AS_ATTRIBUTES.search(cls.block.source(cls.node)):
+        return invoke(External("easydict.EasyDict"), call)
     instance = blank_instance(run, cls)
+    _initialize(instance, cls, call)
+    if isinstance(instance, Network) and run.uncertainty.guesses > guesses_before:
+        run.heap.doubt(instance)
+    return instance
+
+
+def _initialize(instance: Instance, cls: Class, call: Call) -> None:
+    run = call.run
     initializer = find_member(run, cls, "__init__")
-    if run.goal == "choices" and isinstance(instance, Network) and cls.node.name not in run.leading:
+    if run.goal == "choices" and isinstance(instance, Network) and cls.name not in run.coverage.leading:
         unknown_call(call, instance)
     elif isinstance(initializer, Function):
         invoke(replace(initializer, receiver=instance), call)
@@ -213,22 +191,19 @@ def instantiate(cls: Class, call: Call) -> Value:
         invoke(External(f"{instance.kind}.__init__", instance), call)
     else:
         _fill_fields(instance, cls, call)
-    if isinstance(instance, Network):
-        instance.guessed |= run.guesses > guesses
-    return instance
 
 
 def _fill_fields(instance: Instance, cls: Class, call: Call) -> None:
     """The `__init__` that `dataclass` or `NamedTuple` would write."""
-    fields = {
-        statement.target.id: None
-        for one in reversed(cls.lineage)
-        for statement in one.node.body
-        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)
-        if not re.search("ClassVar|init=False", one.block.source(statement))
-    }
-    for position, name in enumerate(fields):
-        default = as_guess(find_member(call.run, cls, name) or UNKNOWN, not call.complete)
-        instance.slots[name] = call.args[position] if position < len(call.args) else call.kwargs.get(name, default)
-    if isinstance(finish := find_member(call.run, cls, "__post_init__"), Function):
-        invoke(replace(finish, receiver=instance), call.passing())
+    for position, name in enumerate(field_names(cls)):
+        if position < len(call.args):
+            value = call.args[position]
+        elif name in call.kwargs:
+            value = call.kwargs[name]
+        else:
+            default = find_member(call.run, cls, name) or UNKNOWN
+            value = call.heap.as_guess(default, not call.complete)
+        instance.slots[name] = value
+    post_init = find_member(call.run, cls, "__post_init__")
+    if isinstance(post_init, Function):
+        invoke(replace(post_init, receiver=instance), call.passing())

@@ -1,10 +1,9 @@
 """A project's enums, mirrored by real ones."""
 
 import enum
-from contextlib import suppress
 from typing import Any
 
-from weightlint.code.domain.abstract import UNKNOWN, Class, Const, Function, Scope
+from weightlint.code.domain.abstract import UNKNOWN, Class, Const, Function, Scope, Value
 
 #: By an enum's bases, what makes one like it.
 _MAKERS: dict[tuple[str, ...], Any] = {
@@ -23,10 +22,24 @@ def mirror(cls: Class, body: Scope) -> None:
     """Turns the values that an enum's body gave into its members. They are unknown unless it is a plain one."""
     if not is_enum(cls):
         return
-    written = {name: one for name, one in body.slots.items() if not isinstance(one, Function)}
-    values = {name: one.value for name, one in written.items() if isinstance(one, Const)}
-    if len(values) == len(written) and not any(name.startswith("_") for name in body.slots):
-        with suppress(KeyError, TypeError, ValueError):
-            cls.enum = _MAKERS[cls.foreign_names](cls.node.name, values)
-    for name, one in written.items():
-        body.slots[name] = Const(cls.enum[name], one.origins) if cls.enum and isinstance(one, Const) else UNKNOWN
+    written = {name: value for name, value in body.slots.items() if not isinstance(value, Function)}
+    if not any(name.startswith("_") for name in body.slots):
+        cls.enum = _real_enum(cls, written)
+    for name, value in written.items():
+        if cls.enum and isinstance(value, Const):
+            body.slots[name] = Const(cls.enum[name], value.origins)
+        else:
+            body.slots[name] = UNKNOWN
+
+
+def _real_enum(cls: Class, written: dict[str, Value]) -> Any:
+    """None if a member's value or a base is not known."""
+    constants = {}
+    for name, value in written.items():
+        if not isinstance(value, Const):
+            return None
+        constants[name] = value.value
+    try:
+        return _MAKERS[cls.foreign_names](cls.name, constants)
+    except (KeyError, TypeError, ValueError):
+        return None

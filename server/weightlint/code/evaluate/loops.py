@@ -5,14 +5,16 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from weightlint.code.domain.abstract import UNKNOWN, Const
-from weightlint.code.domain.heap import Junction
-from weightlint.code.domain.knowledge import items_of, part_of, truth
-from weightlint.code.evaluate.expressions import assign
+from weightlint.code.domain.junction import Junction
+from weightlint.code.domain.knowledge import part_of, truth
+from weightlint.code.evaluate.assignment import assign
 from weightlint.code.state import picking
-from weightlint.code.state.run import Frame, Stop, handles
+from weightlint.code.state.flow import Stop
+from weightlint.code.state.frame import Frame, Loop, handles
 
 #: After this many steps, the rest of a loop's rounds are taken as one unknown round.
-LOOP_STEPS = 20_000
+FOR_STEPS = 20_000
+WHILE_STEPS = 1000
 #: A loop that counts, and meets more than this many calls that it cannot follow, trains: it builds nothing.
 BLIND_CALLS_IN_COUNTING_LOOP = 50
 
@@ -24,88 +26,117 @@ def _for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
 
 
 def _run_for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
-    run, source = frame.run, frame.evaluate(node.iter)
+    run = frame.run
+    source = frame.evaluate(node.iter)
     picking.consult(run, source)
-    elements = items_of(source)
-    run.guesses += source.guessed
-    counts = isinstance(source, Const)
-    steps, blind_calls = run.steps + LOOP_STEPS, run.blind_calls + BLIND_CALLS_IN_COUNTING_LOOP
+    elements = run.heap.elements(source)
+    if source.guessed:
+        run.uncertainty.guesses += 1
+    last_step = run.budget.steps + FOR_STEPS
+    last_blind_call = run.uncertainty.blind_calls + BLIND_CALLS_IN_COUNTING_LOOP
 
-    def rounds(end: Junction) -> bool:
-        for element in elements or ():
-            if run.steps > steps or (counts and run.blind_calls > blind_calls):
+    def known_rounds(end: Junction) -> bool:
+        if elements is None:
+            return False
+        for element in elements:
+            is_training = isinstance(source, Const) and run.uncertainty.blind_calls > last_blind_call
+            if is_training or run.budget.steps > last_step:
                 return False
             assign(frame, node.target, element)
             _round(frame, node.body, end)
-        return elements is not None
+        return True
 
-    _loop(frame, node, rounds, lambda: assign(frame, node.target, part_of(source)))
+    def unknown_round(end: Junction) -> None:
+        assign(frame, node.target, part_of(source))
+        _round(frame, node.body, end)
+
+    _loop(frame, known_rounds, unknown_round, node.orelse)
 
 
 @handles(ast.While)
 def _while(frame: Frame, node: ast.While) -> None:
     run = frame.run
-    steps, blind_calls = run.steps + LOOP_STEPS // 20, run.blind_calls + BLIND_CALLS_IN_COUNTING_LOOP
+    last_step = run.budget.steps + WHILE_STEPS
+    last_blind_call = run.uncertainty.blind_calls + BLIND_CALLS_IN_COUNTING_LOOP
 
-    def rounds(end: Junction) -> bool:
-        while (going := truth(frame.evaluate(node.test))) and run.steps < steps and run.blind_calls < blind_calls:
+    def known_rounds(end: Junction) -> bool:
+        while goes_on := truth(frame.evaluate(node.test)):
+            if run.budget.steps >= last_step or run.uncertainty.blind_calls >= last_blind_call:
+                return False
             _round(frame, node.body, end)
-        return going is False
+        return goes_on is False
 
-    _loop(frame, node, rounds, lambda: None)
+    _loop(frame, known_rounds, lambda end: _round(frame, node.body, end), node.orelse)
 
 
 def _loop(
     frame: Frame,
-    node: ast.For | ast.AsyncFor | ast.While,
-    rounds: Callable[[Junction], bool],
-    begin: Callable[[], None],
+    known_rounds: Callable[[Junction], bool],
+    unknown_round: Callable[[Junction], None],
+    orelse: list[ast.stmt],
 ) -> None:
-    """`rounds` runs those that are known, and says whether that was all. `begin` starts any other."""
-    run, end = frame.run, Junction(frame.run.heap)
-    stopped: Stop | None = None
+    """`known_rounds` says whether those were all. Each function is handed the junction that `break` goes to."""
+    end = Junction(frame.run.heap)
     try:
-        if not rounds(end):
-            # The second pass sees as unknown what the first one changed. Its faults would be the same.
-            for muted in (False, True):
-                mark = len(run.heap.trail)
-                after = Junction(run.heap)
-                with run.branch():
-                    after.arrive()
-                with run.muting(muted), suppress(Stop), run.branch():
-                    begin()
-                    _round(frame, node.body, end)
-                    after.arrive()
-                after.merge()
-                if all(old in (None, UNKNOWN) for _, _, old in run.heap.trail[mark:]):
-                    break
-        frame.execute(node.orelse)
-        end.arrive(likely=run.is_likely)
-    except Stop as stop:
-        stopped = stop
-    if end.merge() is None and stopped:
-        raise stopped
+        if not known_rounds(end):
+            _any_number_of_rounds(frame, lambda: unknown_round(end))
+        frame.execute(orelse)
+    except Stop:
+        if end.merge() is None:
+            raise
+    else:
+        end.arrive(likely=frame.run.flow.is_likely)
+        end.merge()
+
+
+def _any_number_of_rounds(frame: Frame, one_round: Callable[[], None]) -> None:
+    run = frame.run
+    mark = run.heap.mark()
+    _one_round_or_none(frame, one_round)
+    if any(old not in (None, UNKNOWN) for _, _, old in run.heap.slot_writes_since(mark)):
+        # A second pass sees as unknown what the first one changed. Its faults would be the same.
+        with run.flow.muting():
+            _one_round_or_none(frame, one_round)
+
+
+def _one_round_or_none(frame: Frame, one_round: Callable[[], None]) -> None:
+    run = frame.run
+    after = Junction(run.heap)
+    with run.branch():
+        after.arrive()
+    with suppress(Stop), run.flow.any_round(), run.branch():
+        one_round()
+        after.arrive()
+    after.merge()
 
 
 def _round(frame: Frame, body: list[ast.stmt], end: Junction) -> None:
     """Raises Stop where no way leads to a next round."""
-    run, following = frame.run, Junction(frame.run.heap)
-    depth = len(run.guards)
-    frame.loops.append((end, following))
+    flow = frame.run.flow
+    next_round = Junction(frame.run.heap)
+    outer_guards = len(flow.guards)
+    frame.loops.append(Loop(end, next_round))
     try:
         frame.execute(body)
-        following.arrive(likely=run.is_likely)
-        following.merge()
+        next_round.arrive(likely=flow.is_likely)
+        next_round.merge()
     except Stop:
-        if following.merge() is None:
+        if next_round.merge() is None:
             raise
     finally:
         frame.loops.pop()
-        del run.guards[depth:]
+        del flow.guards[outer_guards:]
 
 
-@handles(ast.Break, ast.Continue)
-def _leave_round(frame: Frame, node: ast.Break | ast.Continue) -> None:
+@handles(ast.Break)
+def _break(frame: Frame, node: ast.Break) -> None:
     if frame.loops:
-        frame.loops[-1][isinstance(node, ast.Continue)].arrive(likely=frame.run.is_likely)
+        frame.loops[-1].end.arrive(likely=frame.run.flow.is_likely)
+    raise Stop
+
+
+@handles(ast.Continue)
+def _continue(frame: Frame, node: ast.Continue) -> None:
+    if frame.loops:
+        frame.loops[-1].next_round.arrive(likely=frame.run.flow.is_likely)
     raise Stop

@@ -9,7 +9,6 @@ from weightlint.code.domain.abstract import (
     UNKNOWN,
     Class,
     Const,
-    Container,
     Dict,
     External,
     Function,
@@ -18,9 +17,11 @@ from weightlint.code.domain.abstract import (
     Value,
     Weight,
 )
-from weightlint.code.domain.folding import MAX_SIZE, fold, modest, partly_known
-from weightlint.code.domain.knowledge import as_guess, items_of, known
+from weightlint.code.domain.folding import MAX_SIZE, fold, partly_known, refuse_huge_width
+from weightlint.code.domain.knowledge import as_guess, is_none, items_of, known
 from weightlint.code.models.networks import Part
+
+MAX_EXPONENT = 64
 
 
 def _multiply(left: Any, right: Any) -> Any:
@@ -30,8 +31,19 @@ def _multiply(left: Any, right: Any) -> Any:
     return left * right
 
 
-def _small_power(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return lambda left, right: function(left, right if right <= 64 else None)
+def _remainder(left: Any, right: Any) -> Any:
+    if isinstance(left, str):
+        refuse_huge_width(left)
+    return left % right
+
+
+def _with_small_exponent(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def bounded(base: Any, exponent: Any) -> Any:
+        if exponent > MAX_EXPONENT:
+            raise OverflowError
+        return function(base, exponent)
+
+    return bounded
 
 
 ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
@@ -40,9 +52,9 @@ ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Mult: _multiply,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
-    ast.Mod: lambda left, right: (modest(left) if isinstance(left, str) else left) % right,
-    ast.Pow: _small_power(operator.pow),
-    ast.LShift: _small_power(operator.lshift),
+    ast.Mod: _remainder,
+    ast.Pow: _with_small_exponent(operator.pow),
+    ast.LShift: _with_small_exponent(operator.lshift),
     ast.RShift: operator.rshift,
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
@@ -57,46 +69,76 @@ COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.In: lambda part, whole: part in whole,
 }
 NEGATED: dict[type, ast.cmpop] = {ast.NotEq: ast.Eq(), ast.IsNot: ast.Is(), ast.NotIn: ast.In()}
+#: What joins strings under `+`, and paths under `/`.
 SEPARATORS: dict[type, str] = {ast.Add: "", ast.Div: "/"}
 
 
 def binary(op: ast.operator, left: Value, right: Value) -> Value:
-    result: Container
+    """`left + right` and its like."""
     if isinstance(left, List) and left.kind is not set and isinstance(op, ast.Add | ast.Mult):
-        items, count = items_of(left), known(right) if isinstance(op, ast.Mult) else None
-        more = items_of(right) if isinstance(op, ast.Add) else None
-        if items is not None and more is not None and len(items) + len(more) <= MAX_SIZE:
-            return as_guess(List(items + more, left.kind), left.guessed or right.guessed)
-        if items is not None and isinstance(count, int) and max(len(items), 1) * abs(count) <= MAX_SIZE:
-            return as_guess(List(items * count, left.kind), left.guessed or right.guessed)
-        return UNKNOWN
+        return _list_arithmetic(op, left, right)
     if isinstance(left, Dict) and isinstance(right, Dict) and isinstance(op, ast.BitOr):
-        result = Dict(left.slots | right.slots)
-        result.open, result.load = left.open or right.open, left.load or right.load
-        result.picked_from = right.picked_from or left.picked_from
-        return as_guess(result, left.guessed or right.guessed)
-    if type(op) in ARITHMETIC and (folded := fold(ARITHMETIC[type(op)], left, right)):
-        return folded
-    return (type(op) in SEPARATORS and partly_known(SEPARATORS[type(op)], left, right)) or UNKNOWN
+        return _merged_dicts(left, right)
+    if type(op) in ARITHMETIC and (result := fold(ARITHMETIC[type(op)], left, right)):
+        return result
+    if type(op) in SEPARATORS:
+        return partly_known(SEPARATORS[type(op)], left, right) or UNKNOWN
+    return UNKNOWN
+
+
+def _list_arithmetic(op: ast.Add | ast.Mult, left: List, right: Value) -> Value:
+    items = items_of(left)
+    if items is None:
+        return UNKNOWN
+    if isinstance(op, ast.Add):
+        more = items_of(right)
+        if more is None or len(items) + len(more) > MAX_SIZE:
+            return UNKNOWN
+        items = items + more
+    else:
+        count = known(right)
+        if not isinstance(count, int) or max(len(items), 1) * abs(count) > MAX_SIZE:
+            return UNKNOWN
+        items = items * count
+    return as_guess(List(items, left.kind), left.guessed or right.guessed)
+
+
+def _merged_dicts(left: Dict, right: Dict) -> Dict:
+    result = Dict(left.slots | right.slots)
+    result.open = left.open or right.open
+    result.guessed = left.guessed or right.guessed
+    result.load = left.load or right.load
+    result.picked_from = right.picked_from or left.picked_from
+    return result
 
 
 def compare(op: ast.cmpop, left: Value, right: Value) -> Value:
+    """`left == right` and its like."""
     if type(op) in NEGATED:
         return fold(operator.not_, compare(NEGATED[type(op)], left, right)) or UNKNOWN
     if isinstance(op, ast.In) and isinstance(right, Dict):
-        if right.open or not isinstance(left, Const) or isinstance(left.value, slice):
-            return UNKNOWN
-        return Const(left.value in right.slots, guessed=left.guessed or right.guessed)
+        return _has_key(right, left)
     if isinstance(op, ast.Is | ast.Eq):
-        for one, other in ((left, right), (right, left)):
-            if isinstance(one, Const) and one.value is None and _is_something(other):
-                return Const(False, guessed=one.guessed)
+        if is_none(left) and _is_never_none(right):
+            return Const(False, guessed=left.guessed)
+        if is_none(right) and _is_never_none(left):
+            return Const(False, guessed=right.guessed)
         if isinstance(left, External) and isinstance(right, External) and left.name == right.name:
             return Const(True)
     return fold(COMPARISONS[type(op)], left, right) or UNKNOWN
 
 
-def _is_something(value: Value) -> bool:
+def _has_key(owner: Dict, key: Value) -> Value:
+    if owner.open or not isinstance(key, Const) or isinstance(key.value, slice):
+        return UNKNOWN
+    return Const(key.value in owner.slots, guessed=key.guessed or owner.guessed)
+
+
+def _is_never_none(value: Value) -> bool:
+    if isinstance(value, Part) and value.name:  # A library's model answers to every name.
+        return False
     if isinstance(value, Instance):
-        return not isinstance(value, Part) or not value.name
-    return isinstance(value, Dict | List | Weight | Function | Class) and not (value.load and not value.load.path)
+        return True
+    if value.load and not value.saved_in:  # An unknown file's entry only poses as a dict.
+        return False
+    return isinstance(value, Dict | List | Weight | Function | Class)

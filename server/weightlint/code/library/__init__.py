@@ -1,4 +1,4 @@
-"""What the interpreter knows of Python and its libraries. Importing a module here fills `table`."""
+"""What the interpreter knows of Python and its libraries. Importing a module here fills `state/table.py`."""
 
 import pkgutil
 from importlib import import_module

@@ -2,91 +2,113 @@
 
 from typing import Any
 
-from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, External, Instance, Value
-from weightlint.code.domain.escaping import escape
-from weightlint.code.domain.knowledge import known
+from weightlint.code.domain.abstract import (
+    NONE,
+    UNKNOWN,
+    Const,
+    External,
+    Instance,
+    Value,
+)
+from weightlint.code.domain.knowledge import is_none, known
 from weightlint.code.models.networks import ADAPTER, Network
 from weightlint.code.rules import adapters, loaded_adapters, saved_folders, weight_files
-from weightlint.code.state.table import Call, chained, knows, opaque
+from weightlint.code.state.call import Call
+from weightlint.code.state.table import chained, knows, opaque
 
+DEFAULT_RANK = 8
 #: The fields of a config that decide which modules are adapted.
 _TARGETING = ("target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "modules_to_save")
 #: With any of these, an adapted layer has other tensors than plain LoRA's two.
 _VARIANTS = ("use_dora", "lora_bias", "rank_pattern", "target_parameters", "trainable_token_indices")
 
+chained("peft.PeftModel.print_trainable_parameters peft.PeftModel.set_adapter peft.prepare_model_for_kbit_training")
+opaque("peft.PeftModel.add_adapter peft.PeftModel.load_adapter")
+
 
 @knows("peft.LoraConfig peft.*Config")
 def _config(call: Call) -> Value:
-    config = Instance("peft.PeftConfig", {"peft_type": Const(call.name[5:-6].upper()), **call.kwargs})
+    peft_type = call.name.removeprefix("peft.").removesuffix("Config").upper()
+    config = Instance("peft.PeftConfig", {"peft_type": Const(peft_type), **call.kwargs})
     config.open = bool(call.args) or not call.complete
     return config
 
 
 def _fields(config: Value) -> dict[str, Any]:
-    """Without `target_modules` where the targets cannot be told."""
+    """A config as `adapter_config.json` would have it; empty where its targets cannot be told."""
     if not isinstance(config, Instance) or config.open or config.kind != "peft.PeftConfig":
         return {}
-    fields = {
-        name: value.name.rpartition(".")[2] if isinstance(value, External) else known(value, UNKNOWN)
-        for name, value in config.slots.items()
-    }
-    return {} if any(fields.get(name) is UNKNOWN for name in _TARGETING) else {"r": 8} | fields
+    fields: dict[str, Any] = {"r": DEFAULT_RANK}
+    for name, value in config.slots.items():
+        if isinstance(value, External):  # Such as `TaskType.CAUSAL_LM`.
+            fields[name] = value.name.rpartition(".")[2]
+        else:
+            fields[name] = known(value, UNKNOWN)
+    if any(fields.get(name) is UNKNOWN for name in _TARGETING):
+        return {}
+    return fields
 
 
-def _inject(call: Call, base: Value, fields: dict[str, Any]) -> None:
+def _adapted(call: Call, base: Value, fields: dict[str, Any]) -> Value:
+    """Puts an adapter into the base, and gives the `PeftModel` around it."""
     if not isinstance(base, Network):
-        return
-    if ADAPTER in base.slots or fields.get("layer_replication") or "adapter_name" in call.kwargs or call.args[2:]:
-        escape(base)
-    is_plain = fields.get("peft_type") == "LORA" and not any(map(fields.get, _VARIANTS))
-    rank = fields["r"] if isinstance(fields.get("r"), int) else None
-    call.run.heap.write(base, ADAPTER, Const({**fields, "r": rank, "is_plain_lora": is_plain}))
-    call.run.adapted.append(base)
-
-
-def _wrapped(base: Value, fields: dict[str, Any]) -> Value:
-    if not isinstance(base, Network) or "PROMPT" in (kind := str(fields.get("peft_type"))) or "PREFIX" in kind:
+        return UNKNOWN
+    _inject(call, base, fields)
+    peft_type = str(fields.get("peft_type"))
+    if "PROMPT" in peft_type or "PREFIX" in peft_type:
         return UNKNOWN
     tuner = Network("peft.LoraModel", {"model": base})
+    tuner.delegate = "model"
     model = Network("peft.PeftModel", {"base_model": tuner})
-    tuner.delegate, model.delegate = "model", "base_model"
+    model.delegate = "base_model"
     return model
 
 
+def _inject(call: Call, base: Network, fields: dict[str, Any]) -> None:
+    is_named = "adapter_name" in call.kwargs or len(call.args) > 2
+    if is_named or ADAPTER in base.slots or fields.get("layer_replication"):
+        call.heap.escape(base)
+    adapter = dict(fields)
+    adapter["is_plain_lora"] = fields.get("peft_type") == "LORA" and not any(map(fields.get, _VARIANTS))
+    if not isinstance(fields.get("r"), int):
+        adapter["r"] = None
+    call.heap.write(base, ADAPTER, Const(adapter))
+    call.run.libraries.adapted.append(base)
+
+
 @knows("peft.get_peft_model peft.PeftModel peft.PeftModelFor* transformers.PreTrainedModel.add_adapter")
-def _adapt(call: Call) -> Value:
-    base, config = call.get(0, "model"), call.get(1, "peft_config", call.get(None, "adapter_config"))
+def _get_peft_model(call: Call) -> Value:
+    base = call.get(0, "model")
+    config = call.get(1, "peft_config", call.get(None, "adapter_config"))
     fields = _fields(config)
     if isinstance(base, Network) and isinstance(config, Instance) and fields and not fields.get("target_parameters"):
         adapters.check_targets(call, base, config, fields)
-    _inject(call, base, fields)
-    return _wrapped(base, fields)
+    return _adapted(call, base, fields)
 
 
 @knows("trl.*Trainer")
 def _trainer(call: Call) -> None:
     if "peft_config" in call.kwargs:
-        _adapt(call.passing(call.get(0, "model"), call.kwargs["peft_config"]))
+        _get_peft_model(call.passing(call.get(0, "model"), call.kwargs["peft_config"]))
 
 
 @knows("peft.PeftModel*.from_pretrained transformers.PreTrainedModel.load_adapter")
 def _load_adapter(call: Call) -> Value:
     base = call.get(0, "model")
     load, checkpoint = weight_files.read(call, 1, "model_id", folder=True)
-    call.run.blind_calls += 1
-    is_as_saved = known(call.get(None, "config", NONE), True) is None
-    fields = dict(checkpoint.adapter_config or {}) if checkpoint and is_as_saved else {}
-    is_sound = checkpoint and fields and adapters.is_sound(call, load, checkpoint)
-    if is_sound and checkpoint and isinstance(base, Network) and ADAPTER not in base.slots:
+    call.run.uncertainty.blind_calls += 1
+    is_as_saved = is_none(call.get(None, "config", NONE))
+    if not (checkpoint and checkpoint.adapter_config and is_as_saved):
+        return _adapted(call, base, {})
+    if adapters.is_sound(call, load, checkpoint) and isinstance(base, Network) and ADAPTER not in base.slots:
         adapters.check_fit(call, load, checkpoint, base)
-    _inject(call, base, fields)
-    return _wrapped(base, fields)
+    return _adapted(call, base, dict(checkpoint.adapter_config))
 
 
 @knows("peft.AutoPeftModel*.from_pretrained")
 def _load_with_base(call: Call) -> Value:
     load, checkpoint = weight_files.read(call, 0, "pretrained_model_name_or_path", folder=True)
-    call.run.blind_calls += 1
+    call.run.uncertainty.blind_calls += 1
     is_as_saved = checkpoint and checkpoint.adapter_config and "config" not in call.kwargs
     if checkpoint and is_as_saved and adapters.is_sound(call, load, checkpoint):
         saved_folders.repeat(call, load, checkpoint)
@@ -94,18 +116,17 @@ def _load_with_base(call: Call) -> Value:
     return UNKNOWN
 
 
-@knows("peft.PeftModel.merge_and_unload peft.PeftModel.unload peft.PeftModel.get_base_model")
-def _base(call: Call) -> Value | None:
-    model = call.get(0)
-    tuner = model.slots.get("base_model") if isinstance(model, Network) else None
-    if not isinstance(tuner, Network) or not isinstance(base := tuner.slots["model"], Network):
-        return None
-    if call.name.endswith("unload"):
-        call.run.heap.write(base, ADAPTER, None)
+@knows("peft.PeftModel.get_base_model")
+def _base(call: Call) -> Network | None:
+    match call.get(0):
+        case Network(slots={"base_model": Network(slots={"model": Network() as base})}):
+            return base
+    return None
+
+
+@knows("peft.PeftModel.merge_and_unload peft.PeftModel.unload")
+def _unload(call: Call) -> Value | None:
+    base = _base(call)
+    if isinstance(base, Network):
+        call.heap.write(base, ADAPTER, None)
     return base
-
-
-chained("peft.PeftModel.print_trainable_parameters peft.PeftModel.set_adapter peft.prepare_model_for_kbit_training")
-
-
-opaque("peft.PeftModel.add_adapter peft.PeftModel.load_adapter")

@@ -6,71 +6,109 @@ import math
 import re
 from typing import Any
 
-from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, Instance, Partial, Pattern, Value
-from weightlint.code.domain.folding import MAX_SIZE, fold, modest
+from weightlint.code.domain.abstract import (
+    NONE,
+    UNKNOWN,
+    Const,
+    Instance,
+    Partial,
+    Pattern,
+    Value,
+)
+from weightlint.code.domain.folding import MAX_SIZE, fold, refuse_huge_width
 from weightlint.code.domain.knowledge import as_guess, items_of, known, truth
 from weightlint.code.source.recovery import SKIPPED
-from weightlint.code.state.run import Raised
-from weightlint.code.state.table import Call, harmless, knows
+from weightlint.code.state.call import Call
+from weightlint.code.state.disk import ANY_PATH, path_text
+from weightlint.code.state.flow import Raised
+from weightlint.code.state.table import harmless, knows
 
+#: In a regular expression, what could take forever to match.
 _REPEATED_GROUP = re.compile(r"[+*}|][^)]*\)[+*{]")
-
+#: In a format string, an attribute or an item, which could reach any object.
+_FIELD_WITH_ACCESS = re.compile(r"\{[^}:]*[.\[]")
+_REGEX_OWNERS = {"re": re, "Pattern": re.Pattern, "Match": re.Match}
 
 harmless("print repr id type callable hash input dir hex tqdm.write pprint.* logging.* warnings.* time.* gc.*")
 harmless("display IPython.display.* accelerate.Accelerator.print accelerate.Accelerator.log")
 harmless("random.seed json.dumps json.dump yaml.dump yaml.safe_dump loguru.* rich.* wandb.* numpy.* typing.*")
 harmless("info debug warning warn error exception critical log print write add_text add_scalar", prefix="unknown.")
+harmless("math.factorial math.comb math.perm")  # They could take forever.
 
 
-@knows("str int float abs round divmod ord chr range sum min max math.*")
-def _pure(call: Call) -> Value:
-    module, _, name = call.name.rpartition(".")
-    if name == "str" and isinstance(call.get(0), Pattern):
+def _folded(call: Call, owner: object) -> Value:
+    """The result of the real function of that name."""
+    function = getattr(owner, call.last_name, None)
+    if function is None or call.last_name.startswith("_"):
+        return UNKNOWN
+    return fold(function, *call.args, **call.kwargs) or UNKNOWN
+
+
+@knows("int float abs round divmod ord chr range")
+def _pure_builtin(call: Call) -> Value:
+    return _folded(call, builtins)
+
+
+@knows("math.*")
+def _math(call: Call) -> Value:
+    return _folded(call, math)
+
+
+@knows("sum min max")
+def _reduce(call: Call) -> Value:
+    if len(call.args) == 1 and items_of(call.args[0]) is None:
+        return UNKNOWN
+    return _folded(call, builtins)
+
+
+@knows("str")
+def _str(call: Call) -> Value:
+    if isinstance(call.get(0), Pattern):
         return call.args[0]
-    if name in ("factorial", "comb", "perm"):
-        return UNKNOWN
-    if name in ("sum", "min", "max") and items_of(call.get(0)) is None and len(call.args) == 1:
-        return UNKNOWN
-    return fold(getattr(math if module else builtins, name, None) or _refuse, *call.args, **call.kwargs) or UNKNOWN
+    return _folded(call, builtins)
 
 
-def _refuse() -> None:
-    raise ValueError
+@knows("str.format str.format_map")
+def _format(call: Call) -> Value:
+    def formatted(template: str, /, *args: Any, **kwargs: Any) -> Any:
+        refuse_huge_width(template)
+        if _FIELD_WITH_ACCESS.search(template):
+            raise ValueError(template)
+        return getattr(template, call.last_name)(*args, **kwargs)
+
+    if result := fold(formatted, *call.args, **call.kwargs):
+        return result
+    template = known(call.get(0))
+    if call.last_name == "format" and isinstance(template, str):
+        return Pattern(re.sub(r"\{[^}]*\}", "*", template))
+    return UNKNOWN
 
 
 @knows("str.*")
 def _string_method(call: Call) -> Value:
-    name = call.name.removeprefix("str.")
-
-    def method(text: str, *args: Any, **kwargs: Any) -> Any:
-        if name.startswith("format") and re.search(r"\{[^}:]*[.\[]", modest(text)):
-            raise ValueError  # An attribute in a format string could reach any object.
-        if any(isinstance(arg, int) and arg > MAX_SIZE for arg in args) and not name.startswith("format"):
-            raise OverflowError
-        return getattr(text, name)(*args, **kwargs)
-
-    if name.startswith("_"):
-        return UNKNOWN
-    result = fold(method, *call.args, **call.kwargs)
-    if not result and name == "format" and isinstance(template := known(call.get(0)), str):
-        return Pattern(re.sub(r"\{[^}]*\}", "*", template))
-    return result or UNKNOWN
+    for argument in map(known, call.values):
+        if isinstance(argument, int) and argument > MAX_SIZE:  # A width, as in `zfill`.
+            return UNKNOWN
+    return _folded(call, str)
 
 
 @knows("re.sub re.match re.search re.fullmatch re.split re.findall re.escape re.compile Pattern.* Match.group*")
 def _regex(call: Call) -> Value:
-    owner, _, name = call.name.partition(".")
     pattern = known(call.get(0))
-    if _REPEATED_GROUP.search(str(getattr(pattern, "pattern", pattern))) or name.startswith("_"):
-        return UNKNOWN  # It could take for ever.
-    function = getattr({"re": re, "Pattern": re.Pattern, "Match": re.Match}[owner], name, _refuse)
-    return fold(function, *call.args, **call.kwargs) or UNKNOWN
+    if isinstance(pattern, re.Pattern):
+        pattern = pattern.pattern
+    if _REPEATED_GROUP.search(str(pattern)):
+        return UNKNOWN
+    return _folded(call, _REGEX_OWNERS[call.name.partition(".")[0]])
 
 
 @knows("bool")
 def _bool(call: Call) -> Value:
     value = call.get(0, default=NONE)
-    return UNKNOWN if (verdict := truth(value)) is None else Const(verdict, guessed=value.guessed)
+    verdict = truth(value)
+    if verdict is None:
+        return UNKNOWN
+    return Const(verdict, guessed=value.guessed)
 
 
 @knows("exit quit sys.exit os._exit argparse.ArgumentParser.error argparse.ArgumentParser.exit")
@@ -78,27 +116,33 @@ def _exit(call: Call) -> Value:
     raise Raised
 
 
-@knows("exec eval globals locals")
-def _dynamic(call: Call) -> Value:
+harmless("eval locals")
+
+
+@knows("exec globals")
+def _may_set_any_variable(call: Call) -> Value:
     """Such code often overrides a script's settings, which are then no more than defaults."""
-    run = call.run
-    for scope in call.frame.scope.chain() if call.name in ("exec", "globals") else ():
+    for scope in call.frame.scope.chain():
         for name, value in list(scope.slots.items()):
             if isinstance(value, Const) and not name.startswith("__"):
-                run.heap.write(scope, name, as_guess(value))
+                call.heap.write(scope, name, as_guess(value))
     return UNKNOWN
 
 
 @knows(SKIPPED)
 def _skipped_statement(call: Call) -> None:
     """It did not parse, so it is treated as a call that is not understood."""
+    disk = call.run.disk
     if known(call.get(None, "may_write")) is not False:
-        call.run.disk.created.add("*")
+        disk.note(disk.created, ANY_PATH)
 
 
 @knows("functools.partial")
 def _partial(call: Call) -> Value | None:
-    return Partial(call.args[0], call.args[1:], call.kwargs) if call.args and call.complete else None
+    if not call.args or not call.complete:
+        return None
+    function, *args = call.args
+    return Partial(function, args, call.kwargs)
 
 
 @knows("typing.cast")
@@ -118,12 +162,15 @@ def _suppress(call: Call) -> Value:
 
 @knows("sys.path.insert sys.path.append")
 def _extend_import_path(call: Call) -> Value:
-    if (folder := known(call.args[-1] if call.args else None)) and (found := call.run.disk.locate(str(folder))):
-        call.run.import_folders.append(found.path)
+    text = call.args and path_text(call.args[-1])
+    if text and (folder := call.run.disk.locate(text)):
+        call.run.imports.folders.append(folder.path)
     return NONE
 
 
 @knows("os.getenv os.environ.get")
 def _environment(call: Call) -> Value:
     default = call.get(1, "default")
-    return as_guess(default) if known(default) is not None else UNKNOWN
+    if known(default) is None:
+        return UNKNOWN
+    return call.heap.as_guess(default)

@@ -3,19 +3,32 @@
 from functools import partial
 from typing import NamedTuple
 
-from weightlint.code.domain.abstract import NONE, UNKNOWN, Class, Const, Dict, External, Instance, Value
+from weightlint.code.domain.abstract import (
+    NONE,
+    UNKNOWN,
+    Class,
+    Const,
+    Dict,
+    External,
+    Instance,
+    Load,
+    Value,
+)
 from weightlint.code.domain.knowledge import items_of
 from weightlint.code.evaluate import checkpoints
 from weightlint.code.models.networks import Network
 from weightlint.code.rules import devices, pickles, state_dicts, weight_files, wrong_loaders
-from weightlint.code.state.table import Call, knows
-from weightlint.formats.checkpoint import Format
+from weightlint.code.state.call import Call
+from weightlint.code.state.table import knows
+from weightlint.formats.checkpoint import Checkpoint, Format
 
 STEPS_PER_TENSOR = 50
 PICKLES: tuple[Format, ...] = ("torch-zip", "torch-legacy")
 
 
 class Loader(NamedTuple):
+    """A function that reads a weight file."""
+
     name: str
     reads: tuple[Format, ...]
     #: The position and keyword of each argument.
@@ -37,28 +50,36 @@ LOADERS = (
 
 
 def _load(loader: Loader, call: Call) -> Value:
-    load, checkpoint = weight_files.read(call, *loader.path)
-    devices.check(call, *loader.device, checkpoint, load)
-    if checkpoint and not wrong_loaders.is_read_by(call, load, checkpoint, loader.reads):
-        checkpoint = None
-    if checkpoint and loader.reads == PICKLES:
-        pickles.check(call, load, checkpoint)
-    if not checkpoint:
+    load, checkpoint = _read(loader, call)
+    if checkpoint is None:
         load.path = ""
-        call.run.blind_calls += 1
-    if checkpoint and checkpoint.format == "torchscript":
+        call.run.uncertainty.blind_calls += 1
+    elif checkpoint.format == "torchscript":
         return UNKNOWN
-    call.run.earn(STEPS_PER_TENSOR * len(checkpoint.tensors) if checkpoint else 0)
-    tree = checkpoints.as_value(checkpoint.root if checkpoint else None, load)
-    if loader.name.endswith("safe_open"):
+    else:
+        call.run.budget.earn(STEPS_PER_TENSOR * len(checkpoint.tensors))
+    tree = checkpoints.loaded_value(checkpoint, load)
+    if call.last_name == "safe_open":
         handle = Instance("safetensors.safe_open", {"_tensors": tree})
         handle.load = load
         return handle
-    if loader.name.endswith("load_model"):
-        if isinstance(network := call.get(0, "model"), Network) and isinstance(tree, Dict):
+    if call.last_name == "load_model":
+        network = call.get(0, "model")
+        if isinstance(network, Network) and isinstance(tree, Dict):
             state_dicts.check(call, network, tree, call.get(2, "strict", Const(True)))
         return UNKNOWN
     return tree
+
+
+def _read(loader: Loader, call: Call) -> tuple[Load, Checkpoint | None]:
+    """Runs the rules on the call itself. Gives the checkpoint if it is known, and this loader can read it."""
+    load, checkpoint = weight_files.read(call, *loader.path)
+    devices.check(call, *loader.device, checkpoint, load)
+    if not checkpoint or not wrong_loaders.is_read_by(call, load, checkpoint, loader.reads):
+        return load, None
+    if loader.reads == PICKLES:
+        pickles.check(call, load, checkpoint)
+    return load, checkpoint
 
 
 for _loader in LOADERS:
@@ -68,26 +89,29 @@ for _loader in LOADERS:
 @knows("get_tensor get_slice keys offset_keys", prefix="safetensors.safe_open.")
 def _from_handle(call: Call) -> Value:
     handle = call.get(0)
-    tensors = handle.slots.get("_tensors") if isinstance(handle, Instance) else None
-    if not isinstance(tensors, Dict):
+    if not isinstance(handle, Instance) or not isinstance(tensors := handle.slots.get("_tensors"), Dict):
         return UNKNOWN
     if call.name.endswith("keys"):
-        return checkpoints.view(tensors, lambda key, _: key)
-    node = call.node_of(1, "name") or call.node
-    return checkpoints.entry(call.frame, tensors, call.get(1, "name"), node, True, "SafetensorError") or UNKNOWN
+        return checkpoints.view(tensors, lambda key, tensor: key)
+    key, node = call.get(1, "name"), call.node_of(1, "name") or call.node
+    return checkpoints.entry(call.frame, tensors, key, node, required=True, raises="SafetensorError") or UNKNOWN
 
 
-@knows("torch.serialization.safe_globals torch.serialization.add_safe_globals")
-def _allow_globals(call: Call) -> Value:
-    given = items_of(call.get(0, "safe_globals"))
-    names = [None] if given is None else list(map(_global_name, given))
-    if call.name.endswith(".safe_globals"):
-        return Instance(call.name, {"names": Const(tuple(names))})
-    call.run.safe_globals += names
+@knows("torch.serialization.safe_globals")
+def _safe_globals(call: Call) -> Value:
+    """A `with` statement allows the names."""
+    return Instance(call.name, {"names": Const(_global_names(call))})
+
+
+@knows("torch.serialization.add_safe_globals")
+def _add_safe_globals(call: Call) -> Value:
+    call.run.note(call.run.libraries.safe_globals, _global_names(call))
     return NONE
 
 
-def _global_name(value: Value) -> str | None:
-    if isinstance(value, Class):
-        return value.node.name
-    return value.name if isinstance(value, External) else None
+def _global_names(call: Call) -> tuple[str | None, ...]:
+    """None stands for any that are unknown."""
+    given = items_of(call.get(0, "safe_globals"))
+    if given is None:
+        return (None,)
+    return tuple(value.name if isinstance(value, Class | External) else None for value in given)

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import replace
-from functools import partial
 
 from weightlint.code.domain.abstract import (
     NONE,
@@ -16,81 +15,109 @@ from weightlint.code.domain.abstract import (
     Value,
     Weight,
 )
-from weightlint.code.domain.escaping import escape
-from weightlint.code.domain.knowledge import items_of, known, part_of
-from weightlint.code.evaluate.access import set_attribute
+from weightlint.code.domain.knowledge import known, part_of
+from weightlint.code.evaluate.assignment import set_attribute
 from weightlint.code.evaluate.calls import invoke
-from weightlint.code.library.objects import deep_copy
+from weightlint.code.library.copying import deep_copy
 from weightlint.code.library.tensors import registered
 from weightlint.code.models.layout import layout_of
 from weightlint.code.models.networks import Network
 from weightlint.code.rules import state_dicts
-from weightlint.code.state.table import Call, chained, harmless, knows, opaque
+from weightlint.code.state.call import Call
+from weightlint.code.state.table import chained, harmless, knows, opaque
 from weightlint.formats.wrappers import WRAPPERS
 
 CONTAINERS = ("Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict")
 #: For each call that makes a wrapper: its class, and the attribute that holds the model.
 _MAKERS = {maker: (kind, wrapper.attribute) for wrapper in WRAPPERS for maker, kind in wrapper.makers}
+#: A stack of more layers is unknown.
+MAX_LAYERS = 255
 
 
-def _methods(names: str) -> list[str]:
+def _container_methods(names: str) -> list[str]:
     return [f"torch.nn.{kind}.{name}" for kind in CONTAINERS for name in names.split()]
+
+
+chained("to to_empty cpu cuda half float bfloat16 double type eval train requires_grad_", prefix="torch.nn.Module.")
+chained("to cpu cuda half float eval", prefix="pickled.Module.")
+chained("torch.nn.SyncBatchNorm.convert_sync_batchnorm torch.nn.Module.share_memory")
+harmless("parameters named_parameters buffers named_buffers zero_grad forward compile", prefix="torch.nn.Module.")
+harmless("register_forward_hook register_forward_pre_hook register_full_backward_hook", prefix="torch.nn.Module.")
+opaque(*_container_methods("insert pop"))
 
 
 @knows(*CONTAINERS, prefix="torch.nn.")
 def _container(call: Call) -> Value:
     network = Network(call.name)
-    _fill(Call(call.frame, call.node, [network, *call.args], call.kwargs, call.complete, f"{call.name}.__init__"))
+    _add_children(call.with_receiver(network, f"{call.name}.__init__"))
     return network
 
 
-@knows(*_methods("__init__ append extend update"))
-def _fill(call: Call) -> Value | None:
+@knows(*_container_methods("__init__ append extend update"))
+def _add_children(call: Call) -> Value | None:
     network, given = call.get(0), call.values[1:]
     if not isinstance(network, Network):
         return None
-    one_by_one = call.name.endswith(("Sequential.__init__", ".append")) and not any(
-        isinstance(one, Dict) for one in given
-    )
-    source = List(given) if one_by_one or not given else given[0]
-    items = items_of(source)
-    network.guessed |= source.guessed
-    if items is None or not call.complete or (one_by_one and given == [UNKNOWN] and not network.slots):
-        escape(network, source)
+    takes_modules = call.name.endswith(("Sequential.__init__", ".append"))
+    is_each_a_module = takes_modules and not any(isinstance(argument, Dict) for argument in given)
+    source = List(given) if is_each_a_module or not given else given[0]
+    items = call.heap.elements(source)
+    call.heap.doubt(network, source.guessed)
+    may_be_dict = is_each_a_module and given == [UNKNOWN] and not network.slots
+    if items is None or may_be_dict or not call.complete:
+        call.heap.escape(network, source)
     elif isinstance(source, Dict):
         for name, module in source.slots.items():
             set_attribute(call.frame, network, str(name), module)
     else:
         for index, item in enumerate(items, len(network.children())):
-            name, module = item.items if isinstance(item, List) and len(item.slots) == 2 else (Const(index), item)
-            network.open |= not isinstance(name, Const)
-            set_attribute(
-                call.frame, network, str(known(name)), module if isinstance(module, Network | Weight) else UNKNOWN
-            )
+            _add_child(call, network, index, item)
     return network
 
 
-opaque(*_methods("insert pop"))
+def _add_child(call: Call, network: Network, index: int, item: Value) -> None:
+    """The item is a module, or a pair of a name and a module."""
+    name: Value = Const(index)
+    module = item
+    if isinstance(item, List) and len(item.slots) == 2:
+        name, module = item.items
+    if not isinstance(name, Const):
+        call.heap.open(network)
+    if not isinstance(module, Network | Weight):
+        module = UNKNOWN
+    set_attribute(call.frame, network, str(known(name)), module)
 
 
 @knows("torch.nn.TransformerEncoder torch.nn.TransformerDecoder")
 def _stack(call: Call) -> Value:
-    layer, count = call.get(0, "encoder_layer", call.get(None, "decoder_layer")), call.get(1, "num_layers")
+    layer = call.get(0, "encoder_layer", call.get(None, "decoder_layer"))
+    num_layers = call.get(1, "num_layers")
+    count = known(num_layers)
     layers = Network("torch.nn.ModuleList")
-    layers.open, layers.guessed = known(count, -1) not in range(256), count.guessed
-    layers.slots = {str(index): deep_copy(call.run, layer) for index in range(0 if layers.open else known(count))}
+    layers.guessed = num_layers.guessed
+    if isinstance(count, int) and 0 <= count <= MAX_LAYERS:
+        for index in range(count):
+            layers.slots[str(index)] = deep_copy(call.run, layer)
+    else:
+        layers.open = True
     return Network(call.name, {"layers": layers, "norm": call.get(2, "norm", NONE)})
 
 
 @knows(*_MAKERS)
 def _wrap(call: Call) -> Value:
     kind, attribute = _MAKERS[call.name]
+    is_compile = call.name == "torch.compile"
     inner = call.get(0, "module", call.get(None, "model"))
-    if not isinstance(inner, Network) and call.name == "torch.compile":
-        return inner if isinstance(inner, Function) else UNKNOWN
-    wrapper = Network(f"torch.nn.{kind}", {attribute: inner if isinstance(inner, Network) else UNKNOWN})
+    if is_compile and isinstance(inner, Function):
+        return inner
+    if not isinstance(inner, Network):
+        if is_compile:  # It may be a function.
+            return UNKNOWN
+        inner = UNKNOWN
+    wrapper = Network(f"torch.nn.{kind}", {attribute: inner})
     wrapper.wraps = attribute
-    wrapper.delegate = attribute if call.name == "torch.compile" else ""
+    if is_compile:
+        wrapper.delegate = attribute
     return wrapper
 
 
@@ -103,47 +130,42 @@ def _averaged(call: Call) -> Value:
 @knows("torch.nn.Transformer torch.nn.Lazy* torch.nn.Embedding.from_pretrained timm.create_model timm.models.*")
 @knows("torchvision.models.* torchaudio.models.* segmentation_models_pytorch.* monai.networks.nets.*")
 def _foreign_model(call: Call) -> Value:
-    if "Weights" in call.name or "weight" in call.name.rpartition(".")[2]:
+    if "Weights" in call.name or "weight" in call.last_name:
         return UNKNOWN
-    escape(*call.values)
+    call.heap.escape(*call.values)
     return Network.foreign()
-
-
-chained("to to_empty cpu cuda half float bfloat16 double type eval train requires_grad_", prefix="torch.nn.Module.")
-chained("to cpu cuda half float eval", prefix="pickled.Module.")
-chained("torch.nn.SyncBatchNorm.convert_sync_batchnorm torch.nn.Module.share_memory")
 
 
 @knows("torch.nn.Module.apply")
 def _apply(call: Call) -> Value:
-    invoke(call.get(1, "fn"), call.passing(part_of(call.get(0))))
-    return call.get(0)
-
-
-harmless("parameters named_parameters buffers named_buffers zero_grad forward compile", prefix="torch.nn.Module.")
-harmless("register_forward_hook register_forward_pre_hook register_full_backward_hook", prefix="torch.nn.Module.")
+    network = call.get(0)
+    invoke(call.get(1, "fn"), call.passing(part_of(network)))
+    return network
 
 
 @knows("modules named_modules children named_children get_submodule", prefix="torch.nn.Module.")
-@knows(*_methods("items values"))
+@knows(*_container_methods("items values"))
 def _some_modules(call: Call) -> Value:
     return part_of(call.get(0))
 
 
 @knows("register_load_state_dict_pre_hook _register_load_state_dict_pre_hook", prefix="torch.nn.Module.")
 @knows("register_load_state_dict_post_hook _register_state_dict_hook", prefix="torch.nn.Module.")
-def _hook(call: Call) -> Value:
-    if isinstance(network := call.get(0), Network):
-        network.loads_its_own_way = True
+def _register_hook(call: Call) -> Value:
+    network = call.get(0)
+    if isinstance(network, Network):
+        call.heap.set_field(network, "loads_its_own_way", True)
     return UNKNOWN
 
 
 @knows("torch.nn.Module.register_buffer torch.nn.Module.register_parameter")
-def _register(call: Call) -> Value | None:
-    if not isinstance(name := known(call.get(1, "name")), str):
+def _register_tensor(call: Call) -> Value | None:
+    name = known(call.get(1, "name"))
+    if not isinstance(name, str):
         return None
     tensor = call.get(2, "tensor", call.get(None, "param"))
-    set_attribute(call.frame, call.get(0), name, registered(tensor, call.get(3, "persistent", Const(True))))
+    persistent = call.get(3, "persistent", Const(True))
+    set_attribute(call.frame, call.get(0), name, registered(tensor, persistent))
     return NONE
 
 
@@ -152,34 +174,39 @@ def _state_dict(call: Call) -> Value:
     network = call.get(0)
     if not isinstance(network, Network) or len(call.values) > 1 or network.may_be_wrapped:
         return UNKNOWN
+    # The dict is filled later, and the code may replace a layer before then.
+    snapshot = copy.copy(network)
+    snapshot.slots = dict(network.slots)
 
-    def tensors(snapshot: Network) -> dict[str, Value] | None:
-        layout = layout_of(call.run, network if call.run.adapted else snapshot)
+    def tensors() -> dict[str, Value] | None:
+        # An adapter is traced to the network itself.
+        layout = layout_of(call.run, network if call.run.libraries.adapted else snapshot)
         state.guessed |= layout.guessed
         if layout.open:
             return None
         return {name: replace(weight, registered=False, is_models_own=True) for name, weight in layout.weights.items()}
 
-    snapshot = copy.copy(network)
-    snapshot.slots = dict(network.slots)
-    state = LazyDict(partial(tensors, snapshot))
+    state = LazyDict(tensors)
     return state
 
 
 @knows("pickled.Module.state_dict")
 def _pickled_state(call: Call) -> Value:
     module = call.get(0)
-    return module.slots["_state"] if isinstance(module, Instance) and not module.open else UNKNOWN
+    if not isinstance(module, Instance) or module.open:
+        return UNKNOWN
+    return module.slots.get("_state", UNKNOWN)
 
 
 @knows("torch.nn.Module.load_state_dict unknown.load_state_dict")
 def _load_state_dict(call: Call) -> Value:
     network, state = call.get(0), call.get(1, "state_dict")
-    if isinstance(network, Network) and isinstance(state, Dict) and (state.load or state.picked_from):
-        state_dicts.check(call, network, state, call.get(2, "strict", Const(True)))
-    elif isinstance(network, Network) and isinstance(state, Instance) and state.kind == "pickled.Module":
-        state_dicts.report_whole_model(call, network, state)
-    call.run.blind_calls += 1
+    if isinstance(network, Network):
+        if isinstance(state, Dict) and (state.load or state.picked_from):
+            state_dicts.check(call, network, state, call.get(2, "strict", Const(True)))
+        elif isinstance(state, Instance) and state.kind == "pickled.Module":
+            state_dicts.report_whole_model(call, network, state)
+    call.run.uncertainty.blind_calls += 1
     return UNKNOWN
 
 
@@ -189,7 +216,7 @@ def _consume_prefix(call: Call) -> Value | None:
     if not isinstance(state, Dict) or not isinstance(prefix, str):
         return None
     for key, value in list(state.slots.items()):
-        if str(key).startswith(prefix):
-            call.run.heap.write(state, key, None)
-            call.run.heap.write(state, key.removeprefix(prefix), value)
+        if isinstance(key, str) and key.startswith(prefix):
+            call.heap.write(state, key, None)
+            call.heap.write(state, key.removeprefix(prefix), value)
     return NONE

@@ -1,7 +1,4 @@
-"""Making, copying and looking into objects: `getattr`, `isinstance`, dataclasses, `copy`."""
-
-import copy
-from enum import Enum
+"""Making objects and looking into them: `super`, `getattr`, `vars`, namespaces and dataclasses."""
 
 from weightlint.code.domain.abstract import (
     NONE,
@@ -15,140 +12,120 @@ from weightlint.code.domain.abstract import (
     Inside,
     Instance,
     List,
-    Scope,
     Super,
     Value,
-    Weight,
 )
-from weightlint.code.domain.escaping import escape
 from weightlint.code.domain.knowledge import as_guess, known, part_of
-from weightlint.code.evaluate.access import find_attribute, set_attribute
+from weightlint.code.evaluate.access import find_attribute
+from weightlint.code.evaluate.assignment import set_attribute
 from weightlint.code.evaluate.calls import invoke
-from weightlint.code.evaluate.classes import prepared
 from weightlint.code.models.networks import WRAPPER_SLOTS, Network, Part, child_slot
-from weightlint.code.state.run import Run
-from weightlint.code.state.table import Call, knows
-
-#: The names of the types that each kind of value is an instance of.
-_MAPPINGS = {"dict", "Mapping", "MutableMapping"}
-_BUILTIN_TYPES = _MAPPINGS | {
-    "str",
-    "int",
-    "float",
-    "bool",
-    "bytes",
-    "list",
-    "tuple",
-    "set",
-    "Path",
-    "PathLike",
-    "Tensor",
-}
-_WRAPPERS = {"DataParallel", "DistributedDataParallel", "OptimizedModule", "PeftModel"}
+from weightlint.code.state.call import Call
+from weightlint.code.state.table import knows
 
 
 @knows("super")
 def _super(call: Call) -> Value:
-    frame = call.frame
     if len(call.args) == 2 and isinstance(call.args[0], Class):
         return Super(call.args[1], call.args[0])
-    if frame.function and frame.function.owner and (parameters := frame.function.node.args.args):
-        return Super(frame.scope.slots.get(parameters[0].arg, UNKNOWN), frame.function.owner)
-    return UNKNOWN
+    method = call.frame.function
+    if not (method and method.owner and method.node.args.args):
+        return UNKNOWN
+    receiver_name = method.node.args.args[0].arg
+    return Super(call.frame.scope.slots.get(receiver_name, UNKNOWN), method.owner)
 
 
 @knows("object.__init__ object.__post_init__ object.__init_subclass__")
-def _object_init(call: Call) -> Value | None:
-    escape(*call.values[1:])
+def _object_init(call: Call) -> Value:
+    call.heap.escape(*call.values[1:])
     return NONE
 
 
-@knows("getattr hasattr")
+@knows("getattr")
 def _getattr(call: Call) -> Value:
-    owner, name = call.get(0), call.get(1)
-    if not isinstance(known(name), str):
-        return part_of(owner) if call.name == "getattr" else UNKNOWN
-    if isinstance(owner, List) or (isinstance(owner, Dict) and not owner.is_config):
+    owner, name, default = call.get(0), known(call.get(1)), call.get(2)
+    if not isinstance(name, str):
+        return part_of(owner)
+    if _is_plain_collection(owner):
         return UNKNOWN
-    if isinstance(owner, Instance) and owner.may_be_wrapped and known(name) in WRAPPER_SLOTS:
-        return UNKNOWN if call.name == "hasattr" else owner
-    found = find_attribute(call.frame, call.node, owner, known(name))
+    if _may_be_in_wrapper(owner, name):
+        return owner
+    has_default = len(call.args) > 2
+    if has_default and _lacks_wrapper(owner, name):
+        return default
+    value = find_attribute(call.frame, call.node, owner, name)
     # A pretrained model, or a library's object, answers to every name.
-    if (isinstance(found, Part) and (call.name == "hasattr" or len(call.args) > 2)) or (
-        isinstance(found, External) and (call.name == "hasattr" or found.receiver)
-    ):
-        return _absent_wrapper(call, owner, known(name))
-    if call.name == "getattr":
-        return as_guess(found or call.get(2), name.guessed)
-    return UNKNOWN if found is UNKNOWN or isinstance(found, Inside) else Const(bool(found), guessed=name.guessed)
+    if (isinstance(value, Part) and has_default) or (isinstance(value, External) and value.receiver):
+        return part_of(owner)
+    return call.heap.as_guess(value or default, call.get(1).guessed)
 
 
-def _absent_wrapper(call: Call, owner: Value, name: str) -> Value:
-    if isinstance(owner, Part) and name in WRAPPER_SLOTS:
-        del owner.slots[name]
-        return Const(False) if call.name == "hasattr" else call.get(2)
-    return UNKNOWN if call.name == "hasattr" else part_of(owner)
+@knows("hasattr")
+def _hasattr(call: Call) -> Value:
+    owner, name = call.get(0), known(call.get(1))
+    if not isinstance(name, str) or _is_plain_collection(owner) or _may_be_in_wrapper(owner, name):
+        return UNKNOWN
+    if _lacks_wrapper(owner, name):
+        return Const(False)
+    value = find_attribute(call.frame, call.node, owner, name)
+    if value is UNKNOWN or isinstance(value, Part | External | Inside):
+        return UNKNOWN
+    return Const(value is not None, guessed=call.get(1).guessed)
 
 
-@knows("setattr delattr torch.nn.Module.add_module torch.nn.Module.register_module object.__setattr__")
+def _is_plain_collection(value: Value) -> bool:
+    return isinstance(value, List) or (isinstance(value, Dict) and not value.is_config)
+
+
+def _may_be_in_wrapper(owner: Value, name: str) -> bool:
+    return isinstance(owner, Instance) and owner.may_be_wrapped and name in WRAPPER_SLOTS
+
+
+def _lacks_wrapper(owner: Value, name: str) -> bool:
+    """Code asks a pretrained model for `module` to learn whether it is wrapped."""
+    return isinstance(owner, Part) and name in WRAPPER_SLOTS and isinstance(owner.slots.get(name), Part | None)
+
+
+@knows("setattr object.__setattr__")
 def _setattr(call: Call) -> Value:
-    owner, name = call.get(0), call.get(1, "name")
-    if isinstance(known(name), str) and isinstance(owner, Container | Class):
-        owner.guessed |= name.guessed
-        set_attribute(call.frame, owner, known(name), None if call.name == "delattr" else call.get(2, "module"))
-        if call.name.endswith("_module") and isinstance(owner, Network):
-            call.run.heap.write(owner, child_slot(known(name)), NONE)
-    else:
-        escape(owner, call.get(2))
+    _set_named(call, call.get(2))
     return NONE
+
+
+@knows("delattr")
+def _delattr(call: Call) -> Value:
+    _set_named(call, None)
+    return NONE
+
+
+@knows("torch.nn.Module.add_module torch.nn.Module.register_module")
+def _add_module(call: Call) -> Value:
+    """The name is a child's from now on, even if the module is None."""
+    network = call.get(0)
+    name = _set_named(call, call.get(2, "module"))
+    if name is not None and isinstance(network, Network):
+        call.heap.write(network, child_slot(name), NONE)
+    return NONE
+
+
+def _set_named(call: Call, value: Value | None) -> str | None:
+    """Sets or deletes the attribute that the second argument names. Gives that name if it is known."""
+    owner, given_name = call.get(0), call.get(1, "name")
+    name = known(given_name)
+    if not isinstance(name, str) or not isinstance(owner, Container | Class):
+        call.heap.escape(owner, value or UNKNOWN)
+        return None
+    call.heap.doubt(owner, given_name.guessed)
+    set_attribute(call.frame, owner, name, value)
+    return name
 
 
 @knows("vars")
 def _vars(call: Call) -> Value:
     owner = call.get(0)
-    return Attributes(owner) if isinstance(owner, Instance) and not isinstance(owner, Network) else part_of(owner)
-
-
-@knows("isinstance")
-def _isinstance(call: Call) -> Value:
-    value, kinds = call.get(0), call.get(1)
-    verdicts = [_is_a(call, value, kind) for kind in (kinds.items if isinstance(kinds, List) else [kinds])]
-    if not any(verdicts) and None in verdicts:
-        return UNKNOWN
-    return Const(any(verdicts), guessed=isinstance(value, Const) and value.guessed)
-
-
-def _is_a(call: Call, value: Value, kind: Value) -> bool | None:
-    if isinstance(kind, Class):
-        if isinstance(value, Instance) and value.cls:
-            prepared(call.run, value.cls)
-            return kind in value.cls.lineage
-        if isinstance(value, Const) and isinstance(value.value, Enum):
-            return type(value.value) is kind.enum or None
-        return False if isinstance(value, Const | Weight | Network) else None
-    if not isinstance(kind, External):
-        return None
-    name = kind.name.rpartition(".")[2]
-    is_module = kind.name.startswith(("torch.nn.", "peft.")) and name != "Parameter"
-    if isinstance(value, Network):
-        if name == "Module" or value.kind.endswith(f".{name}"):
-            return True
-        if name in _WRAPPERS and value.may_be_wrapped:
-            return None
-        is_exact = name in _WRAPPERS or (is_module and not value.partial and not isinstance(value, Part))
-        return False if is_exact or name in _BUILTIN_TYPES else None
-    if isinstance(value, Const):
-        names = {one.__name__ for one in type(value.value).__mro__}
-        names |= {"PathLike"} if "PurePath" in names else set()
-    elif isinstance(value, Dict) and not value.open and not value.is_config:
-        names = _MAPPINGS
-    elif isinstance(value, List) and not value.load:
-        names = {value.kind.__name__}
-    elif isinstance(value, Weight):
-        names = {"Tensor"}
-    else:
-        return None
-    return name in names or (False if name in _BUILTIN_TYPES or is_module else None)
+    if isinstance(owner, Instance) and not isinstance(owner, Network):
+        return Attributes(owner)
+    return part_of(owner)
 
 
 @knows("types.SimpleNamespace argparse.Namespace")
@@ -160,51 +137,14 @@ def _namespace(call: Call) -> Value:
 
 @knows("dataclasses.field")
 def _field(call: Call) -> Value:
-    factory = call.kwargs.get("default_factory")
-    return invoke(factory, call.passing()) if factory else call.get(None, "default")
+    if factory := call.kwargs.get("default_factory"):
+        return invoke(factory, call.passing())
+    return call.get(None, "default")
 
 
 @knows("dataclasses.asdict")
 def _asdict(call: Call) -> Value:
     owner = call.get(0)
-    return as_guess(Dict(dict(owner.slots)), owner.guessed) if isinstance(owner, Instance) else UNKNOWN
-
-
-@knows("copy.copy dict.copy list.copy dataclasses.replace")
-def _copy(call: Call) -> Value:
-    result = _shallow(call.get(0))
-    if isinstance(result, Instance):
-        result.slots |= call.kwargs
-    return result
-
-
-@knows("copy.deepcopy")
-def _deepcopy(call: Call) -> Value:
-    return deep_copy(call.run, call.get(0))
-
-
-def deep_copy(run: Run, original: Value) -> Value:
-    copies: dict[Value, Value] = {}
-
-    def duplicate(value: Value) -> Value:
-        if isinstance(value, Container) and not isinstance(value, Scope) and value not in copies:
-            run.steps += len(value.slots)
-            twin = copies[value] = _shallow(value)
-            assert isinstance(twin, Container)
-            twin.slots = {key: duplicate(one) for key, one in twin.slots.items()}
-            if isinstance(twin, Part):
-                twin.holder = copies.get(twin.holder, twin.holder)
-        elif isinstance(value, Weight) and value not in copies:
-            copies[value] = copy.copy(value)
-        return copies.get(value, value)
-
-    return duplicate(original)
-
-
-def _shallow(value: Value) -> Value:
-    if not isinstance(value, Container):
-        return value
-    slots = dict(value.slots)
-    twin = copy.copy(value)
-    Container.__init__(twin, slots)
-    return twin
+    if not isinstance(owner, Instance):
+        return UNKNOWN
+    return as_guess(Dict(dict(owner.slots)), owner.guessed)

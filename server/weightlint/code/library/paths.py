@@ -4,13 +4,21 @@ import os
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import PurePath
-from typing import Any
 
-from weightlint.code.domain.abstract import UNKNOWN, Class, Const, Function, Instance, Pattern, Value
+from weightlint.code.domain.abstract import (
+    UNKNOWN,
+    Class,
+    Const,
+    Function,
+    Instance,
+    Pattern,
+    Value,
+)
 from weightlint.code.domain.folding import fold, partly_known
 from weightlint.code.domain.knowledge import as_guess, derived, known
-from weightlint.code.state.disk import path_text
-from weightlint.code.state.table import Call, harmless, knows
+from weightlint.code.state.call import Call
+from weightlint.code.state.disk import ANY_PATH, path_text
+from weightlint.code.state.table import harmless, knows
 from weightlint.runtime import files
 
 #: For each call that replaces a file's contents, the position and keyword of that path.
@@ -42,6 +50,8 @@ WRITERS = {
     "unknown.save_pretrained": (1, "save_directory"),
     "torch.nn.Module.save_pretrained": (1, "save_directory"),
 }
+#: A longer listing is unknown: a loop over it would take all the steps.
+MAX_LISTED = 16
 _TESTS: dict[str, Callable[[str], bool]] = {"exists": files.exists, "isfile": files.is_file, "isdir": files.is_dir}
 
 
@@ -52,7 +62,7 @@ def _register_writer(name: str, position: int, keyword: str) -> None:
         if isinstance(path, Const | Pattern):
             disk.note(disk.written, path)
         elif not isinstance(path, Instance):
-            disk.created.add("*")
+            disk.note(disk.created, ANY_PATH)
         return UNKNOWN
 
 
@@ -63,22 +73,31 @@ for _name, _where in WRITERS.items():
 @knows("os.system os.popen subprocess.* shutil.unpack_archive gdown.* wget.* unknown.extractall unknown.extract")
 @knows("unknown.download unknown.download_file unknown.fit unknown.train_model google.colab.*")
 def _may_create_any_file(call: Call) -> None:
-    call.run.disk.created.add("*")
+    disk = call.run.disk
+    disk.note(disk.created, ANY_PATH)
 
 
 harmless("os.makedirs os.mkdir pathlib.Path.mkdir")
 
 
+def _path_type(call: Call) -> Callable[[str], object]:
+    """pathlib's functions give paths, and the others strings."""
+    return PurePath if call.name.startswith("pathlib.") else str
+
+
 @knows("os.chdir contextlib.chdir")
 def _change_folder(call: Call) -> Value:
-    call.run.disk.moved = True
+    disk = call.run.disk
+    disk.note(disk.entered, ANY_PATH)
     return UNKNOWN
 
 
 @knows("os.getcwd pathlib.Path.cwd hydra.utils.get_original_cwd")
 def _working_folder(call: Call) -> Value:
     disk = call.run.disk
-    return UNKNOWN if disk.moved else Const(PurePath(disk.cwd) if "Path" in call.name else disk.cwd)
+    if disk.entered:
+        return UNKNOWN
+    return Const(_path_type(call)(disk.cwd))
 
 
 @knows("pathlib.Path.home")
@@ -88,23 +107,28 @@ def _home(call: Call) -> Value:
 
 @knows("pathlib.Path pathlib.PurePath pathlib.PosixPath pathlib.Path.joinpath os.path.join")
 def _join(call: Call) -> Value:
-    function = os.path.join if call.name == "os.path.join" else PurePath
-    joined = fold(function, *call.args) if call.complete else None
-    return joined or partly_known("/", *call.args, *([] if call.complete else [UNKNOWN])) or UNKNOWN
+    if not call.complete:
+        return partly_known("/", *call.args, UNKNOWN) or UNKNOWN
+    join = os.path.join if call.name == "os.path.join" else PurePath
+    return fold(join, *call.args) or partly_known("/", *call.args) or UNKNOWN
+
+
+@knows("os.fspath")
+def _fspath(call: Call) -> Value:
+    path = call.get(0)
+    if isinstance(path, Pattern):
+        return path
+    return fold(os.fspath, path) or UNKNOWN
 
 
 @knows("dirname basename split splitext normpath isabs expanduser", prefix="os.path.")
-@knows("os.fspath")
 def _text_function(call: Call) -> Value:
-    if call.name == "os.fspath" and isinstance(call.get(0), Pattern):
-        return call.args[0]
-    name = call.name.rpartition(".")[2]
-    return fold(getattr(os.path, name, os.fspath), *call.args) or UNKNOWN
+    return fold(getattr(os.path, call.last_name), *call.args) or UNKNOWN
 
 
 @knows("with_name with_suffix with_stem as_posix is_absolute relative_to", prefix="pathlib.Path.")
 def _path_method(call: Call) -> Value:
-    return fold(getattr(PurePath, call.name.rpartition(".")[2]), *call.args) or UNKNOWN
+    return fold(getattr(PurePath, call.last_name), *call.args) or UNKNOWN
 
 
 @knows("pathlib.Path.expanduser")
@@ -114,11 +138,13 @@ def _expand(call: Call) -> Value:
 
 @knows("os.path.abspath os.path.realpath pathlib.Path.resolve pathlib.Path.absolute hydra.utils.to_absolute_path")
 def _absolute(call: Call) -> Value:
-    disk, kind = call.run.disk, PurePath if "Path" in call.name else str
+    disk, path_type = call.run.disk, _path_type(call)
 
-    def absolute(path: Any) -> Any:
-        found = None if os.path.isabs(path) else disk.locate(os.fspath(path))
-        return kind(found.path if found else disk.candidates(os.fspath(path))[0])
+    def absolute(path: str | PurePath) -> object:
+        text = os.fspath(path)
+        if not os.path.isabs(text) and (existing := disk.locate(text)):
+            return path_type(existing.path)
+        return path_type(disk.candidates(text)[0])
 
     return fold(absolute, call.get(0)) or UNKNOWN
 
@@ -127,32 +153,45 @@ def _absolute(call: Call) -> Value:
 def _exists(call: Call) -> Value:
     disk, path = call.run.disk, call.get(0, "path")
     disk.note(disk.examined, path)
-    if not (text := path_text(path)) or disk.has(disk.written, text) or not disk.candidates(text):
+    text = path_text(path)
+    if not text or disk.has(disk.written, text) or not disk.candidates(text):
         return UNKNOWN
-    found = disk.locate(text)
-    verdict = bool(found and _TESTS[call.name.rpartition(".")[2].replace("_", "")](found.path))
-    # What is absent today may be there when the code runs.
-    return Const(verdict, guessed=path.guessed or not found)
+    existing = disk.locate(text)
+    if not existing:  # What is absent today may be there when the code runs.
+        return Const(False, guessed=True)
+    test = _TESTS[call.last_name.replace("_", "")]
+    return Const(test(existing.path), guessed=path.guessed)
 
 
 @knows("glob.glob os.listdir pathlib.Path.glob pathlib.Path.iterdir")
 def _list_folder(call: Call) -> Value:
     """Such a list changes from day to day, so it is a guess."""
-    disk, text = call.run.disk, path_text(call.get(0))
-    disk.note(disk.examined, call.get(0))
-    folder, glob = os.path.split(text or "") if call.name == "glob.glob" else (text, known(call.get(1, "", Const("*"))))
-    if not (text and isinstance(glob, str) and (found := disk.locate(folder or "."))):
+    disk, given = call.run.disk, call.get(0)
+    disk.note(disk.examined, given)
+    folder = path_text(given)
+    if not folder:
         return UNKNOWN
-    names = [name for name in files.entries(found.path) if fnmatchcase(name, glob)]
-    kind = PurePath if "Path" in call.name else str
-    paths = names if call.name == "os.listdir" else [kind(os.path.join(folder or "", name)) for name in names]
-    return as_guess(derived(paths)) if 0 < len(paths) <= 16 else UNKNOWN
+    if call.name == "glob.glob":
+        folder, glob = os.path.split(folder)
+    else:
+        glob = known(call.get(1, default=Const("*")))
+    existing = disk.locate(folder or ".")
+    if not existing or not isinstance(glob, str):
+        return UNKNOWN
+    names = [name for name in files.entries(existing.path) if fnmatchcase(name, glob)]
+    if not 0 < len(names) <= MAX_LISTED:
+        return UNKNOWN
+    if call.name == "os.listdir":
+        return as_guess(derived(names))
+    path_type = _path_type(call)
+    return as_guess(derived([path_type(os.path.join(folder, name)) for name in names]))
 
 
 @knows("open io.open pathlib.Path.open")
 def _open(call: Call) -> Value:
-    disk, path, mode = call.run.disk, call.get(0, "file"), known(call.get(1, "mode", Const("r")), "w")
-    if set("wax+") & set(str(mode)):
+    disk, path = call.run.disk, call.get(0, "file")
+    mode = known(call.get(1, "mode", Const("r")), "w")
+    if not set("wax+").isdisjoint(str(mode)):
         disk.note(disk.written, path)
     return Instance("file", {"name": path})
 
@@ -161,27 +200,36 @@ def _open(call: Call) -> Value:
 def _read(call: Call) -> Value:
     """A file's contents stand for the file."""
     source = call.get(0)
-    return source if isinstance(source, Instance) else Instance("file", {"name": source})
+    if isinstance(source, Instance):
+        return source
+    return Instance("file", {"name": source})
 
 
 @knows("io.BytesIO")
 def _buffer(call: Call) -> Value:
     source = call.get(0)
-    return source if isinstance(source, Instance) and source.kind == "file" else Instance("buffer")
+    if isinstance(source, Instance) and source.kind == "file":
+        return source
+    return Instance("buffer")
 
 
 @knows("inspect.getfile inspect.getsourcefile")
 def _source_file(call: Call) -> Value:
-    defined = call.get(0)
-    return Const(defined.block.path, anchored=True) if isinstance(defined, Function | Class) else UNKNOWN
+    definition = call.get(0)
+    if not isinstance(definition, Function | Class):
+        return UNKNOWN
+    return Const(definition.block.path, anchored=True)
 
 
 @knows("importlib.resources.files importlib_resources.files pkg_resources.resource_filename")
 def _resource(call: Call) -> Value:
-    """The folder of one of the project's own packages."""
+    """The folder of one of the project's own packages, or a file in it."""
     package = known(call.get(0))
-    folders = (os.path.join(base, *str(package).split(".")) for base in call.run.import_folders)
-    if not isinstance(package, str) or not (folder := next(filter(files.is_dir, folders), None)):
+    if not isinstance(package, str):
         return UNKNOWN
-    kind = PurePath if call.name.endswith("files") else os.path.join
-    return fold(kind, Const(folder, anchored=True), *call.args[1:]) or UNKNOWN
+    join = PurePath if call.last_name == "files" else os.path.join
+    for base in call.run.imports.folders:
+        folder = os.path.join(base, *package.split("."))
+        if files.is_dir(folder):
+            return fold(join, Const(folder, anchored=True), *call.args[1:]) or UNKNOWN
+    return UNKNOWN

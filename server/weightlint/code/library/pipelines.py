@@ -8,7 +8,8 @@ from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, Container, Ins
 from weightlint.code.domain.knowledge import known
 from weightlint.code.models.networks import Network
 from weightlint.code.rules import adapters, loaded_adapters, saved_folders, weight_files
-from weightlint.code.state.table import Call, chained, knows
+from weightlint.code.state.call import Call
+from weightlint.code.state.table import chained, knows
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.runtime import files
 
@@ -25,7 +26,7 @@ _LOADING_OPTIONS = re.compile(
 
 @knows("diffusers.*.from_pretrained")
 def _from_pretrained(call: Call) -> Value:
-    call.run.blind_calls += 1
+    call.run.uncertainty.blind_calls += 1
     if not re.search("Pipeline|Model|Autoencoder", call.name):
         return UNKNOWN
     load, checkpoint = weight_files.read(call, 0, "pretrained_model_name_or_path", folder=True)
@@ -56,7 +57,7 @@ def _pipeline(call: Call, checkpoint: Checkpoint | None) -> Value:
 
 @knows(f"{_PIPELINE}.load_lora_weights")
 def _load_lora_weights(call: Call) -> Value:
-    call.run.blind_calls += 1
+    call.run.uncertainty.blind_calls += 1
     pipeline, source = call.get(0), call.get(1, "pretrained_model_name_or_path_or_dict")
     if not isinstance(pipeline, Instance) or _CLASS not in pipeline.slots or isinstance(source, Container):
         return NONE

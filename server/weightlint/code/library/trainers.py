@@ -7,59 +7,78 @@ from weightlint.code.evaluate.calls import instantiate
 from weightlint.code.evaluate.classes import find_member
 from weightlint.code.models.networks import Network
 from weightlint.code.rules import state_dicts, weight_files
+from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.table import Call, knows
+from weightlint.code.state.table import knows
 from weightlint.wording import quoted
 
-_LIGHTNING = ("lightning", "lightning.pytorch", "pytorch_lightning")
 #: The keywords of `load_from_checkpoint` that are not for the model.
 _OWN_KEYWORDS = ("checkpoint_path", "map_location", "strict", "weights_only")
 #: With one of these, the model or the checkpoint may change before they meet.
 _HOOKS = ("on_load_checkpoint", "configure_model", "strict_loading")
 
 
-@knows(*(f"{package}.LightningModule.load_from_checkpoint" for package in _LIGHTNING))
+@knows("lightning.LightningModule.load_from_checkpoint lightning.pytorch.LightningModule.load_from_checkpoint")
+@knows("pytorch_lightning.LightningModule.load_from_checkpoint")
 def _load_from_checkpoint(call: Call) -> Value:
     load, checkpoint = weight_files.read(call, 1, "checkpoint_path")
-    call.run.blind_calls += 1
-    cls, saved = call.get(0), checkpoints.as_value(checkpoint.root if checkpoint else None, load)
+    call.run.uncertainty.blind_calls += 1
+    cls, saved = call.get(0), checkpoints.loaded_value(checkpoint, load)
     if not (checkpoint and isinstance(cls, Class) and isinstance(saved, Dict)):
         return UNKNOWN
     if any(find_member(call.run, cls, hook) for hook in _HOOKS):
         return UNKNOWN
-    if not (state := saved.slots.get("state_dict")):
+    state = saved.slots.get("state_dict")
+    if state is None:
         message = f"{quoted(load.name)} has no `state_dict`, so Lightning did not save it. Use `load_state_dict`."
         report(call.frame, Violation("wrong-loader", message, call.span, raises="KeyError"), load)
-    if not isinstance(state, Dict) or (arguments := _arguments(call, cls, saved)) is None:
+    if not isinstance(state, Dict):
         return UNKNOWN
-    if isinstance(model := instantiate(cls, call.passing(**arguments)), Network):
+    arguments = _constructor_arguments(call, cls, saved)
+    if arguments is None:
+        return UNKNOWN
+    model = instantiate(cls, call.passing(**arguments))
+    if isinstance(model, Network):
         strict = call.get(None, "strict", model.slots.get("strict_loading", Const(True)))
         state_dicts.check(call, model, state, strict)
     return model
 
 
-def _arguments(call: Call, cls: Class, saved: Dict) -> dict[str, Value] | None:
+def _constructor_arguments(call: Call, cls: Class, saved: Dict) -> dict[str, Value] | None:
     """The saved hyperparameters under the call's own; None where Lightning would pass them some other way."""
-    stored, initializer = saved.slots.get("hyper_parameters", Dict()), find_member(call.run, cls, "__init__")
-    if not (isinstance(stored, Dict) and isinstance(initializer, Function) and call.complete) or call.args[3:]:
+    stored = saved.slots.get("hyper_parameters", Dict())
+    if not isinstance(stored, Dict) or not isinstance(find_member(call.run, cls, "__init__"), Function):
         return None
-    arguments = stored.slots | {name: value for name, value in call.kwargs.items() if name not in _OWN_KEYWORDS}
-    is_by_name = known(saved.slots.get("hparams_name", NONE)) in (None, "kwargs")
-    is_plain = is_by_name and arguments.keys().isdisjoint({"hparams_file", "_instantiator"})
-    return {str(name): value for name, value in arguments.items()} if is_plain else None
+    if not call.complete or len(call.args) > 3:
+        return None
+    if known(saved.slots.get("hparams_name")) not in (None, "kwargs"):
+        return None
+    arguments = {str(name): value for name, value in stored.slots.items()}
+    for name, value in call.kwargs.items():
+        if name not in _OWN_KEYWORDS:
+            arguments[name] = value
+    if "hparams_file" in arguments or "_instantiator" in arguments:
+        return None
+    return arguments
 
 
 @knows("torch.nn.Module.save_hyperparameters")
 def _save_hyperparameters(call: Call) -> Value:
     """Known only in the outermost `__init__`: Lightning collects the arguments of those around it too."""
     model, function = call.get(0), call.frame.function
-    if not (isinstance(model, Network) and model.cls and function) or call.args[1:] or function.node.args.kwarg:
+    if not (isinstance(model, Network) and model.cls and function):
         return NONE
-    if getattr(find_member(call.run, model.cls, "__init__"), "node", None) is function.node:
-        names = [one.arg for one in (*function.node.args.args[1:], *function.node.args.kwonlyargs)]
-        given = Dict({name: call.frame.scope.slots.get(name, UNKNOWN) for name in names})
-        given.is_config = True
-        call.run.heap.write(model, "hparams", given)
+    signature = function.node.args
+    if len(call.args) > 1 or signature.kwarg:
+        return NONE
+    initializer = find_member(call.run, model.cls, "__init__")
+    if not isinstance(initializer, Function) or initializer.node is not function.node:
+        return NONE
+    hparams = Dict()
+    hparams.is_config = True
+    for parameter in signature.args[1:] + signature.kwonlyargs:
+        hparams.slots[parameter.arg] = call.frame.scope.slots.get(parameter.arg, UNKNOWN)
+    call.heap.write(model, "hparams", hparams)
     return NONE
 
 
@@ -71,16 +90,23 @@ def _accelerator(call: Call) -> Value:
 @knows("prepare prepare_model", prefix="accelerate.Accelerator.")
 def _prepare(call: Call) -> Value | None:
     """Whether a model is wrapped depends on how the script is launched."""
-    prepared = [one if isinstance(one, Network) else UNKNOWN for one in call.args]
-    for model in prepared:
-        if isinstance(model, Network):
-            model.may_be_wrapped = True
-    if not (prepared and call.complete):
+    results: list[Value] = []
+    for argument in call.args:
+        if isinstance(argument, Network):
+            call.heap.set_field(argument, "may_be_wrapped", True)
+            results.append(argument)
+        else:
+            results.append(UNKNOWN)
+    if not results or not call.complete:
         return None
-    return List(prepared, tuple) if prepared[1:] and call.name.endswith("prepare") else prepared[0]
+    if len(results) > 1 and call.last_name == "prepare":
+        return List(results, tuple)
+    return results[0]
 
 
 @knows("accelerate.Accelerator.unwrap_model")
 def _unwrap(call: Call) -> Value | None:
     model = call.get(0, "model")
-    return model if isinstance(model, Network) and not model.wraps else None
+    if isinstance(model, Network) and not model.wraps:
+        return model
+    return None

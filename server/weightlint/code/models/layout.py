@@ -86,7 +86,7 @@ class Layout:
 
 def layout_of(run: Run, network: Network, exact: bool = True) -> Layout:
     """Unless `exact`, a pretrained model may be known by its files' headers, which spares building it."""
-    for adapted in run.adapted:
+    for adapted in run.libraries.adapted:
         if adapted is not network and isinstance(adapted, Network) and _holds(adapted, network, set()):
             whole = _Survey(exact).of(adapted)
             return _under(whole, whole.places[network]) if network in whole.places else Layout(open={""})

@@ -10,8 +10,8 @@ from weightlint.code.models.layout import Layout, layout_of
 from weightlint.code.models.networks import Network, Part
 from weightlint.code.results import Edit, Fix, ModuleChoice
 from weightlint.code.rules.repairs import grow_vocabulary
+from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import listed, quoted, string_literal
 
@@ -38,7 +38,7 @@ def check_targets(call: Call, base: Network, config: Instance, fields: dict[str,
     offered = adaptable(layout.layers)
     names = tuple(name for name in layout.modules if name.endswith(tuple(offered)))
     spans = [origin.span for one in entries for origin in one.origins[-1:]]
-    call.run.found.module_choices += [ModuleChoice(span, names) for span in spans]
+    call.run.analysis.module_choices += [ModuleChoice(span, names) for span in spans]
     # An empty entry is being typed.
     if (layout.open or unmatched(layout)) and all(one.value for one in entries):
         exact = layout_of(call.run, base)

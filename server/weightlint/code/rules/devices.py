@@ -4,8 +4,8 @@ from weightlint.code.domain.abstract import NONE, Load, Pattern
 from weightlint.code.domain.knowledge import known
 from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
+from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.wording import quoted
 
@@ -19,7 +19,11 @@ def _is_accelerator(device: str) -> bool:
 
 def check(call: Call, position: int | None, keyword: str, checkpoint: Checkpoint | None, load: Load) -> None:
     run, device = call.run, call.get(position, keyword, NONE)
-    if not keyword or device.guessed or any(run.asked_for_gpu or guard.is_about_gpu for guard in run.guards):
+    if (
+        not keyword
+        or device.guessed
+        or any(run.libraries.gpu_queries or guard.is_about_gpu for guard in run.flow.guards)
+    ):
         return
     name, node = device.glob if isinstance(device, Pattern) else known(device), call.node_of(position, keyword)
     if isinstance(name, str) and _is_accelerator(name):

@@ -12,8 +12,8 @@ from weightlint.code.models import families
 from weightlint.code.models.networks import Part
 from weightlint.code.results import Fix
 from weightlint.code.rules.misfit import Misfit, explained
+from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.table import Call
 from weightlint.formats.wrappers import shared_prefix
 from weightlint.matching.pretrained import as_loaded
 from weightlint.matching.target import Target
@@ -31,7 +31,7 @@ def check(
     call: Call, load: Load, model: Part, saved: Mapping[str, tuple[int, ...]], config: dict[str, Any], is_changed: bool
 ) -> None:
     """`is_changed` says that the code has altered the folder's config."""
-    if call.run.muted or config.get("quantization_config"):
+    if call.run.flow.muted or config.get("quantization_config"):
         return
     names = families.module_names(config)
     foreign = families.foreign(saved, names)

@@ -6,8 +6,8 @@ from collections.abc import Collection, Hashable
 from weightlint.code.domain.abstract import Const, Container, Dict, Load, Value, Weight
 from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
+from weightlint.code.state.frame import Frame
 from weightlint.code.state.report import Violation
-from weightlint.code.state.run import Frame
 from weightlint.wording import listed, quoted, string_literal
 
 KEYS_SHOWN = 10

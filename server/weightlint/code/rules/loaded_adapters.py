@@ -2,8 +2,8 @@
 
 from weightlint import formats
 from weightlint.code.domain.abstract import Load
+from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.matching.peft.fitting import fit_adapter
 from weightlint.matching.report import Fit
@@ -16,7 +16,7 @@ from weightlint.wording import quoted
 def check_on_named_base(call: Call, load: Load, adapter: Checkpoint) -> None:
     """`AutoPeftModelForCausalLM` loads the base that the adapter's config names, with `AutoModelForCausalLM`."""
     base = adapter_base.find_base(adapter)
-    if base is None or call.run.muted:
+    if base is None or call.run.flow.muted:
         return
     auto_class = call.name.split(".")[1]
     class_name = adapter_base.stated_class(adapter)
@@ -29,7 +29,7 @@ def check_on_named_base(call: Call, load: Load, adapter: Checkpoint) -> None:
 
 def check_on_pipeline(call: Call, load: Load, lora: Checkpoint, pipeline_class: str, folder: str | None) -> None:
     """`folder` is where the pipeline came from, if that is known and none of its components was replaced."""
-    if call.run.muted:
+    if call.run.flow.muted:
         return
     if reason := pipeline_lora.why_nothing_loads(lora, pipeline_class):
         message = f"None of the keys in {quoted(load.name)} will load. {reason}"

@@ -12,9 +12,9 @@ from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix, Span
 from weightlint.code.source.reach import mentions
 from weightlint.code.source.syntax import Block
+from weightlint.code.state.call import Call
 from weightlint.code.state.disk import Disk
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.table import Call
 from weightlint.project.census import MAX_WEIGHTS, census
 from weightlint.records import Severity
 from weightlint.runtime import files
@@ -26,7 +26,7 @@ _SAVING = re.compile(r"\bsave\w*\(")
 
 def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
     run, disk, is_folder = call.run, call.run.disk, load.site.takes_folder
-    if path.guessed or run.muted or not disk.candidates(text) or "://" in text or disk.has(disk.created, text):
+    if path.guessed or run.flow.muted or not disk.candidates(text) or "://" in text or disk.has(disk.created, text):
         return
     if is_folder and disk.locate(text):
         return
@@ -36,11 +36,15 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
     siblings = _siblings(disk, text, is_folder)
     near = _meant_instead(text, [*siblings, *_all_weights(disk, text, is_folder)])
     is_slip = near is not None
-    is_asked_about = disk.has(disk.examined, text) and (run.guards or not disk.locate(text))
-    if is_asked_about or (could_be_hub_id and not is_slip) or not (is_slip or all(one.likely for one in run.guards)):
+    is_asked_about = disk.has(disk.examined, text) and (run.flow.guards or not disk.locate(text))
+    if (
+        is_asked_about
+        or (could_be_hub_id and not is_slip)
+        or not (is_slip or all(one.likely for one in run.flow.guards))
+    ):
         return
     # Uncalled functions run in no known order, and one of them may be the one that saves it.
-    if run.is_exploring and not is_slip and mentions(call.frame.block.text, _SAVING):
+    if run.coverage.is_exploring and not is_slip and mentions(call.frame.block.text, _SAVING):
         return
     state = "is a folder, not a weight file" if load.path else "does not exist"
     message = f"{quoted(disk.name(os.path.normpath(text)) if os.path.isabs(text) else text)} {state}."
@@ -67,7 +71,7 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
 def _call_that_names(call: Call, path: Const) -> Span | None:
     """Where another file hands its own path to the code that loads, such as a test to a library, it is at fault."""
     authors = {origin.source.path for origin in path.origins if isinstance(origin.source, Block)}
-    for block, node in reversed(call.run.calls):
+    for block, node in reversed(call.run.flow.calls):
         if block.path in authors and block.path != call.frame.block.path and isinstance(node, ast.Call):
             return block.span(node)
     return None
@@ -98,7 +102,7 @@ def _replacing_argument(call: Call, load: Load, path: Const, new: str) -> Fix | 
     """Writes the path at the load, unless other callers depend on the argument or it is an open file."""
     argument = load.site.argument
     has_open_file = any(isinstance(value, Instance) and value.kind == "file" for value in call.values)
-    if argument == load.site.span or call.run.calls or has_open_file:
+    if argument == load.site.span or call.run.flow.calls or has_open_file:
         return None
     risk = "the path then depends on the working folder" if path.anchored else ""
     return Fix(f"Use {quoted(new)} here", (Edit(argument, string_literal(new)),), risk, is_fallback=True)

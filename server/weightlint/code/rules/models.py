@@ -4,8 +4,8 @@ import ast
 
 from weightlint.code.domain.abstract import Dict
 from weightlint.code.rules.keys import place_of
+from weightlint.code.state.frame import Frame
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.run import Frame
 from weightlint.wording import quoted
 
 _MODULE_METHODS = (

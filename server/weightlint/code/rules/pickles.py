@@ -8,9 +8,9 @@ from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
 from weightlint.code.rules import registered_globals
 from weightlint.code.source.reach import imported_files
+from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
 from weightlint.code.state.run import Run
-from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.project.pins import has_torch_before
 from weightlint.wording import listed, quoted
@@ -21,13 +21,13 @@ _DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+", re.ASCII)
 
 
 def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
-    setting, allowed = call.get(None, "weights_only", NONE), call.run.safe_globals
+    setting, allowed = call.get(None, "weights_only", NONE), call.run.libraries.safe_globals
     has_own_unpickler = call.get(2, "pickle_module", NONE) is not NONE
     if known(setting, UNKNOWN) not in (None, True) or has_own_unpickler or None in allowed:
         return
     if not checkpoint.refused_globals or _is_arranged_elsewhere(call.run):
         return
-    if any(_ABOUT_VERSION.search(guard.block.source(guard.test)) for guard in call.run.guards):
+    if any(_ABOUT_VERSION.search(guard.block.source(guard.test)) for guard in call.run.flow.guards):
         return
     if known(setting) is None and has_torch_before(call.run.project, WEIGHTS_ONLY_BY_DEFAULT):
         return
@@ -60,7 +60,7 @@ def _is_arranged_elsewhere(run: Run) -> bool:
     imported = [run.project.text(path) or "" for path in imported_files(run.script, run.project, run.script)]
     texts = [*imported, run.project.text(run.script) or ""]
     return (
-        "torch.load" in run.patched
+        "torch.load" in run.libraries.patched
         or any("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD" in text for text in texts)
         or any(re.search(r"^(torch\.load =|[\w.]*add_safe_globals)", text, re.MULTILINE) for text in imported)
     )

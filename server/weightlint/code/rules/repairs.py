@@ -10,7 +10,7 @@ from weightlint.code.domain.abstract import Const, Origin, Weight
 from weightlint.code.editing import fixes
 from weightlint.code.models.layout import Layout
 from weightlint.code.results import Edit, Fix, Span
-from weightlint.code.state.table import Call
+from weightlint.code.state.call import Call
 from weightlint.formats.vocabulary import is_resized_with_tokens
 from weightlint.matching.comparison import ShapeMismatch
 from weightlint.matching.key_rules import Rule

@@ -9,8 +9,8 @@ from weightlint.code.domain.knowledge import truth
 from weightlint.code.editing import fixes
 from weightlint.code.models.networks import Part
 from weightlint.code.results import Fix, Span
+from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.table import Call
 from weightlint.formats import wrappers
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.vocabulary import generates_text
@@ -32,7 +32,7 @@ _SAMPLED_TENSORS = 64
 
 def repeat(call: Call, load: Load, checkpoint: Checkpoint, changes_config: bool = False) -> bool:
     """Returns whether the folder has an error, which then explains the load."""
-    if call.run.muted or _OTHER_WEIGHTS & call.kwargs.keys() or not files.is_dir(checkpoint.path):
+    if call.run.flow.muted or _OTHER_WEIGHTS & call.kwargs.keys() or not files.is_dir(checkpoint.path):
         return False
     verdict = _verdict(checkpoint.path, builder.may_wait())
     # A model in the Hub's cache is not the user's to correct, so only what spoils the load is said of it.
@@ -115,7 +115,7 @@ def check_head(call: Call, load: Load, model: Part, checkpoint: Checkpoint) -> N
     """A class that generates text, given a sound save of a bare model or a classifier."""
     config = checkpoint.config or {}
     has_one = generates_text(config) or not config.get("architectures") or "LM" in str(config["architectures"])
-    if call.run.muted or has_one or not _generates(call):
+    if call.run.flow.muted or has_one or not _generates(call):
         return
     target = model.blueprint.target(exact=True)
     if target is None:

@@ -18,8 +18,8 @@ from weightlint.code.results import Edit, Fix, LoadCount
 from weightlint.code.rules.misfit import Misfit, explained, saved_keys
 from weightlint.code.rules.repairs import remap, repair_fixes, resize
 from weightlint.code.state import picking
+from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.table import Call
 from weightlint.formats.wrappers import shared_prefix
 from weightlint.matching.comparison import Keys
 from weightlint.matching.key_rules import Rule
@@ -62,7 +62,7 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
         return
     source.site.uses.append(call.span)
     if not source.path:
-        if call.run.details:  # To rank candidates is no reason to build a model.
+        if call.run.wants_details:  # To rank candidates is no reason to build a model.
             for name, weight in layout_of(call.run, network, exact=False).weights.items():
                 source.site.model_shapes[name] = weight.whole_shape
         return
@@ -76,7 +76,7 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
     load = _Load(call, network, layout, known(strict), quoted(source.name))
     misfit = load.misfit(layout.without_emptied(keys))
     if not layout.open and (loaded := _count_loaded(state, misfit)) is not None:
-        call.run.found.counts.append(LoadCount(call.span, loaded, len(layout.weights)))
+        call.run.analysis.counts.append(LoadCount(call.span, loaded, len(layout.weights)))
     if state.picked_from and picking.holds_nothing_saved(state):
         _report_nothing_picked(load, state, state.picked_from)
         return

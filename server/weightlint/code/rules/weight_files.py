@@ -8,11 +8,11 @@ from weightlint.code.domain.abstract import NONE, Const, Instance, Load, Origin,
 from weightlint.code.domain.knowledge import known
 from weightlint.code.results import LoadSite, Span
 from weightlint.code.rules.missing_files import HUB_ID, report_missing, written_at
+from weightlint.code.state.call import Call
 from weightlint.code.state.disk import Located, path_text
 from weightlint.code.state.report import Violation, comments, report
 from weightlint.code.state.run import Binding
 from weightlint.code.state.showing import show_file
-from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.runtime import files
 
@@ -29,14 +29,14 @@ def read(call: Call, position: int, keyword: str, folder: bool = False) -> tuple
         path = path.slots["name"]
     if bound := _binding(call):
         path = bound
-        if not call.run.muted:
-            call.run.bindings.append(Binding(bound.origins[0].span, call.span))
+        if not call.run.flow.muted:
+            call.run.coverage.bindings.append(Binding(bound.origins[0].span, call.span))
     text = path_text(path)
     site = LoadSite(
         call.span, frame.span(frame.statement or call.node), frame.span(node), call.name, folder, wanted=text
     )
-    call.run.found.loads.append(site)
-    load = Load(site, guessed=path.guessed, guards=tuple(call.run.guards))
+    call.run.analysis.loads.append(site)
+    load = Load(site, guessed=path.guessed, guards=tuple(call.run.flow.guards))
     if not isinstance(path, Const) or not text or disk.has(disk.written, text):
         return load, None
     if not (found := find_folder(call, path) if folder else disk.locate(text)):
@@ -51,7 +51,7 @@ def read(call: Call, position: int, keyword: str, folder: bool = False) -> tuple
         return load, None
     checkpoint = formats.read(found.path)
     # In the Hub's cache, a loader fetches what is lacking. And some code of the user's may have mended the file.
-    is_excused = (folder and not disk.locate(text)) or (call.run.guards and disk.has(disk.examined, text))
+    is_excused = (folder and not disk.locate(text)) or (call.run.flow.guards and disk.has(disk.examined, text))
     return load, checkpoint if _is_sound(call, load, checkpoint, path, quiet=bool(is_excused)) else None
 
 
@@ -73,7 +73,7 @@ def _binding(call: Call) -> Const | None:
     """A comment at the load, or else at the nearest call that leads to it."""
     frame = call.frame
     statement = frame.statement if frame.statement and not hasattr(frame.statement, "body") else call.node
-    places = [(frame.block, statement), *((block, node) for block, node in reversed(call.run.calls))]
+    places = [(frame.block, statement), *((block, node) for block, node in reversed(call.run.flow.calls))]
     for block, node in places:
         if hasattr(node, "body"):
             continue
@@ -128,7 +128,12 @@ def read_tokenizer(call: Call) -> None:
     show_file(call.frame, node, path, found.path)
     # Any further argument, such as `trust_remote_code` or `pad_token`, may be the remedy.
     is_as_saved = len(call.values) == 1 and call.complete and "Tokenizer" in call.name
-    if is_as_saved and call.run.disk.locate(path_text(path) or "") and files.is_dir(found.path) and not call.run.muted:
+    if (
+        is_as_saved
+        and call.run.disk.locate(path_text(path) or "")
+        and files.is_dir(found.path)
+        and not call.run.flow.muted
+    ):
         from weightlint import tokenizer
 
         for one in (one for one in tokenizer.findings(found.path) if one.severity != "info"):

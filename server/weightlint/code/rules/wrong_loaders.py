@@ -7,8 +7,8 @@ from weightlint.code.domain.abstract import NONE, Const, Dict, Function, Instanc
 from weightlint.code.domain.knowledge import known
 from weightlint.code.editing import fixes
 from weightlint.code.results import Edit, Fix
+from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
-from weightlint.code.state.table import Call
 from weightlint.formats.checkpoint import Checkpoint, Format
 from weightlint.project.pins import has_torch_before
 from weightlint.wording import quoted
@@ -36,7 +36,7 @@ def is_read_by(call: Call, load: Load, checkpoint: Checkpoint, reads: tuple[Form
         return True
     if file_format == "torchscript" and is_torch_load and known(call.get(None, "weights_only", NONE), False) is False:
         return True
-    if call.run.guards and call.run.disk.has(call.run.disk.examined, load.site.wanted or ""):
+    if call.run.flow.guards and call.run.disk.has(call.run.disk.examined, load.site.wanted or ""):
         return False
     what, reader = READERS[file_format]
     message = (

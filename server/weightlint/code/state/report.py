@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from weightlint.code.domain.abstract import Load
 from weightlint.code.results import CALLED_FROM, Fix, LoadSite, Problem, Span
+from weightlint.code.source.names import has_body
+from weightlint.code.state.flow import CallSite, Raised
+from weightlint.code.state.frame import Frame
 from weightlint.code.state.guards import Guard
-from weightlint.code.state.run import Frame, Raised
 from weightlint.records import Severity
 
 #: For each exception that a fault raises, the names that an `except` clause catches it by.
@@ -30,6 +32,8 @@ _IGNORE = re.compile(r"(?:^|\s)ignore(?:\s*\[([^\]]*)\]|\s|$)", re.IGNORECASE)
 
 
 class Violation(NamedTuple):
+    """What a rule has found. `report` decides whether it becomes a problem, and how severe a one."""
+
     code: str
     message: str
     span: Span
@@ -46,45 +50,79 @@ class Violation(NamedTuple):
     site: LoadSite | None = None
 
 
-def report(frame: Frame, fault: Violation, load: Load | None = None) -> None:
-    """Raises where the code catches the failure, so that the run goes on in its handler."""
-    run = frame.run
-    if fault.raises and {"Exception", "BaseException", *CAUGHT_AS[fault.raises]}.intersection(run.catching):
+def report(frame: Frame, violation: Violation, load: Load | None = None) -> None:
+    """Adds a problem, unless the code expects or excuses it.
+
+    Raises where the code catches the failure, so that the run goes on in its handler.
+    """
+    flow = frame.run.flow
+    if _is_caught(violation, flow.catching):
         raise Raised
-    if run.muted:
+    if flow.muted:
         return
-    callers = [(block.text, block.span(node)) for block, node in reversed(run.calls) if not _is_definition(node)]
-    later_guards = [guard for guard in run.guards if _may_excuse(guard, fault, load, bool(callers))] if load else []
-    if not (fault.typo or all(guard.likely for guard in later_guards)):
+    callers = [call for call in reversed(flow.calls) if not has_body(call.node)]
+    excuses = []
+    if load:
+        excuses = [guard for guard in flow.guards if _may_excuse(guard, violation, load, bool(callers))]
+    if not violation.typo and not all(guard.likely for guard in excuses):
         return
-    own = frame.block.text if fault.span.path == frame.block.path else run.project.text(fault.span.path) or ""
-    places = [(own, fault.span), *callers]
-    if frame.statement and not hasattr(frame.statement, "body"):
-        places.append((frame.block.text, frame.span(frame.statement)))
-    for text, span in places:
-        if any(_ignores(comment, fault.code) for _, comment in comments(text, span)):
+    if _is_ignored(frame, violation, callers):
+        return
+    if violation.guessed or (load and load.guessed) or excuses:
+        if frame.run.uncertainty.distrusts_guesses or any(guard.is_contrary for guard in flow.guards):
             return
-    unsure = fault.guessed or bool(load and (load.guessed or later_guards))
-    if unsure and (run.doubts_guesses or any(guard.is_contrary for guard in run.guards)):
-        return
-    severity = "warning" if unsure and fault.severity == "error" else fault.severity
-    related = [*fault.related, *((span, CALLED_FROM) for _, span in callers)]
-    if load and not _overlap(load.site.span, fault.span):
-        related.insert(0, (load.site.span, "Loaded here"))
-    fixes = tuple(filter(None, fault.fixes))
-    if site := load.site if load else fault.site:
-        site.fixes += fixes
-    run.found.problems.append(Problem(fault.code, severity, fault.message, fault.span, fixes, tuple(related)))
+        if violation.severity == "error":
+            violation = violation._replace(severity="warning")
+    problem = _as_problem(violation, load, callers)
+    frame.run.analysis.problems.append(problem)
+    if site := load.site if load else violation.site:
+        site.fixes += problem.fixes
 
 
-def _may_excuse(guard: Guard, fault: Violation, load: Load, has_caller: bool) -> bool:
+def _is_caught(violation: Violation, catching: list[str]) -> bool:
+    if not violation.raises:
+        return False
+    return not {"Exception", "BaseException", *CAUGHT_AS[violation.raises]}.isdisjoint(catching)
+
+
+def _may_excuse(guard: Guard, violation: Violation, load: Load, has_caller: bool) -> bool:
     """A condition that came after the load may be a test of what was loaded."""
     if guard in load.guards:
         return False
     # Whoever picks another way, or switches on an entry that only some files have, may pick another file too.
-    is_about_entry = fault.code in ("unknown-key", "not-a-module")
-    goes_with_file = (fault.guessed or load.guessed) and (is_about_entry or not guard.is_switch)
-    return goes_with_file or not guard.is_aside(load, has_caller)
+    is_about_entry = violation.code in ("unknown-key", "not-a-module")
+    if (violation.guessed or load.guessed) and (is_about_entry or not guard.is_switch):
+        return True
+    return guard.may_be_about(load, has_caller)
+
+
+def _is_ignored(frame: Frame, violation: Violation, callers: list[CallSite]) -> bool:
+    """Whether an `ignore` comment stands at the fault, at its statement, or at a call that leads to it."""
+    own_text = frame.block.text
+    if violation.span.path != frame.block.path:
+        own_text = frame.run.project.text(violation.span.path) or ""
+    nearby = comments(own_text, violation.span)
+    for caller in callers:
+        nearby += comments(caller.block.text, caller.span)
+    if statement := frame.simple_statement:
+        nearby += comments(frame.block.text, frame.span(statement))
+    return any(_ignores(comment, violation.code) for _, comment in nearby)
+
+
+def _ignores(comment: str, code: str) -> bool:
+    """A bare `ignore` covers every code."""
+    return any(not codes or code in re.split(r"[\s,]+", codes.lower()) for codes in _IGNORE.findall(comment))
+
+
+def _as_problem(violation: Violation, load: Load | None, callers: list[CallSite]) -> Problem:
+    related = []
+    if load and not load.site.span.overlaps(violation.span):
+        related.append((load.site.span, "Loaded here"))
+    related += violation.related
+    for caller in callers:
+        related.append((caller.span, CALLED_FROM))
+    fixes = tuple(filter(None, violation.fixes))
+    return Problem(violation.code, violation.severity, violation.message, violation.span, fixes, tuple(related))
 
 
 def comments(text: str, span: Span) -> list[tuple[int, str]]:
@@ -99,15 +137,3 @@ def comments(text: str, span: Span) -> list[tuple[int, str]]:
     if end < 0:
         end = len(text)
     return [(comment.start(1), comment[1].rstrip()) for comment in _COMMENT.finditer(text, start, end)]
-
-
-def _ignores(comment: str, code: str) -> bool:
-    return any(not codes or code in re.split(r"[\s,]+", codes.lower()) for codes in _IGNORE.findall(comment))
-
-
-def _is_definition(node: object) -> bool:
-    return hasattr(node, "body")
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one.path == other.path and one.start < other.end and other.start < one.end

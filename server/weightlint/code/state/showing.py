@@ -8,52 +8,92 @@ from weightlint.code.domain.knowledge import filled
 from weightlint.code.results import FileReference, KeyChoice, Subtree
 from weightlint.code.source.syntax import Block
 from weightlint.code.state.disk import path_text
-from weightlint.code.state.run import Frame
+from weightlint.code.state.frame import Frame
 from weightlint.formats.checkpoint import Branch, Node, Plain
 
 #: Deeper entries are not shown.
 MAX_DEPTH = 12
+#: Loops pass one node many times. The editor is told of the first few.
+MAX_SHOWINGS = 3
+MAX_REPR_LENGTH = 80
 
 
 def show(frame: Frame, node: ast.expr, value: Value) -> Value:
-    """Notes an expression that has something to show on hover."""
+    """Notes an expression that has something to show on hover, and gives its value back."""
     run = frame.run
-    if run.goal == "everything" and isinstance(node, ast.Call | ast.Subscript):
-        run.found.evaluations[frame.block, node] += 1
-    if run.goal != "everything" or not (value.load or isinstance(value, Const)) or run.is_repeat(node):
+    if run.goal != "everything":
         return value
-    if value.load and value.load.path and (tree := _as_node(value, 0)) and not isinstance(tree, Plain):
-        run.found.subtrees.append(Subtree(frame.span(node), value.load.path, tree))
-    text = path_text(value) or ""
-    if text.lower().endswith(formats.WEIGHT_SUFFIXES) and (found := run.disk.locate(text)):
-        run.found.files.append(FileReference(frame.span(node), found.path))
+    if isinstance(node, ast.Call | ast.Subscript):
+        run.analysis.evaluations[frame.block, node] += 1
+    if value.load or isinstance(value, Const):
+        run.shown[node] += 1
+        if run.shown[node] <= MAX_SHOWINGS:
+            _show_subtree(frame, node, value)
+            _show_path(frame, node, value)
     return value
+
+
+def _show_subtree(frame: Frame, node: ast.expr, value: Value) -> None:
+    if not value.saved_in or isinstance(value, List):
+        return
+    tree = _as_node(value)
+    if tree and not isinstance(tree, Plain):
+        frame.run.analysis.subtrees.append(Subtree(frame.span(node), value.saved_in, tree))
+
+
+def _show_path(frame: Frame, node: ast.expr, value: Value) -> None:
+    text = path_text(value) or ""
+    if text.lower().endswith(formats.WEIGHT_SUFFIXES) and (file := frame.run.disk.locate(text)):
+        frame.run.analysis.files.append(FileReference(frame.span(node), file.path))
 
 
 def show_file(frame: Frame, node: ast.expr, value: Value, path: str) -> None:
     """A loader's argument names a file, and so does the config value that it came from."""
-    if frame.run.details:
-        origins = value.origins if isinstance(value, Const) else ()
-        written = [one.span for one in origins if not isinstance(one.source, Block)][-1:]
-        frame.run.found.files += [FileReference(span, path) for span in (frame.span(node), *written)]
+    if not frame.run.wants_details:
+        return
+    references = frame.run.analysis.files
+    references.append(FileReference(frame.span(node), path))
+    if not isinstance(value, Const):
+        return
+    for origin in reversed(value.origins):
+        if not isinstance(origin.source, Block):
+            references.append(FileReference(origin.span, path))
+            return
 
 
 def show_key(frame: Frame, owner: Dict, load: Load, key: object, node: ast.expr) -> None:
-    if not frame.run.is_repeat(node) and isinstance(tree := _as_node(owner, 0), Branch):
-        frame.run.found.key_choices.append(KeyChoice(frame.span(node), tree))
-        if isinstance(key, str | int) and key in tree.children:
-            frame.run.found.subtrees.append(Subtree(frame.span(node), load.path, tree.children[key]))
+    """A literal is used as a key of a checkpoint: the others can be offered, and hover shows what it selects."""
+    run = frame.run
+    run.shown[node] += 1
+    if run.shown[node] > MAX_SHOWINGS:
+        return
+    tree = _as_node(owner)
+    if not isinstance(tree, Branch):
+        return
+    run.analysis.key_choices.append(KeyChoice(frame.span(node), tree))
+    if isinstance(key, str | int) and key in tree.children:
+        run.analysis.subtrees.append(Subtree(frame.span(node), load.path, tree.children[key]))
 
 
-def _as_node(value: Value, depth: int) -> Node | None:
+def _as_node(value: Value, depth: int = 0) -> Node | None:
     if isinstance(value, Weight):
         return value.tensor or Plain("Tensor", "a tensor")
     if isinstance(value, Const):
-        plain = value.value if isinstance(value.value, bool | int | float | str) else None
-        return Plain(type(value.value).__name__, repr(value.value)[:80], plain)
-    if not isinstance(value, Container) or value.open or depth > MAX_DEPTH or (isinstance(value, List) and not depth):
+        return _as_plain(value.value)
+    if not isinstance(value, Container) or value.open or depth > MAX_DEPTH:
         return None
-    children = {key: _as_node(one, depth + 1) or Plain("unknown", "?") for key, one in filled(value).items()}
+    children = {}
+    for key, entry in filled(value).items():
+        children[key] = _as_node(entry, depth + 1) or Plain("unknown", "?")
     if isinstance(value, Instance):
         return Branch("object", "object", children)
-    return Branch("dict", "dict", children) if isinstance(value, Dict) else Branch("list", "list", children)
+    if isinstance(value, Dict):
+        return Branch("dict", "dict", children)
+    return Branch("list", "list", children)
+
+
+def _as_plain(constant: object) -> Plain:
+    type_name, text = type(constant).__name__, repr(constant)[:MAX_REPR_LENGTH]
+    if isinstance(constant, bool | int | float | str):
+        return Plain(type_name, text, constant)
+    return Plain(type_name, text, None)

@@ -1,65 +1,17 @@
-"""The table of library functions that the interpreter understands, and what each is handed."""
+"""The table of library functions that the interpreter understands. `library/` fills it."""
 
-import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 
 from weightlint.code.domain.abstract import UNKNOWN, Value
-from weightlint.code.results import Span
-from weightlint.code.state.run import Frame, Run
-
-
-@dataclass
-class Call:
-    frame: Frame
-    node: ast.expr
-    #: A method's receiver comes first.
-    args: list[Value]
-    kwargs: dict[str, Value]
-    #: False if an unknown `*args` or `**kwargs` may hold more.
-    complete: bool = True
-    #: The full name of what is called, and whether it was reached as a method.
-    name: str = ""
-    bound: bool = False
-
-    @property
-    def run(self) -> Run:
-        return self.frame.run
-
-    @property
-    def span(self) -> Span:
-        return self.frame.span(self.node)
-
-    @property
-    def values(self) -> list[Value]:
-        return [*self.args, *self.kwargs.values()]
-
-    def get(self, position: int | None, keyword: str = "", default: Value = UNKNOWN) -> Value:
-        if position is not None and position < len(self.args):
-            return self.args[position]
-        return self.kwargs.get(keyword, default if self.complete else UNKNOWN)
-
-    def node_of(self, position: int | None, keyword: str = "") -> ast.expr | None:
-        """Where an argument is written, unless it is unpacked from something."""
-        if not isinstance(self.node, ast.Call):
-            return None
-        written = self.node.args
-        if position is not None and 0 <= (index := position - self.bound) < len(written):
-            return None if any(isinstance(one, ast.Starred) for one in written[: index + 1]) else written[index]
-        return next((one.value for one in self.node.keywords if one.arg == keyword), None)
-
-    def passing(self, /, *args: Value, **kwargs: Value) -> "Call":
-        """Another call at the same place."""
-        return Call(self.frame, self.node, list(args), kwargs)
-
+from weightlint.code.state.call import Call
 
 #: A function that gives None has not understood its arguments, and is then treated like any unknown one.
 Known = Callable[[Call], Value | None]
 
 _BY_NAME: dict[str, Known] = {}
-_BY_PATTERN: list[tuple[re.Pattern[str], Known]] = []
+_BY_PATTERN: dict[re.Pattern[str], Known] = {}
 #: These packages export their classes at the top, whichever module defines them.
 _INNER_MODULES = re.compile(r"^(torch\.nn|transformers|diffusers|peft|omegaconf)(?:\.[a-z_0-9]+)+(?=\.[A-Z])")
 
@@ -68,11 +20,12 @@ def knows(*names: str, prefix: str = "") -> Callable[[Known], Known]:
     """Registers a function under full names, several to a string if wanted. `*` matches any stretch of a name."""
 
     def register(function: Known) -> Known:
-        for name in (prefix + name for name in " ".join(names).split()):
-            if "*" in name:
-                _BY_PATTERN.append((re.compile(re.escape(name).replace(r"\*", ".*")), function))
+        for name in " ".join(names).split():
+            full_name = prefix + name
+            if "*" in full_name:
+                _BY_PATTERN[re.compile(re.escape(full_name).replace(r"\*", ".*"))] = function
             else:
-                _BY_NAME[name] = function
+                _BY_NAME[full_name] = function
         return function
 
     return register
@@ -94,15 +47,21 @@ def opaque(*names: str, prefix: str = "") -> None:
 
 
 def canonical(name: str) -> str:
+    """`torch.nn.Linear` for `torch.nn.modules.linear.Linear`."""
     return _INNER_MODULES.sub(r"\1", name)
 
 
 def is_listed(name: str) -> bool:
+    """Whether the table has this very name. Patterns do not count."""
     return name in _BY_NAME
 
 
 @lru_cache(maxsize=4096)
 def lookup(name: str) -> Known | None:
     """An exact name wins, then the longest pattern."""
-    fitting = [entry for entry in _BY_PATTERN if entry[0].fullmatch(name)]
-    return _BY_NAME.get(name) or (max(fitting, key=lambda entry: len(entry[0].pattern))[1] if fitting else None)
+    if name in _BY_NAME:
+        return _BY_NAME[name]
+    fitting = [pattern for pattern in _BY_PATTERN if pattern.fullmatch(name)]
+    if not fitting:
+        return None
+    return _BY_PATTERN[max(fitting, key=lambda pattern: len(pattern.pattern))]
