@@ -65,7 +65,7 @@ class _Run:
         self.has_given_up = False
 
     def add(self, report: facts.Report) -> None:
-        self.has_reported = True
+        self.has_reported = self.has_reported or "failure" not in report
         self.failure = self.failure or report.get("failure")
         self.weight_files.update(load["file"] for load in report.get("loads", ()))
         if "used_at" in report:

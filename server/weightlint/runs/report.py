@@ -1,6 +1,7 @@
 """What a run has shown so far: its loads and findings, each once however many ranks report it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -46,10 +47,13 @@ class Collector:
 
     def add(self, report: facts.Report) -> None:
         is_first_rank = report.get("rank", 0) == 0
+        alike: defaultdict[object, list[facts.Load]] = defaultdict(list)
         for load in report.get("loads", ()):
             # Another rank may rightly wait for the first one's weights. Only its own calls can be judged.
             if is_first_rank or load["kind"] == "call":
-                self._add_load(load, is_first_rank)
+                alike[place_of(load["stack"]), load["file"], load["model"]].append(load)
+        for loads in alike.values():
+            self._add_loads(loads, is_first_rank)
         for optimizer in report.get("optimizers", ()):
             self._add_verdict(judge_optimizer(optimizer))
         judged = {load["file"] for load in report.get("loads", ())}
@@ -66,10 +70,13 @@ class Collector:
             self.report.findings.append(finding)
             self._announce(finding)
 
-    def _add_load(self, load: facts.Load, is_listed: bool) -> None:
-        verdict = judge_load(load, shown(load["file"]))
+    def _add_loads(self, loads: list[facts.Load], is_listed: bool) -> None:
+        """One line may load layer after layer from a file. That is one load, with its first fault."""
+        load = loads[0]
+        verdicts = (judge_load(part, shown(part["file"])) for part in loads)
+        verdict = next(filter(None, verdicts), None)
         path, line = place_of(load["stack"])
-        parameters = load["parameters"]
+        parameters = [parameter for part in loads for parameter in part["parameters"]]
         record = Load(
             path,
             line,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal, TypedDict
 
 #: The environment variable that holds the `Settings`.
@@ -90,3 +91,6 @@ class Report(TypedDict, total=False):
     failure: tuple[str, Stack]
     #: Why the watcher could not go on.
     gave_up: str
+
+
+Deliver = Callable[[Report], None]

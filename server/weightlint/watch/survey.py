@@ -40,7 +40,7 @@ class Survey:
                 lost.add(read)
         for call in self.calls:
             is_discarded = call.model() is None and bool(self.used) and (call.error or call.reads <= lost)
-            if call.reads and not is_discarded:
+            if call.reads and not is_discarded and not self._was_tried_again(call):
                 loads.append(self._called(call))
         return loads
 
@@ -57,6 +57,10 @@ class Survey:
     def _used_files(self) -> set[str]:
         marks = (snapshot.marks for parameters in self._parameters.values() for snapshot in parameters)
         return {read.file for read in reads_of(frozenset().union(*marks))}
+
+    def _was_tried_again(self, call: Call) -> bool:
+        later = self.calls[self.calls.index(call) + 1 :]
+        return bool(call.error) and any(other.model() is call.model() and other.reads & call.reads for other in later)
 
     def _is_used(self, read: Read) -> bool:
         return read.was_replaced or read.file in self._used_files

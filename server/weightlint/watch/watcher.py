@@ -7,7 +7,7 @@ import os
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -17,7 +17,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from . import models, stacks
 from .calls import Call, OptimizerCall
-from .facts import Line, Report, Stack
+from .facts import Deliver, Line, Report, Stack
 from .following import Follower
 from .hooks import Hooks
 from .marks import Read
@@ -33,7 +33,7 @@ _MAX_FRUITLESS_ROUNDS = 2
 class Watcher:
     follower_class = Follower
 
-    def __init__(self, deliver: Callable[[Report], None]) -> None:
+    def __init__(self, deliver: Deliver) -> None:
         self.deliver = deliver
         self.follower = self.follower_class(self.give_up)
         self.has_given_up = False
@@ -108,6 +108,7 @@ class Watcher:
         if not self._while_awake:
             self._while_awake = [
                 wrap(torch.nn.Module, "__call__", self._call),
+                wrap(torch.nn.Module, "_apply", self._convert),
                 wrap(torch.autograd, "backward", self._backward),
                 wrap(ThreadPoolExecutor, "submit", self._submit),
             ]
@@ -124,6 +125,9 @@ class Watcher:
 
     @contextmanager
     def following_this_thread(self) -> Iterator[None]:
+        if self.follower.is_attached:
+            yield
+            return
         self.follower.attach()
         try:
             yield
@@ -132,6 +136,11 @@ class Watcher:
 
     def after_fork(self) -> None:
         self.sleep()
+
+    def _convert(self, apply: Any, /, *arguments: Any, **options: Any) -> Any:
+        """`to` and `half` make new tensors, maybe in another thread than the one that read the file."""
+        with self.following_this_thread():
+            return apply(*arguments, **options)
 
     def _submit(self, submit: Any, pool: Any, job: Any, /, *arguments: Any, **options: Any) -> Any:
         """transformers reads and casts its tensors in a pool's threads."""

@@ -11,11 +11,11 @@ from typing import Any
 
 import torch
 
-from .. import stacks
-from ..facts import Report, Stack
+from ..facts import Deliver
 from ..patching import when_imported, wrap
 from ..watcher import Watcher, texts_of
 from . import devices, ranks, weight_files
+from .ending import Ending
 from .hollow import HollowFollower
 
 #: A summary or a count of operations calls a model once or twice before its load. More calls are a loop.
@@ -25,16 +25,18 @@ _MAX_TRIAL_CALLS = 2
 class DryWatcher(Watcher):
     follower_class = HollowFollower
 
-    def install(self) -> None:
+    def __init__(self, deliver: Deliver, ending: Ending) -> None:
+        super().__init__(deliver)
+        self._ending = ending
         self._trial_calls: Counter[int] = Counter()
         self._has_optimizer = False
-        self._exit_stack: Stack = ()
+
+    def install(self) -> None:
         super().install()
         weight_files.stop_saves()
         devices.install()
         ranks.install()
         wrap(torch.optim.Optimizer, "__init__", self._build_optimizer)
-        wrap(sys, "exit", self._exit)
         wrap(builtins, "input", self._wait)
         wrap(socketserver.BaseServer, "serve_forever", self._wait)
         when_imported("asyncio.base_events", lambda module: wrap(module.BaseEventLoop, "create_server", self._wait))
@@ -60,14 +62,9 @@ class DryWatcher(Watcher):
         self.reads, self.calls, self.optimizer_calls = {}, [], []
 
     def finish(self) -> None:
+        """Also where nothing was read, which tells that the program was watched."""
         with self.guarded():
-            error = getattr(sys, "last_value", None)
-            report: Report = {}
-            if error is not None:
-                report["failure"] = (f"{type(error).__name__}: {error}", stacks.of_error(error))
-            elif self._exit_stack:
-                report["failure"] = ("", self._exit_stack)
-            self.report(None, report, texts_of(error))
+            self.report(None, {}, texts_of(self._ending.error))
 
     def _has_loaded(self) -> bool:
         return bool(self.calls) or any(read.looks_like_weights for read in self.reads.values())
@@ -82,11 +79,6 @@ class DryWatcher(Watcher):
     def _build_optimizer(self, initialize: Any, /, *arguments: Any, **options: Any) -> None:
         self._has_optimizer = True
         initialize(*arguments, **options)
-
-    def _exit(self, leave: Any, status: Any = None) -> None:
-        if status:
-            self._exit_stack = stacks.current()
-        leave(status)
 
 
 def _is_inside_a_model() -> bool:
