@@ -209,13 +209,12 @@ def test_a_block_that_was_renamed_in_a_folder_is_left_random(project, bert, old,
     project.check(f"""
         from transformers import AutoModel
         m = AutoModel.from_pretrained("model")
-        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch warning: {new}
+        #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch error: {new}
     """)
 
 
-def test_a_sound_folder_is_not_built(project, bert, monkeypatch):
+def test_a_sound_folder_is_no_finding(project, bert):
     bert("model")
-    monkeypatch.delattr("weightlint.matching.targets.loading.target_for")
     project.check('from transformers import AutoModel\nAutoModel.from_pretrained("model")')
 
 

@@ -12,6 +12,7 @@ from weightlint.code.models import families
 from weightlint.code.models.networks import Part
 from weightlint.code.results import Fix
 from weightlint.code.rules.misfit import Misfit, explained
+from weightlint.code.rules.saved_folders import key_mapping
 from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
 from weightlint.formats.wrappers import shared_prefix
@@ -60,7 +61,11 @@ def check(
         message = f"`from_pretrained` will leave {left} of the model random, and not raise, given {misfit.file}."
         message = explained(message, misfit.diagnosis.causes)
         fault = Violation(
-            "key-mismatch", message, call.span, "warning" if found.matched else "error", fixes=[_mapping(call, saved)]
+            "key-mismatch",
+            message,
+            call.span,
+            "warning" if found.matched else "error",
+            fixes=[key_mapping(call, saved)],
         )
     if fault:
         report(call.frame, fault._replace(guessed=model.guessed), load)
@@ -75,14 +80,6 @@ def _check_family(call: Call, load: Load, class_name: str, saved: Collection[str
             f"place for {unused:,} of its {counted(len(saved), 'tensor')}. It stays random: use an `Auto` class."
         )
         report(call.frame, Violation("key-mismatch", message, call.span), load)
-
-
-def _mapping(call: Call, saved: Mapping[str, tuple[int, ...]]) -> Fix | None:
-    if not (prefix := shared_prefix(saved)):
-        return None
-    pattern = prefix.replace(".", r"\.")
-    edit = fixes.with_keyword(call, None, "key_mapping", f'{{r"^{pattern}": ""}}')
-    return Fix(f"Strip {quoted(prefix)} with `key_mapping`", (edit,))
 
 
 def _looks_odd(saved: Mapping[str, tuple[int, ...]], config: dict[str, Any], class_name: str) -> bool:

@@ -1,7 +1,7 @@
 """What `check` finds in a model's folder, repeated at the call that loads it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from weightlint import formats
 from weightlint.code.domain.abstract import NONE, Load
@@ -86,7 +86,7 @@ def _violation(call: Call, load: Load, checkpoint: Checkpoint, finding: Finding)
         f"In {quoted(place)}: {finding.message}",
         call.span,
         finding.severity,
-        fixes=[key_mapping(call, checkpoint)] if finding.code == "key-mismatch" else [],
+        fixes=[key_mapping(call, checkpoint.tensors)] if finding.code == "key-mismatch" else [],
         related=_setting_of(finding),
         guessed=not call.complete,
     )
@@ -101,9 +101,9 @@ def _setting_of(finding: Finding) -> list[tuple[Span, str]]:
     return [(Span(os.path.abspath(finding.path), start, start + 1), "Set here")]
 
 
-def key_mapping(call: Call, checkpoint: Checkpoint) -> Fix | None:
+def key_mapping(call: Call, names: Iterable[str]) -> Fix | None:
     """Only transformers has that argument."""
-    prefix = wrappers.shared_prefix(checkpoint.tensors)
+    prefix = wrappers.shared_prefix(names)
     if not prefix or not call.name.startswith("transformers."):
         return None
     pattern = prefix.replace(".", r"\.")

@@ -26,7 +26,7 @@ _PREDICTS_AHEAD = re.compile(r"nextn|mtp")
 
 
 def explain(folder: ModelFolder, rehearsal: Rehearsal, is_sure: bool) -> Verdict:
-    """Unless it `is_sure` of the model, only a fault with a proven cause is reported."""
+    """Unless it `is_sure` of the model, only a wrong setting that a trial has proven is reported."""
     outcome = _without_excused(folder, rehearsal)
     verdict = _explain(folder, rehearsal, outcome, is_sure)
     wrong = [*outcome.missing, *(mismatch.name for mismatch in outcome.misshapen)]
@@ -38,7 +38,7 @@ def _explain(folder: ModelFolder, rehearsal: Rehearsal, outcome: Outcome, is_sur
         return Verdict()
     if is_sure and (cause := saving.unmerged(outcome.unexpected) or saving.in_pieces(outcome)):
         return Verdict.of(cause.finding(folder.path))
-    if rehearsal.repair and (is_sure or 2 * len(outcome.missing) > outcome.total):
+    if is_sure and rehearsal.repair:
         return _renamed(folder, outcome, rehearsal.repair)
     if rehearsal.corrections:
         return _corrected(folder, outcome, rehearsal.corrections)

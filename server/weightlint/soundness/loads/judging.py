@@ -14,6 +14,7 @@ from weightlint.soundness.loads.explanation import explain
 from weightlint.soundness.loads.outcome import Rehearsal
 from weightlint.soundness.verdict import JudgedLoad, Verdict
 
+_OWN_CODE = "it has code of its own, which weightlint never runs"
 _LIBRARY_STEMS = ("model", "pytorch_model", "diffusion_pytorch_model")
 
 
@@ -48,6 +49,8 @@ def judge(folder: ModelFolder, build: bool) -> Judgment:
     doubt = _doubt(folder, rehearsal)
     if is_quantized and outcome.missing and outcome.unexpected:
         doubt = "its quantizer names the layers in its own way"
+    if "auto_map" in folder.config and not rehearsal.is_named_class:
+        return _without_library(folder, doubt)
     verdict = explain(folder, rehearsal, is_sure=not doubt)
     if doubt and not verdict.findings and not outcome.fills_the_model:
         return _without_library(folder, doubt)
@@ -74,8 +77,8 @@ def rehearse(folder: ModelFolder, build: bool, class_name: str = "") -> Rehearsa
 def _doubt(folder: ModelFolder, rehearsal: Rehearsal) -> str:
     """Why the model that was built may not be the one that the weights are meant for."""
     if "auto_map" in folder.config:
-        return "it has code of its own, which weightlint never runs"
-    if not rehearsal.is_named_class:
+        return _OWN_CODE
+    if folder.config.get("architectures") and not rehearsal.is_named_class:
         return "its `architectures` names no class of transformers"
     return ""
 
@@ -89,7 +92,7 @@ def _without_scales(rehearsal: Rehearsal) -> Rehearsal:
 def _without_library(folder: ModelFolder, reason: str) -> Judgment:
     tensors = folder.weights.tensors
     if "auto_map" in folder.config and reason != builder.NOT_YET.reason:
-        reason = "it has code of its own, which weightlint never runs"
+        reason = _OWN_CODE
     cause = saving.wrapped(tensors)
     if cause is None and by_headers.knows(folder.config):
         cause = saving.unmerged(tensors)

@@ -63,8 +63,6 @@ def unmerged(names: Iterable[str]) -> Cause | None:
 
 def in_pieces(outcome: Outcome) -> Cause | None:
     """Shapes that no config would give: flat tensors, or the same share of the rows of most tensors."""
-    if not outcome.misshapen:
-        return None
     flat = []
     cut = []
     for mismatch in outcome.misshapen:
@@ -73,11 +71,12 @@ def in_pieces(outcome: Outcome) -> Cause | None:
             flat.append(mismatch)
         elif saved and wanted and saved[1:] == wanted[1:] and saved[0] < wanted[0]:
             cut.append(mismatch)
-    is_all_alike = len(flat) + len(cut) == len(outcome.misshapen)
+    # Experts that are fused on loading show their cut along another axis.
+    is_all_alike = len(flat) + len(cut) > 0.6 * len(outcome.misshapen)
     matrices_cut = sum(len(mismatch.target) > 1 for mismatch in cut)
     if len(flat) > 1 or any(not math.prod(mismatch.source) for mismatch in flat):
         first, what = flat[0], "empty or flat"
-    elif is_all_alike and matrices_cut > 2 and len(cut) > 0.6 * outcome.total:
+    elif is_all_alike and matrices_cut > 2 and len(outcome.misshapen) + len(outcome.unassembled) > 0.6 * outcome.total:
         first, what = cut[0], "cut to a share of their rows"
     else:
         return None
