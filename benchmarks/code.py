@@ -64,6 +64,7 @@ for top in sys.argv[1:]:
 
 def run(scratch: Path) -> Iterator[Result]:
     yield from _typing(scratch / "typing")
+    yield _many_loads(scratch / "many")
     yield _libraries()
 
 
@@ -107,6 +108,28 @@ def _typing(root: Path) -> Iterator[Result]:
         yield timed("A keystroke to completed keys", lambda: complete(typed()), 30)
         yield timed("A keystroke inside the key to completed keys", lambda: complete(typed_in_key()), 30)
         yield timed("Completion where the text is already analyzed", partial(complete, typed()), 30)
+
+
+def _many_loads(root: Path) -> Result:
+    (root / "runs").mkdir(parents=True)
+    save_file({"weight": np.ones(4, "f4")}, root / "runs/last.safetensors")
+    keystrokes = count()
+    timings = {}
+    with Editor(root) as editor:
+
+        def diagnose(body: str) -> None:
+            key = f"epoch{next(keystrokes)}"
+            editor.open("train.py", f'{body}load_file("runs/last.safetensors")["{key}"]\n')
+            [diagnostic] = editor.diagnostics("train.py")
+            assert key in diagnostic["message"]
+
+        for functions in (100, 1000):
+            body = HEAD + "".join(map(LOAD.format, range(functions)))
+            diagnose(body)
+            timings[functions] = harness.calls(partial(diagnose, body), runs=9, percentile=50)
+    ratio = timings[1000].seconds / timings[100].seconds
+    job, note = "A keystroke among 1,000 loading functions", f"{ratio:.1f} times as long as among 100."
+    return Result(job, timings[1000], "at most 12 times as long as among 100", ratio <= 12, note=note)
 
 
 def _libraries() -> Result:
