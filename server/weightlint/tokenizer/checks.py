@@ -9,7 +9,8 @@ from weightlint.runtime import files
 from weightlint.runtime.cache import cached
 from weightlint.tokenizer import model
 from weightlint.tokenizer.engine import Facts
-from weightlint.tokenizer.folder import BACKEND, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, Unloadable
+from weightlint.tokenizer.folder import BACKEND, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, Unloadable, is_gguf
+from weightlint.tokenizer.gguf_checks import faults_without_ids, gguf_faults
 from weightlint.tokenizer.loading import load
 from weightlint.tokenizer.places import at_key, at_token_setting
 from weightlint.tokenizer.probes import probe
@@ -22,15 +23,32 @@ def check(folder: Path) -> list[Finding]:
     try:
         return list(faults(folder))
     except Unloadable as error:
+        if is_gguf(folder):
+            return _unloaded_gguf(folder, error.finding)
         if error.finding.code == "needs-remote-code":
             return [replace(error.finding, severity="warning")]
         claims_a_tokenizer = error.finding.code != "no-tokenizer" or files.exists(folder / CONFIG)
         return [error.finding] if claims_a_tokenizer else []
 
 
+def _unloaded_gguf(path: Path, refusal: Finding) -> list[Finding]:
+    """A GGUF needs no tokenizer, and one that is not reproduced is no fault of the file's."""
+    if refusal.code == "no-tokenizer":
+        return []
+    if refusal.code != "unsupported-format":
+        return [refusal]
+    unexamined = replace(refusal, severity="info")
+    try:
+        return [*faults_without_ids(path), unexamined]
+    except Unloadable:
+        return [unexamined]
+
+
 @cached(32)
 def faults(folder: Path) -> tuple[Finding, ...]:
     """Raises Unloadable: a folder that does not load gets no further checks."""
+    if is_gguf(folder):
+        return tuple(gguf_faults(folder))
     engine, probed = load(folder), probe(folder)
     found = [*probed.findings, *_remarks(folder, engine.facts)]
     for against_model in (model.embedding_faults, model.stop_faults):

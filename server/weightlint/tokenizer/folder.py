@@ -34,7 +34,7 @@ _VOCABULARY = re.compile(
 
 
 class Unloadable(WeightlintError):
-    """AutoTokenizer cannot load the folder. Its one argument is the finding that says why."""
+    """The folder's or the GGUF's tokenizer does not load. Its one argument is the finding that says why."""
 
     @property
     def finding(self) -> Finding:
@@ -70,21 +70,15 @@ def is_tokenizer_file(path: files.AnyPath) -> bool:
 
 
 def folder_of(path: files.AnyPath) -> Path:
-    """The folder that is meant by a folder or by one of its files."""
+    """The folder that is meant by a folder or by one of its files. A GGUF is a tokenizer's folder in one file."""
     path = Path(path)
-    if files.is_dir(path):
+    if files.is_dir(path) or is_gguf(path):
         return path
     return path.parent.parent if path.parent.name == TEMPLATE_FOLDER else path.parent
 
 
 def named_folder(path: Path) -> Path:
     """Like `folder_of`, but a file with a vocabulary or template that the folder does not use is refused."""
-    if files.is_file(path) and _is_gguf(path):
-        message = (
-            f"{quoted(path.name)} has a tokenizer and chat template of its own, which weightlint does not read. "
-            "Name the folder that it was converted from, though that may tokenize otherwise."
-        )
-        raise unloadable("unsupported-format", message, path)
     is_used = path.name in _PARTS or path.parent.name == TEMPLATE_FOLDER
     if files.is_file(path) and _LOOKS_LIKE_A_PART.fullmatch(path.name) and not is_used:
         message = (
@@ -95,11 +89,17 @@ def named_folder(path: Path) -> Path:
     return folder_of(path)
 
 
-def _is_gguf(path: Path) -> bool:
+def is_gguf(path: Path) -> bool:
+    """By its name or its first bytes, since Ollama and the Hub's cache name a file by its hash."""
+    if path.name in _PARTS or not files.is_file(path):
+        return False
     if path.suffix.lower() == ".gguf":
         return True
-    with files.open_binary(path) as file:
-        return file.read(4) == b"GGUF"
+    try:
+        with files.open_binary(path) as file:
+            return file.read(4) == b"GGUF"
+    except OSError:
+        return False
 
 
 def vocabulary_files(folder: Path) -> list[Path]:

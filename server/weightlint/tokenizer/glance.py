@@ -14,12 +14,14 @@ from weightlint.tokenizer.folder import (
     CONFIG,
     MODEL_CONFIG,
     Unloadable,
+    is_gguf,
     read_config,
     read_object,
     read_text,
     token_settings,
     token_text,
 )
+from weightlint.tokenizer.gguf.vocabulary import read_vocabulary
 from weightlint.tokenizer.loading import remembered_facts
 from weightlint.tokenizer.templates import read_templates
 
@@ -55,7 +57,8 @@ def glance(folder: Path) -> Overview:
     """transformers' answers where they are remembered, and else what the files state."""
     try:
         settings, has_template = token_settings(folder), bool(read_templates(folder))
-        if facts := remembered_facts(folder):
+        facts = read_vocabulary(folder).facts if is_gguf(folder) else remembered_facts(folder)
+        if facts:
             roles = {role: facts.roles[role] for role in ROLES if role in facts.roles}
             return Overview(facts.class_name, facts.length, roles, has_template, facts.max_length)
         ids = _stated_vocabulary(folder)

@@ -24,6 +24,7 @@ from weightlint.tokenizer.folder import (
     MODEL_CONFIG,
     TOKEN_MAP,
     Unloadable,
+    is_gguf,
     is_tokenizer_folder,
     read_config,
     read_content,
@@ -31,6 +32,7 @@ from weightlint.tokenizer.folder import (
     unloadable,
     vocabulary_files,
 )
+from weightlint.tokenizer.gguf import load_gguf
 from weightlint.tokenizer.installed import transformers_release
 from weightlint.tokenizer.places import at_key
 from weightlint.wording import listed, quoted
@@ -49,6 +51,8 @@ _turn = threading.Lock()
 @cached(4)
 def load(folder: Path) -> Engine:
     """Raises Unloadable where AutoTokenizer would fail, or would load a tokenizer with no words."""
+    if is_gguf(folder):
+        return load_gguf(folder)
     config = read_config(folder / CONFIG)
     read_config(folder / MODEL_CONFIG)
     vocabulary = vocabulary_files(folder)
@@ -210,6 +214,9 @@ def _no_vocabulary(folder: Path) -> Unloadable:
             f"Copy `{BACKEND}` (or `tokenizer.model`, `vocab.txt`) from the same model."
         )
         return unloadable("no-tokenizer", message, *at_key(folder / CONFIG, "tokenizer_class"))
-    inner = [quoted(folder / name) for name in files.entries(folder)[:500] if is_tokenizer_folder(folder / name)]
+    inner = []
+    for name in files.entries(folder)[:500]:
+        if name.lower().endswith(".gguf") or is_tokenizer_folder(folder / name):
+            inner.append(quoted(folder / name))
     hint = f"Try {listed(inner, last='or')}." if inner else f"It has no `{BACKEND}`, `tokenizer.model` or `vocab.txt`."
     return unloadable("no-tokenizer", f"{quoted(folder)} holds no tokenizer. {hint}", folder)

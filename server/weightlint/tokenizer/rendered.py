@@ -1,11 +1,13 @@
 """What the sandbox hands back: a prompt, a failure, or a template's variables."""
 
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from weightlint.records import Finding
 from weightlint.tokenizer.engine import Span
-from weightlint.tokenizer.templates import Template
 from weightlint.wording import quoted
+
+if TYPE_CHECKING:  # The sandbox imports this module as it starts, and needs no file readers.
+    from weightlint.tokenizer.templates import Template
 
 _FAILURE_WORDS = {
     "syntax": "does not compile",
@@ -33,7 +35,7 @@ class Failure(NamedTuple):
         where = f" (line {self.line} of the template)" if self.line else ""
         return f"The chat template {_FAILURE_WORDS[self.kind].format(chat=chat)}{where}: {quoted(self.reason, 300)}"
 
-    def finding(self, template: Template, chat: str = "these messages") -> Finding:
+    def finding(self, template: "Template", chat: str = "these messages") -> Finding:
         return template.place_of_line(self.line).finding("template-error", "error", self.sentence(chat))
 
 

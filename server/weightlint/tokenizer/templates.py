@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weightlint.runtime import files
-from weightlint.tokenizer.folder import CONFIG, TEMPLATE, TEMPLATE_FOLDER, read_config, read_text, unloadable
+from weightlint.tokenizer.folder import CONFIG, TEMPLATE, TEMPLATE_FOLDER, is_gguf, read_config, read_text, unloadable
+from weightlint.tokenizer.gguf.vocabulary import template_sources
 from weightlint.tokenizer.places import Place, at_key, at_offset, in_string
 
 
@@ -13,8 +14,12 @@ class Template:
     source: str
     #: Its own file, or the config that holds it as a string.
     path: Path
+    #: False in a GGUF, where a line would lead nowhere.
+    has_lines: bool = True
 
     def place(self, offset: int = 0) -> Place:
+        if not self.has_lines:
+            return Place(self.path)
         if self.path.name == CONFIG:
             return in_string(self.path, self.source, offset)
         return at_offset(self.path, self.source, offset)
@@ -30,6 +35,8 @@ class Template:
 
 def read_templates(folder: Path) -> dict[str, Template]:
     """By name. Template files win over the config."""
+    if is_gguf(folder):
+        return {name: Template(source, folder, has_lines=False) for name, source in template_sources(folder).items()}
     extra = [folder / TEMPLATE_FOLDER / name for name in files.entries(folder / TEMPLATE_FOLDER)]
     paths = {"default": folder / TEMPLATE} | {path.stem: path for path in extra if path.suffix == ".jinja"}
     if found := {name: Template(read_text(path), path) for name, path in paths.items() if files.is_file(path)}:

@@ -11,7 +11,7 @@ from weightlint.formats.source import Fault, corrupt
 from weightlint.runtime.cache import cached
 from weightlint.tokenizer.engine import AddedToken, Facts, SpecialToken, stated_length
 from weightlint.tokenizer.folder import Unloadable, unloadable
-from weightlint.tokenizer.gguf import named_tokens
+from weightlint.tokenizer.gguf.named_tokens import control_tokens, plain_tokens
 from weightlint.tokenizer.gguf.splitters import SPLITTERS
 from weightlint.wording import quoted
 
@@ -161,9 +161,9 @@ def _markers(checkpoint: Checkpoint, tokens: list[str], ids: dict[str, int]) -> 
     kinds = _array(checkpoint, "token_type", int) or [_NORMAL] * len(tokens)
     if len(kinds) < len(tokens):
         raise _damaged(checkpoint, "it has fewer token types than tokens")
-    for token in named_tokens.control_tokens(checkpoint, ids):
+    for token in control_tokens(checkpoint, ids):
         kinds[ids[token]] = _CONTROL
-    for token in named_tokens.plain_tokens(ids):
+    for token in plain_tokens(ids):
         kinds[ids[token]] = _NORMAL
     markers = []
     for number, (token, kind) in enumerate(zip(tokens, kinds, strict=False)):
