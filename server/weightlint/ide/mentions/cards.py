@@ -35,6 +35,8 @@ def card(path: Path, command_links: bool = False) -> str | None:
     if has_weights:
         paragraphs += _weights(summary := summarize(path))
         commands += [_OPEN_WEIGHTS] if summary.format else []
+        if summary.has_tokenizer and not has_tokenizer:  # A GGUF's vocabulary is too long to read for a hover.
+            commands.append(_OPEN_TOKENIZER)
     if has_tokenizer:
         paragraphs += _tokenizer(tokenizer.folder_of(path), named=not has_weights)
         commands.append(_OPEN_TOKENIZER)

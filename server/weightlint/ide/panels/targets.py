@@ -8,7 +8,7 @@ from weightlint import formats, tokenizer
 from weightlint.formats import hub
 from weightlint.formats.names import display_name
 from weightlint.ide.panels import request, workspace
-from weightlint.ide.views.entries import Group
+from weightlint.ide.views.entries import Entry, Group
 from weightlint.runtime import files
 from weightlint.wording import printable
 
@@ -24,9 +24,15 @@ class Choice:
 def choices(roots: list[Path], groups: list[Group]) -> list[Choice]:
     """The workspace's own, then what `from_pretrained` has downloaded."""
     entries = workspace.all_entries(roots)
-    own = [Choice(entry.uri, entry.label, entry.description) for entry in entries if entry.group in groups]
+    own = [Choice(entry.uri, entry.label, entry.description) for entry in entries if _is_among(entry, groups)]
     holds = tokenizer.is_tokenizer_folder if "tokenizers" in groups else formats.is_model_folder
     return own + [choice for choice in _downloaded() if holds(choice.uri)]
+
+
+def _is_among(entry: Entry, groups: list[Group]) -> bool:
+    """A GGUF is both a model and a tokenizer."""
+    is_gguf = entry.group == "models" and entry.uri.suffix.lower() == ".gguf"
+    return entry.group in groups or (is_gguf and "tokenizers" in groups)
 
 
 def _downloaded() -> Iterator[Choice]:
