@@ -20,7 +20,8 @@ TINY = {
     **dict(moe_intermediate_size=16, shared_expert_intermediate_size=16, intermediate_size_mlp=16),
     **dict(n_group=1, topk_group=1, kv_lora_rank=24, q_lora_rank=12, qk_rope_head_dim=8, qk_nope_head_dim=8),
     **dict(v_head_dim=12, linear_key_head_dim=8, linear_value_head_dim=12, linear_num_key_heads=2),
-    **dict(linear_num_value_heads=4, vocab_size_per_layer_input=64, hidden_size_per_layer_input=4),
+    **dict(linear_num_value_heads=4, linear_conv_kernel_dim=3),
+    **dict(vocab_size_per_layer_input=64, hidden_size_per_layer_input=4),
 }
 PARTICULAR = {
     "gemma3n_text": {"num_hidden_layers": 10, "num_kv_shared_layers": 3},

@@ -84,8 +84,8 @@ def test_a_text_that_cannot_be_encoded(make, size, last, cause):
 @pytest.mark.parametrize(
     ("name", "content", "code"),
     [
-        ("Model.GGUF", "GGUF", "unsupported-format"),
-        ("sha256-6a0746a1", "GGUF", "unsupported-format"),
+        ("Model.GGUF", "GGUF", "truncated"),
+        ("sha256-6a0746a1", "GGUF", "truncated"),
         ("new_tokenizer.json", "{}", "no-tokenizer"),
         ("draft.jinja", "", "no-tokenizer"),
     ],

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from weightlint.formats.architecture import architecture
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.memory.cache import Cache, UnknownCache
 from weightlint.memory.llama_cpp_cache import llama_cpp_cache
@@ -45,7 +46,11 @@ def estimate(checkpoint: Checkpoint, context: int, batch: int = 1) -> Memory:
     except UnknownCache as unknown:
         return Memory(context, batch, weights, None, None, f"No figure for the KV cache: {unknown}.")
     kv_cache = batch * cache.size(context)
-    return Memory(context, batch, weights, kv_cache, weights + kv_cache, _assumptions(cache, context))
+    assumes = _assumptions(cache, context)
+    stated = architecture(checkpoint)
+    if stated and stated.context_length and context > stated.context_length:
+        assumes += f" The model states a context of {stated.context_length:,} tokens at most."
+    return Memory(context, batch, weights, kv_cache, weights + kv_cache, assumes)
 
 
 def _why_weights_unknown(checkpoint: Checkpoint) -> str | None:

@@ -60,6 +60,6 @@ MODEL_TYPES = {name: model_type for names, model_type in _ROWS.items() for name 
 
 #: Models that read images too, and whose only cache is that of their language model.
 WITH_LANGUAGE_MODEL = {
-    *("llava", "llava_next", "llava_onevision", "idefics3", "smolvlm", "internvl", "paligemma", "mistral3", "llama4"),
+    *("llava", "llava_next", "llava_onevision", "idefics3", "smolvlm", "internvl", "mistral3", "llama4"),
     *("gemma3", "gemma3n", "gemma4", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe", "qwen3_5", "qwen3_5_moe"),
 }
