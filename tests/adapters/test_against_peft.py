@@ -278,6 +278,16 @@ def test_an_edited_config_fits_only_if_peft_takes_it(trained, edits, tmp_path):
         assert loads or {finding.code for finding in report.findings} == {"adapter-config-mismatch"}, edit
 
 
+@pytest.mark.parametrize("edit", [{"target_modules": r"(\w+\.)+[qkv]_proj"}, {"rank_pattern": {r"(\w+\.)+q_proj": 2}}])
+def test_a_pattern_that_is_not_run_is_named(edit, tmp_path):
+    saved(tmp_path, llama(), lora(*QV))
+    path = tmp_path / "adapter_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | edit))
+    report = fit_adapter(formats.read(tmp_path), models.describe(llama()))
+    assert report.sizes_unchecked
+    assert "repeats a group" in report.findings[0].message
+
+
 def test_a_lora_fits_a_torchao_base_by_its_true_sizes(tmp_path):
     from torchao.quantization import Int8WeightOnlyConfig
 

@@ -101,6 +101,13 @@ class Config:
         values += [("alpha_pattern", alpha) for alpha in self._alphas.values]
         return {field: value for field, value in values if isinstance(value, str)}
 
+    def patterns_not_run(self) -> list[str]:
+        """The regular expressions that choose its layers or their ranks, and that repeat a group."""
+        patterns = [self.fields.get(field) for field in ("target_modules", "exclude_modules")]
+        if isinstance(ranks := self.fields.get("rank_pattern"), Mapping):
+            patterns += ranks
+        return [pattern for pattern in patterns if isinstance(pattern, str) and _REPEATED_GROUP.search(pattern)]
+
     def alphas(self, algorithm: Algorithm) -> set[float]:
         """Every alpha that it names."""
         if not algorithm.alpha_field:

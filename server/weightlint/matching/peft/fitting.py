@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence, Sized
 from dataclasses import replace
 
 from weightlint import adapters
+from weightlint.adapters.config import configs
 from weightlint.adapters.detection import bases
 from weightlint.adapters.families import LANGUAGE_MODELS
 from weightlint.formats.checkpoint import Checkpoint
@@ -52,6 +53,8 @@ def fit_adapter(checkpoint: Checkpoint, target: Target) -> Fit:
     fits = comparison.fits and not has_error(findings)
     if fits and pairing.unchecked:
         findings.append(_unchecked(checkpoint, pairing))
+    if fits and checkpoint.adapter_config and (patterns := configs(checkpoint)[""].patterns_not_run()):
+        findings.append(_not_run(checkpoint, patterns))
     report = Fit.of(comparison, findings)
     return replace(report, fits=fits, suggested_rules=list(map(str, rules)), fits_with_rules=fits or bool(rules))
 
@@ -66,6 +69,14 @@ def _unchecked(checkpoint: Checkpoint, pairing: Pairing) -> Finding:
     message = (
         f"The sizes of {summary(pairing.unchecked, 2)} were not compared with the base's: weightlint does not "
         "know which sizes they need there. Load the adapter on the base that it was trained on."
+    )
+    return Finding("sizes-unchecked", "info", message, checkpoint.path)
+
+
+def _not_run(checkpoint: Checkpoint, patterns: list[str]) -> Finding:
+    message = (
+        f"The layers and ranks that the config asks for were not compared with the file's: {quoted(patterns[0])} "
+        "repeats a group, and matching that may never end. Write the pattern without it, or list the modules."
     )
     return Finding("sizes-unchecked", "info", message, checkpoint.path)
 
