@@ -5,6 +5,7 @@ import os
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.formats.folder import is_model_folder, read_model
 from weightlint.formats.names import HUB_SCHEME, WEIGHT_SUFFIXES, is_shard_index
+from weightlint.formats.quantization import dequantized
 from weightlint.formats.tree import bundled, flatten
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
@@ -13,6 +14,7 @@ __all__ = [
     "HUB_SCHEME",
     "WEIGHT_SUFFIXES",
     "bundled",
+    "dequantized",
     "existing",
     "flatten",
     "is_model_folder",

@@ -32,6 +32,7 @@ CHUNK_BYTES = 4 * 2**20
 #: One more read costs about as much as copying this many bytes.
 _WORTH_A_SEEK = 16 * 2**10
 _OPEN_FILES = 8
+_KEPT_BANDS = 4
 #: These can only be read from their start, so each Reader decodes all of one.
 _STREAMED = ("zip-deflated", "text")
 _CUT = "the file ends before its data does"
@@ -84,6 +85,7 @@ class Reader:
         self._read_ahead = read_ahead
         self._stamps: files.Stamps = {}
         self._open: dict[str | Storage, IO[bytes]] = {}
+        self._gathered: dict[Tensor, memoryview] = {}
 
     def __enter__(self) -> "Reader":
         return self
@@ -178,12 +180,22 @@ class Reader:
             count = min(-(-(skipped + wanted) // unit) * unit, most, total - first)
             taken = min(count - skipped, wanted)
             if taken == count:
-                codec.decode(self.read, first, first + count, content[: count * width])
+                codec.decode(self._read_part, first, first + count, content[: count * width])
             else:
                 units = memoryview(bytearray(count * width))
-                codec.decode(self.read, first, first + count, units)
+                codec.decode(self._read_part, first, first + count, units)
                 content[: taken * width] = units[skipped * width :][: taken * width]
             content, start = content[taken * width :], start + taken
+
+    def _read_part(self, tensor: Tensor, into: memoryview | None = None) -> memoryview:
+        """For a codec, which comes back to one band of a transposed part for many rows. The last few are kept."""
+        if into is not None or is_row_major(tensor):
+            return self.read(tensor, into)
+        content = self._gathered.pop(tensor, None) or self.read(tensor)
+        if len(self._gathered) >= _KEPT_BANDS:
+            del self._gathered[next(iter(self._gathered))]
+        self._gathered[tensor] = content
+        return content
 
     def _fill_from_file(self, content: memoryview, storage: Storage, position: int) -> None:
         file: IO[bytes]

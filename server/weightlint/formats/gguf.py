@@ -8,6 +8,7 @@ from typing import Any
 from weightlint.formats import limits
 from weightlint.formats.checkpoint import Checkpoint, Storage, Tensor
 from weightlint.formats.dtypes import ITEM_SIZES, MAX_ELEMENTS, MAX_RANK
+from weightlint.formats.quantization.codecs import GgufBlocks
 from weightlint.formats.source import Fault, Source, corrupt, lacking, truncated
 from weightlint.formats.tree import state_dict
 from weightlint.runtime import progress
@@ -52,6 +53,8 @@ BLOCK_TYPES = {
     40: ("NVFP4", 64, 36),
     41: ("Q1_0", 128, 18),
 }
+#: The gguf package has no dequantizer for these.
+_UNREAD_TYPES = ("Q8_1", "Q8_K", "Q1_0")
 #: The `struct` code of each type of metadata value.
 VALUE_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 STRING, ARRAY = 8, 9
@@ -197,4 +200,9 @@ class _Header:
         else:
             return Tensor(f"GGML_TYPE_{kind}", shape, layout="opaque")
         storage = Storage(self._source.location, start, size, big_endian=self.big_endian)
-        return Tensor(dtype, shape, storage, layout="dense" if kind in PLAIN_TYPES else "quantized")
+        if kind in PLAIN_TYPES:
+            return Tensor(dtype, shape, storage)
+        if dtype in _UNREAD_TYPES or self.big_endian or not shape or shape[-1] % block_elements:
+            return Tensor(dtype, shape, storage, layout="quantized")
+        blocks = Tensor("uint8", (size,), storage)
+        return Tensor(dtype, shape, GgufBlocks(shape, (blocks,), dtype, block_elements, block_bytes))

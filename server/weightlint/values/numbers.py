@@ -2,22 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from weightlint.formats import data
-from weightlint.formats.checkpoint import Tensor
+from weightlint.formats.checkpoint import Codec, Tensor
 from weightlint.formats.coverage import why_unread
-
-Array = NDArray[Any]
+from weightlint.formats.floats import PACKED as PACKED
+from weightlint.formats.floats import Array as Array
+from weightlint.formats.floats import decode as decode
 
 #: The most elements worked on at once. More leave the processor's cache; fewer make threads queue for the GIL.
 BLOCK = 2**19
-#: Two values to a byte, the first in the low half.
-PACKED = "float4_e2m1fn_x2"
 
 _REAL = re.compile(r"bool|u?int(8|16|32|64)|b?float.*")
 #: From these bit patterns up, sign aside, a float is infinite or NaN.
@@ -32,21 +29,6 @@ def require_numbers(tensor: Tensor) -> None:
         raise data.NoData("complex" if "complex" in tensor.value_dtype else f"stored as {tensor.value_dtype}")
 
 
-def decode(content: memoryview, dtype: str, room: Array | None = None) -> Array:
-    """Flat. Floats narrower than float32 become that, in `room` if there is one; all else is not copied."""
-    if not dtype.startswith(("bfloat16", "float16", "float8", "float4")):
-        return np.frombuffer(content, dtype)
-    patterns = np.frombuffer(content, f"u{data.item_size(dtype)}")
-    if dtype == PACKED:
-        patterns = np.stack([patterns & 15, patterns >> 4], axis=1).ravel()
-    wide = np.empty(patterns.size, np.float32) if room is None else room[: patterns.size]
-    if dtype == "bfloat16":  # The top half of a float32.
-        np.left_shift(patterns, 16, out=wide.view(np.uint32), dtype=np.uint32)
-    else:  # Looking up takes a third of the time of converting.
-        _meanings(dtype).take(patterns, out=wide, mode="wrap")
-    return wide
-
-
 def all_finite(content: memoryview, dtype: str) -> bool:
     """From the bit patterns where it can, which is many times quicker than decoding."""
     if not content or not dtype.startswith(("float", "bfloat", "complex")):
@@ -56,17 +38,6 @@ def all_finite(content: memoryview, dtype: str) -> bool:
         positive, negative = np.frombuffer(content, f"i{width}").max(), np.frombuffer(content, f"u{width}").max()
         return int(positive) < first and int(negative) < first + 2 ** (8 * width - 1)
     return bool(np.isfinite(decode(content, "float16" if dtype == "complex32" else dtype)).all())
-
-
-@cache
-def _meanings(dtype: str) -> Array:
-    """The value of each bit pattern."""
-    if dtype == "float16":
-        return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
-    import ml_dtypes  # Only here: importing it takes longer than reading a gigabyte.
-
-    with np.errstate(invalid="ignore"):
-        return np.frombuffer(bytes(range(256)), getattr(ml_dtypes, dtype.removesuffix("_x2"))).astype(np.float32)
 
 
 def load(reader: data.Reader, tensor: Tensor, dtype: DTypeLike = np.float64) -> Array:
@@ -99,12 +70,16 @@ def blocks(reader: data.Reader, *tensors: Tensor) -> Iterator[list[memoryview]]:
 
 
 def in_storage_order(*tensors: Tensor) -> tuple[Tensor, ...]:
-    """For work that ignores order: the axes as the first tensor lies on disk, less those that only repeat."""
+    """For work that ignores order: the axes as the first tensor lies on disk, less those that only repeat.
+
+    A tensor with a codec leads, since reading across its rows would decode each many times.
+    """
     if tensors[0].elements == 0 or all(map(data.is_row_major, tensors)):
         return tensors
     strides = list(map(data.strides_of, tensors))
     axes = [axis for axis in range(len(tensors[0].shape)) if any(own[axis] for own in strides)]
-    axes.sort(key=lambda axis: -strides[0][axis])
+    leader = next((tensor for tensor in tensors if isinstance(tensor.storage, Codec)), tensors[0])
+    axes.sort(key=data.strides_of(leader).__getitem__, reverse=True)
     return tuple(permuted(tensor, axes) for tensor in tensors)
 
 

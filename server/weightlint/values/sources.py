@@ -12,9 +12,14 @@ from weightlint.wording import quoted
 
 
 def read(path: files.AnyPath) -> Checkpoint:
+    """With the tensors that the model sees."""
+    return formats.bundled(formats.dequantized(as_stored(path)))
+
+
+def as_stored(path: files.AnyPath) -> Checkpoint:
     if os.fspath(path).startswith(formats.HUB_SCHEME):
         raise UsageError(f"Values are read from local files only. Download {quoted(os.fspath(path))} first.")
-    return formats.bundled(formats.read(formats.existing(path)))
+    return formats.read(formats.existing(path))
 
 
 def matching(tensors: Mapping[str, Tensor], glob: str | None) -> Mapping[str, Tensor]:
