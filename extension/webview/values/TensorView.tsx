@@ -3,10 +3,17 @@ import { useState } from "preact/hooks";
 import { Await, Banner, Button, Figures, Grid, Plot, Select, TextInput, useRequest } from "../shared";
 import { HeatMap } from "./HeatMap";
 
-export function TensorView({ uri, name }: { uri: string; name: string }) {
+interface Props {
+  uri: string;
+  name: string;
+  /** The tensor as the file has it: a quantized layer's codes, and not its weights. */
+  stored?: boolean;
+}
+
+export function TensorView({ uri, name, stored = false }: Props) {
   const [slice, setSlice] = useState("");
   const [chosenAxes, setAxes] = useState<{ down?: number; across?: number }>({});
-  const answer = useRequest("tensor/picture", { uri, name, slice, ...chosenAxes });
+  const answer = useRequest("tensor/picture", { uri, name, stored, slice, ...chosenAxes });
   return (
     <>
       <h2>{name}</h2>
@@ -31,7 +38,7 @@ export function TensorView({ uri, name }: { uri: string; name: string }) {
                   </HeatMap>
                 )}
               </div>
-              <ExactValues key={slice} uri={uri} name={name} slice={slice} />
+              <ExactValues key={slice} uri={uri} name={name} stored={stored} slice={slice} />
             </>
           )
         }
@@ -59,7 +66,7 @@ function Axes({ axes, down, across, onChange }: Pair & { axes: string[]; onChang
   );
 }
 
-function ExactValues(tensor: { uri: string; name: string; slice: string }) {
+function ExactValues(tensor: Props & { slice: string }) {
   const [place, setPlace] = useState<Pair>({ down: 0, across: 0 });
   const { value } = useRequest("tensor/page", { ...tensor, ...place });
   if (!value?.pages_down) return null;

@@ -3,6 +3,7 @@ import { AdapterTab } from "../adapter/AdapterTab";
 import { Await, Button, Facts, Findings, host, Tabs, useKept, useRequest } from "../shared";
 import { ValuesTab } from "../values/ValuesTab";
 import { KeysTab } from "./KeysTab";
+import { StoredTab } from "./StoredTab";
 
 export function WeightsPanel({ uri }: { uri: string }) {
   const answer = useRequest("weights/overview", { uri });
@@ -19,6 +20,7 @@ export function WeightsPanel({ uri }: { uri: string }) {
         const hasValues = file.has_values && uri.startsWith("file:");
         const tabs = {
           Keys: <KeysTab uri={uri} hasValues={hasValues} tensor={tensor} onSelect={setTensor} />,
+          Stored: file.is_packed && <StoredTab uri={uri} hasValues={hasValues} />,
           Adapter: file.is_adapter && <AdapterTab uri={uri} />,
           Values: hasValues && <ValuesTab uri={uri} isAdapter={file.is_adapter} onSelect={showTensor} />,
           Metadata: file.metadata.length + file.sensitive_metadata.length > 0 && (

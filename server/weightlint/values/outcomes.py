@@ -9,7 +9,7 @@ from functools import cached_property
 from weightlint.formats import coverage, data
 from weightlint.formats.checkpoint import Checkpoint, Tensor
 from weightlint.formats.folder import side_files
-from weightlint.formats.quantization import quantized_layers
+from weightlint.formats.quantization.layers import quantized_layers
 from weightlint.runtime import files
 from weightlint.values import sources
 from weightlint.values.changes import Distance, compare

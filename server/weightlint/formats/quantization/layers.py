@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from weightlint.formats import data
 from weightlint.formats.checkpoint import Branch, Checkpoint, Node, Quantization, Tensor
-from weightlint.formats.dtypes import ITEM_SIZES
 from weightlint.formats.quantization.parts import WIDE_FLOATS, StoredLayer, Unreadable
 from weightlint.formats.quantization.schemes import ACTIVATION_SCALES, SCHEMES, Parts, Scheme
 from weightlint.formats.tree import flatten
@@ -37,11 +35,6 @@ class QuantizedLayer(NamedTuple):
         return [self.prefix + ending for ending in self.parts]
 
 
-def is_quantized(tensor: Tensor) -> bool:
-    """Whether it is a quantized layer's weight, whose values can be read."""
-    return tensor.layout == "dense" and tensor.dtype not in ITEM_SIZES
-
-
 def quantized_layers(tensors: Mapping[str, Tensor]) -> list[QuantizedLayer]:
     """The layers that a row of `SCHEMES` describes."""
     scale_names = [name for name in tensors if name.endswith(_SCALE_ENDINGS)]
@@ -60,13 +53,13 @@ def quantized_layers(tensors: Mapping[str, Tensor]) -> list[QuantizedLayer]:
     return list(layers.values())
 
 
-def with_quantization(checkpoint: Checkpoint) -> Checkpoint:
-    """The checkpoint with each quantized layer's tensors marked, so that nothing takes codes for weights."""
-    marked = {}
+def marked(checkpoint: Checkpoint) -> Checkpoint:
+    """With each layer's stored tensors saying what they are."""
+    replacements = {}
     for layer in quantized_layers(checkpoint.tensors):
         for name, tensor in _marked_parts(layer, checkpoint):
-            marked[name] = name, tensor
-    return _with_replacements(checkpoint, marked)
+            replacements[name] = name, tensor
+    return _with_replacements(checkpoint, replacements)
 
 
 def _marked_parts(layer: QuantizedLayer, checkpoint: Checkpoint) -> Iterator[tuple[str, Tensor]]:
@@ -75,36 +68,22 @@ def _marked_parts(layer: QuantizedLayer, checkpoint: Checkpoint) -> Iterator[tup
     for ending, tensor in layer.parts.items():
         is_codes = ending == scheme.codes
         weights = scheme.count(tensor, layer.parts, _settings(checkpoint)) if is_codes else 0
-        marked = tensor._replace(quantization=Quantization(scheme.name, weights))
+        part = tensor._replace(quantization=Quantization(scheme.name, weights))
         if tensor.layout == "dense" and (is_codes or tensor.dtype not in WIDE_FLOATS):
-            marked = marked._replace(layout="packed")
-        yield layer.prefix + ending, marked
+            part = part._replace(layout="packed")
+        yield layer.prefix + ending, part
     for ending in ACTIVATION_SCALES:
         if activation_scale := checkpoint.tensors.get(layer.prefix + ending):
             yield layer.prefix + ending, activation_scale._replace(quantization=Quantization(scheme.name, 0))
 
 
-#: None for a checkpoint that is its own answer, which would else be kept forever.
-_dequantized: WeakKeyDictionary[Checkpoint, Checkpoint | None] = WeakKeyDictionary()
-
-
-def dequantized(checkpoint: Checkpoint) -> Checkpoint:
-    """With one tensor for each quantized layer, under its unquantized name and shape. No weights are read.
-
-    A layer that cannot be read stays as it is stored. So does a checkpoint with no other: it is returned itself.
-    """
-    if checkpoint not in _dequantized:
-        seen = _dequantize(checkpoint)
-        _dequantized[checkpoint] = None if seen is checkpoint else seen
-    return _dequantized[checkpoint] or checkpoint
-
-
-def _dequantize(checkpoint: Checkpoint) -> Checkpoint:
-    companions = {name: dequantized(companion) for name, companion in checkpoint.companions.items()}
+def with_weights(checkpoint: Checkpoint) -> Checkpoint:
+    """With each layer that can be read as one tensor."""
+    companions = {name: with_weights(companion) for name, companion in checkpoint.companions.items()}
     if companions != checkpoint.companions:
         checkpoint = replace(checkpoint, companions=companions)
     if checkpoint.parts and isinstance(checkpoint.root, Branch):
-        return _dequantize_pipeline(checkpoint, checkpoint.root)
+        return _pipeline_with_weights(checkpoint, checkpoint.root)
     replacements: dict[str, tuple[str, Tensor] | None] = {}
     with data.Reader() as reader:
         for layer in quantized_layers(checkpoint.tensors):
@@ -114,9 +93,9 @@ def _dequantize(checkpoint: Checkpoint) -> Checkpoint:
     return _with_replacements(checkpoint, replacements)
 
 
-def _dequantize_pipeline(pipeline: Checkpoint, root: Branch) -> Checkpoint:
+def _pipeline_with_weights(pipeline: Checkpoint, root: Branch) -> Checkpoint:
     """Each component has a config of its own."""
-    parts = {name: dequantized(part) for name, part in pipeline.parts.items()}
+    parts = {name: with_weights(part) for name, part in pipeline.parts.items()}
     if parts == pipeline.parts:
         return pipeline
     children = dict(root.children)

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from weightlint import formats
 from weightlint.formats import coverage, data
 from weightlint.formats.checkpoint import Tensor
+from weightlint.formats.dtypes import byte_size
+from weightlint.formats.quantization import is_quantized
 from weightlint.ide.panels import request
 from weightlint.ide.views import Cell, Grid, Tone
 from weightlint.ide.views.heat_map import HeatMap, drawn
@@ -17,7 +20,7 @@ from weightlint.records import UsageError, WeightlintError
 from weightlint.values import numbers, pictures, slicing, sources, text
 from weightlint.values.moments import Moments, measure
 from weightlint.values.text import figure
-from weightlint.wording import quoted, shape_text, short_dtype
+from weightlint.wording import file_size, quoted, shape_text, short_dtype
 
 _PAGE_ROWS, _PAGE_COLUMNS = 16, 8
 
@@ -45,11 +48,19 @@ class ValuePage:
 
 @request
 def picture(
-    uri: str | Path, name: str, slice: str = "", down: int | None = None, across: int | None = None
+    uri: str | Path,
+    name: str,
+    slice: str = "",
+    down: int | None = None,
+    across: int | None = None,
+    stored: bool = False,
 ) -> TensorPicture:
-    """`down` and `across` are the heat map's axes: by default, the two longest."""
+    """`down` and `across` are the heat map's axes: by default, the two longest.
+
+    `stored` asks for a tensor as the file has it, so for a quantized layer's codes as the numbers that they are.
+    """
     with data.unchanging():
-        tensor, box = _sliced(uri, name, slice)
+        tensor, box = _sliced(uri, name, slice, stored)
         part = data.view(tensor, box)
         if isinstance(moments := measure([part])[part], data.NoData):
             return TensorPicture((), unread=f"This tensor cannot be read as numbers ({moments}).")
@@ -63,14 +74,17 @@ def picture(
     facts = [(short_dtype(tensor.dtype), shape_text(tensor.shape))]
     if shape != tensor.shape:
         facts.append(("Slice", shape_text(shape) if shape else "one value"))
+    if is_quantized(tensor):
+        size = byte_size(tensor)
+        facts.append(("Stored in", f"{file_size(size)}, {8 * size / (tensor.elements or 1):.2f} bits a weight"))
     return TensorPicture([*facts, *_facts(moments)], axes, spread, heat_map)
 
 
 @request
-def page(uri: str | Path, name: str, slice: str = "", down: int = 0, across: int = 0) -> ValuePage:
+def page(uri: str | Path, name: str, slice: str = "", down: int = 0, across: int = 0, stored: bool = False) -> ValuePage:
     """The last axis runs across and the others down. A single axis wraps."""
     with data.unchanging(), data.Reader() as reader:
-        tensor, box = _sliced(uri, name, slice)
+        tensor, box = _sliced(uri, name, slice, stored)
         if not box:
             tensor, box = tensor._replace(shape=(1,), strides=None), (range(1),)
         if not all(box) or tensor.dtype == numbers.PACKED:
@@ -94,10 +108,12 @@ def page(uri: str | Path, name: str, slice: str = "", down: int = 0, across: int
     return ValuePage(Grid(labels, columns, cells), down, across, pages_down, pages_across)
 
 
-def _sliced(uri: str | Path, name: str, slice: str) -> tuple[Tensor, data.Box]:
-    checkpoint = sources.read(uri)
+def _sliced(uri: str | Path, name: str, slice: str, stored: bool) -> tuple[Tensor, data.Box]:
+    checkpoint = formats.bundled(sources.as_stored(uri)) if stored else sources.read(uri)
     if (tensor := checkpoint.tensors.get(name) or coverage.contents(checkpoint).get(name)) is None:
         raise UsageError(f"There is no tensor {quoted(name)}.")
+    if stored and tensor.layout == "packed":
+        tensor = tensor._replace(layout="dense")
     return tensor, slicing.parse(slice, tensor.shape)
 
 

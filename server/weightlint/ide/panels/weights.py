@@ -10,7 +10,7 @@ from weightlint.api.inspection import Inspection, facts, headline, share_text, s
 from weightlint.formats.names import display_name
 from weightlint.ide.panels import request
 from weightlint.ide.views import Row, Tone, TreePage, TreeQuery
-from weightlint.ide.views.keys import keys_of
+from weightlint.ide.views.keys import Keys, keys_of
 from weightlint.ide.views.tree import Column
 from weightlint.records import Finding
 from weightlint.runtime import files
@@ -35,6 +35,8 @@ class WeightsOverview:
     has_tensors: bool
     #: Whether it has tensors or arrays.
     has_values: bool
+    #: Whether the file stores other tensors than the model sees.
+    is_packed: bool
     is_adapter: bool
     has_tokenizer: bool
     #: The editor to offer for a file that is not weights, such as one of Python's own `.pth` files.
@@ -72,6 +74,7 @@ def overview(uri: str | Path) -> WeightsOverview:
         readable=summary.format is not None,
         has_tensors=summary.tensor_count > 0,
         has_values=summary.tensor_count > 0 or bool(keys_of(uri).with_values),
+        is_packed=summary.stored_count is not None,
         is_adapter=summary.adapter is not None,
         has_tokenizer=summary.has_tokenizer,
         reopen=None if summary.format else _other_editor(summary.path),
@@ -90,6 +93,13 @@ def _other_editor(path: str) -> Literal["text", "other"] | None:
 @request
 def tree(uri: str | Path, query: TreeQuery) -> TreePage:
     return key_page(uri, query)
+
+
+@request
+def stored_tree(uri: str | Path, query: TreeQuery) -> TreePage:
+    """The keys as the file has them, with each quantized layer's codes and scales."""
+    keys = keys_of(uri, stored=True)
+    return _with_inert_rows(keys.tree().page(query, keys.columns), keys)
 
 
 @request
@@ -119,5 +129,8 @@ def key_page(
 ) -> TreePage:
     """A page of the key tree with `more` columns, which are also asked about keys that hold no tensor."""
     keys = keys_of(uri)
-    page = keys.tree(apart).page(query, more if only_more else [*keys.columns, *more], tone)
+    return _with_inert_rows(keys.tree(apart).page(query, more if only_more else [*keys.columns, *more], tone), keys)
+
+
+def _with_inert_rows(page: TreePage, keys: Keys) -> TreePage:
     return replace(page, rows=[row if row.key in keys.with_values else replace(row, inert=True) for row in page.rows])

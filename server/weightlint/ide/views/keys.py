@@ -65,8 +65,10 @@ class Keys:
 
 
 @cached(size=4)
-def keys_of(path: str | Path) -> Keys:
-    return Keys(formats.bundled(formats.read(path)).root)
+def keys_of(path: str | Path, stored: bool = False) -> Keys:
+    """`stored` gives a quantized layer's codes and scales in place of its weight."""
+    checkpoint = formats.read(path)
+    return Keys(formats.bundled(checkpoint if stored else formats.dequantized(checkpoint)).root)
 
 
 def _leaves(root: Node | None) -> dict[str, Tensor | Plain]:
