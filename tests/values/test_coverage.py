@@ -149,18 +149,12 @@ def codes(dtype, *shape):
     return torch.randint(0, 100, shape).to(dtype)
 
 
-#: A layer of 16 by 64 weights: its codes first, then its scale.
+#: A layer of 16 by 64 weights that is not decoded: its codes first, then its scale.
 LAYERS = {
-    "nf4": lambda: {"weight": codes(torch.uint8, 512, 1), "weight.absmax": torch.rand(16)},
-    "nf4 as bf16": lambda: {"weight": codes(torch.bfloat16, 256, 1), "weight.absmax": torch.rand(16)},
-    "int8": lambda: {"weight": codes(torch.int8, 16, 64), "SCB": torch.rand(16)},
-    "fp8": lambda: {"weight": codes(torch.float8_e4m3fn, 16, 64), "weight_scale_inv": torch.rand(1, 1)},
-    "w4a16": lambda: {"weight_packed": codes(torch.int32, 16, 8), "weight_scale": torch.rand(16, 1)},
-    "gptq, 8 bits": lambda: {
-        "qweight": codes(torch.int32, 16, 16),
-        "scales": torch.rand(2, 16),
-        "qzeros": codes(torch.int32, 2, 4),
-    },
+    "nf4 without its state": lambda: {"weight": codes(torch.uint8, 512, 1), "weight.absmax": torch.rand(16)},
+    "w4a16 without its shape": lambda: {"weight_packed": codes(torch.int32, 16, 8), "weight_scale": torch.rand(16, 1)},
+    "mlx": lambda: {"weight": codes(torch.uint32, 16, 8), "scales": torch.rand(16, 1), "biases": torch.rand(16, 1)},
+    "quanto": lambda: {"weight._data": codes(torch.int8, 16, 64), "weight._scale": torch.rand(16, 1)},
 }
 
 

@@ -130,7 +130,7 @@ def test_a_tensor_expanded_to_a_trillion_is_read_once(save):
 
 
 @pytest.mark.parametrize("order", list(gguf.GGUFEndian))
-def test_gguf_gives_plain_tensors_and_lists_quantized_ones(tmp_path, order):
+def test_gguf_blocks_are_decoded_unless_they_are_big_endian(tmp_path, order):
     values = np.random.default_rng(0).standard_normal((4, 64), dtype=np.float32)
     writer = gguf.GGUFWriter(tmp_path / "m.gguf", "llama", endianess=order)
     writer.add_tensor("half", values.astype(np.float16))
@@ -141,7 +141,10 @@ def test_gguf_gives_plain_tensors_and_lists_quantized_ones(tmp_path, order):
     half, blocks = stats(tmp_path / "m.gguf").tensors
 
     assert_right(half, torch.from_numpy(values).half())
-    assert (blocks.unread, blocks.mean, blocks.nan) == ("quantized", None, None)
+    if order == gguf.GGUFEndian.BIG:
+        assert (blocks.unread, blocks.mean, blocks.nan) == ("quantized", None, None)
+    else:
+        assert_right(blocks, torch.from_numpy(gguf.dequantize(gguf.quantize(values, block), block)))
     assert diff(tmp_path / "m.gguf", tmp_path / "m.gguf").unchanged == 2
 
 

@@ -74,11 +74,16 @@ class Inspection:
     #: How many tensors do not hold the values that their dtype and shape suggest, by reason.
     unread: Mapping[str, int] | None = None
     sharding: Sharding | None = None
+    #: How many tensors the files store, where quantized layers make those others than the listed ones.
+    stored_count: int | None = None
 
 
-def inspect(path: files.AnyPath, filter: str | None = None) -> Inspection:
-    """`filter` is a glob that the listed tensors' names must match; the counts cover all of them."""
-    summary, checkpoint, tied = _survey(os.fspath(path))
+def inspect(path: files.AnyPath, filter: str | None = None, *, stored: bool = False) -> Inspection:
+    """`filter` is a glob that the listed tensors' names must match; the counts cover all of them.
+
+    A quantized layer is one tensor, as the model sees it. With `stored`, its codes and scales are listed instead.
+    """
+    summary, checkpoint, tied = _survey(os.fspath(path), stored)
     listing = [
         TensorInfo(name, tensor.dtype, tensor.shape, tied.get(name), _scheme(tensor))
         for name, tensor in checkpoint.tensors.items()
@@ -93,7 +98,7 @@ def _scheme(tensor: Tensor) -> str | None:
 
 def summarize(path: files.AnyPath) -> Inspection:
     """Without `tensors`."""
-    return _survey(os.fspath(path)).summary
+    return _survey(os.fspath(path), False).summary
 
 
 class _Survey(NamedTuple):
@@ -102,21 +107,28 @@ class _Survey(NamedTuple):
     tied: Mapping[str, str]
 
 
-def _survey(path: str) -> _Survey:
+def _survey(path: str, stored: bool) -> _Survey:
     if not path.startswith(formats.HUB_SCHEME):
         files.existing(path)
-        return _kept_survey(os.path.expanduser(path))
-    survey = _take_survey(path)
+        return _kept_survey(os.path.expanduser(path), stored)
+    survey = _take_survey(path, stored)
     for finding in survey.summary.findings:
         if finding.code == "missing-file":
             raise UsageError(finding.message)
     return survey
 
 
-def _take_survey(path: str) -> _Survey:
-    checkpoint = formats.bundled(main := formats.read(path))
+def _take_survey(path: str, stored: bool) -> _Survey:
+    as_stored = formats.read(path)
+    main = as_stored if stored else formats.dequantized(as_stored)
+    checkpoint = formats.bundled(main)
     tally = Tally(checkpoint.tensors)
-    return _Survey(_summary(checkpoint, main, tally), checkpoint, tally.tied)
+    summary = _summary(checkpoint, main, tally)
+    if stored:  # Codes that can be decoded are not unread, however they are listed.
+        summary = replace(summary, unread=_unread_counts(formats.bundled(formats.dequantized(as_stored))) or None)
+    elif main is not as_stored:
+        summary = replace(summary, stored_count=len(formats.bundled(as_stored).tensors))
+    return _Survey(summary, checkpoint, tally.tied)
 
 
 _kept_survey = cached(16)(_take_survey)
@@ -221,6 +233,8 @@ def facts(summary: Inspection) -> Iterator[tuple[str, str]]:
         yield "Training", str(summary.training)
     if summary.sharding:
         yield "Sharded", str(summary.sharding)
+    if summary.stored_count:
+        yield "Quantized", f"stored as {counted(summary.stored_count, 'tensor')}, with the codes and scales"
     if summary.unread:
         yield "Not read", listed(f"{counted(count, 'tensor')} ({why})" for why, count in summary.unread.items())
     if summary.tied_count:

@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", nargs="?", metavar="PATH", help="a weight file, index or folder, or hf://OWNER/NAME")
     parser.add_argument("--path", dest="named_path", metavar="PATH", help=argparse.SUPPRESS)
     parser.add_argument("--filter", metavar="GLOB", help="list only the tensors whose names match, such as '*.bias'")
+    parser.add_argument("--stored", action="store_true", help="list quantized layers' codes and scales as stored")
     output.add_limit_flag(parser)
     output.add_json_flag(parser)
 
@@ -25,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
     if (options.path is None) == (options.named_path is None):
         raise UsageError("Name one weight file, shard index or model folder: weightlint inspect PATH")
     with output.progress_bar():
-        report = inspect(options.named_path or options.path or "", options.filter)
+        report = inspect(options.named_path or options.path or "", options.filter, stored=options.stored)
     if options.json:
         output.print_json(report)
     else:

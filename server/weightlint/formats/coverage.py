@@ -52,6 +52,7 @@ def unnamed(checkpoint: Checkpoint) -> dict[str, Tensor]:
         return {}
     in_tree = [*checkpoint.tensors.values(), *arrays(checkpoint.root).values()]
     reached = {tensor.storage or tensor for tensor in in_tree}
+    reached.update(storage for tensor in in_tree for storage in tensor.storages())  # A quantized layer's parts.
     rest = [tensor for tensor in checkpoint.stored if (tensor.storage or tensor) not in reached]
     return {f"{UNNAMED}{number})": tensor for number, tensor in enumerate(rest, 1)}
 

@@ -18,20 +18,23 @@ def recalled(record: type[R], subjects: Sequence[S]) -> dict[S, R | data.NoData]
 
 
 def remembered(
-    record: type[R], subjects: Sequence[S], work: Callable[[Sequence[S]], dict[S, R | data.NoData]]
+    record: type[R],
+    subjects: Sequence[S],
+    work: Callable[[Sequence[S]], dict[S, R | data.NoData]],
+    options: object = None,
 ) -> dict[S, R | data.NoData]:
-    """What `work` gives, or gave while the files were as they are now."""
-    key = _key(record, subjects)
+    """What `work` gives, or gave while the files were as they are now. `options` is what else it depends on."""
+    key = _key(record, subjects, options)
     if (found := _load(record, subjects, key)) is None:
         found = work(subjects)
         store.save(key, json.dumps([found[subject] for subject in subjects], default=str).encode())
     return found
 
 
-def _key(record: type, subjects: Sequence[S]) -> object:
+def _key(record: type, subjects: Sequence[S], options: object = None) -> object:
     tensors = (tensor for subject in subjects for tensor in ([subject] if isinstance(subject, Tensor) else subject))
     paths = data.files_of(tensors)
-    return record.__name__, subjects, list(map(files.stamp, paths))
+    return record.__name__, subjects, options, list(map(files.stamp, paths))
 
 
 def _load(record: type[R], subjects: Sequence[S], key: object) -> dict[S, R | data.NoData] | None:
