@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from weightlint.records import Finding, WeightlintError, has_error
+from weightlint.runs.history.recorder import Recorder
 from weightlint.runs.launching import run_watched
 from weightlint.runs.report import Collector, Load, RunReport, place_of
 from weightlint.runs.scratch import dry_environment, scratch_folder
+from weightlint.runs.verdict import Verdict
 from weightlint.watch import facts
 from weightlint.wording import shortened
 
@@ -23,18 +25,19 @@ class Outcome:
 
 
 def watch_command(command: Sequence[str], announce: Announce, strict: bool = False) -> Outcome:
-    run = _Run(announce)
+    run = _Run(announce, Recorder(command, is_dry=False))
 
     def must_stop(report: facts.Report) -> bool:
         run.add(report)
         return has_error(run.collector.report.findings)
 
     status = run_watched(command, must_stop, dict(os.environ), may_stop=strict)
+    run.recorder.finish(run.collector)
     return Outcome(run.collector.report, 1 if status is None else status, run.used_at if status is None else "")
 
 
 def dry_run_command(command: Sequence[str], announce: Announce) -> Outcome:
-    run = _Run(announce)
+    run = _Run(announce, Recorder(command, is_dry=True))
 
     def must_stop(report: facts.Report) -> bool:
         run.add(report)
@@ -44,10 +47,11 @@ def dry_run_command(command: Sequence[str], announce: Announce) -> Outcome:
         status = run_watched(command, must_stop, dry_environment(scratch), scratch, may_stop=True)
     report = run.collector.report
     if status and not any(finding.severity == "error" for finding in report.findings if finding.line):
-        run.collector.add_finding(_failure(run.failure, status, report))
+        run.collector.add_verdict(_failure(run.failure, status, report))
     elif status == 0 and not run.has_reported:
         message = "No watched Python imported torch, so nothing was examined. Does the command clear PYTHONPATH?"
-        run.collector.add_finding(Finding("not-watched", "error", message, "."))
+        run.collector.add_verdict(Verdict("not-watched", "error", message, ()))
+    run.recorder.finish(run.collector)
     has_failed = has_error(report.findings) or run.has_given_up
     return Outcome(report, int(has_failed), run.used_at)
 
@@ -55,7 +59,8 @@ def dry_run_command(command: Sequence[str], announce: Announce) -> Outcome:
 class _Run:
     """The watchers' reports, as they come."""
 
-    def __init__(self, announce: Announce) -> None:
+    def __init__(self, announce: Announce, recorder: Recorder) -> None:
+        self.recorder = recorder
         self.collector = Collector(announce)
         self.weight_files: set[str] = set()
         self.used_at = ""
@@ -72,6 +77,7 @@ class _Run:
             self.used_at = "{}:{}".format(*place_of(report["used_at"]))
         try:
             self.collector.add(report)
+            self.recorder.note(report, self.collector)
         except Exception as error:  # A fault of ours must not break the user's run.
             if os.environ.get("WEIGHTLINT_DEBUG"):
                 raise
@@ -80,10 +86,9 @@ class _Run:
         self.has_given_up = self.has_given_up or "gave_up" in report
 
 
-def _failure(failure: tuple[str, facts.Stack] | None, status: int, report: RunReport) -> Finding:
+def _failure(failure: tuple[str, facts.Stack] | None, status: int, report: RunReport) -> Verdict:
     error, stack = failure or ("", ())
-    path, line = place_of(stack)
     cause = shortened(" ".join(error.split()), 300).rstrip(".") or f"it exited with status {status}"
     what = "later loads were" if report.loads else "its loads were"
     message = f"The command failed before it used a model, so {what} not examined: {cause}."
-    return Finding("run-failed", "error", message, path, line or None)
+    return Verdict("run-failed", "error", message, stack)

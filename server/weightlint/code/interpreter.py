@@ -22,6 +22,7 @@ from weightlint.code.state.imports import load_module
 from weightlint.code.state.run import Binding, Run
 from weightlint.project.launches import launch_arguments
 from weightlint.project.sources import Project
+from weightlint.runs.history.recollection import Recollection
 
 # Importing `library` fills the table of library functions.
 __all__ = ["interpret", "library"]
@@ -33,11 +34,15 @@ _COMMAND_LINE = re.compile(r"^\s*(import|from) (fire|typer|click|hydra|jsonargpa
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def interpret(script: str, project: Project, leading: frozenset[str], goal: Goal, is_library: bool) -> Analysis:
-    """Runs the script once for each of the debugger's command lines, or else once with the defaults."""
+def interpret(
+    script: str, project: Project, leading: frozenset[str], goal: Goal, is_library: bool, past: Recollection | None
+) -> Analysis:
+    """Runs the script as a `past` run did. Without one: for each of the debugger's command lines, or the defaults."""
     analysis = Analysis()
-    for arguments in launch_arguments(script, project) or [[]]:
+    command_lines = [past.arguments_of(script)] if past else launch_arguments(script, project)
+    for arguments in command_lines or [[]]:
         run = Run(script, project, goal, leading, analysis)
+        run.past = past
         run.libraries.arguments = arguments
         run.coverage.is_exploring = is_library
         if is_library and not reach.has_clue(project.text(script) or ""):

@@ -110,6 +110,7 @@ class LoadCount(NamedTuple):
     span: Span
     loaded: int
     total: int
+    is_from_run: bool = False
 
 
 class KeyChoice(NamedTuple):
@@ -137,6 +138,8 @@ class Analysis:
     counts: list[LoadCount] = field(default_factory=list)
     key_choices: list[KeyChoice] = field(default_factory=list)
     module_choices: list[ModuleChoice] = field(default_factory=list)
+    #: The places, each with its file, that only the last real run could tell.
+    from_run: set[tuple[Span, str]] = field(default_factory=set)
     #: How often each call and subscript ran, by its block and its node. Only for the goal `everything`.
     evaluations: Counter[tuple[Any, Any]] = field(default_factory=Counter)
 

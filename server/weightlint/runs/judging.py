@@ -1,31 +1,23 @@
 """Whether a load that a run saw is a fault. `matching/` gives the cause and the repair."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from weightlint.code_names import FindingCode
 from weightlint.matching.comparison import Keys, compare
-from weightlint.matching.key_rules import apply
+from weightlint.matching.key_rules import Rule, apply
 from weightlint.matching.key_templates import by_template, summary
 from weightlint.matching.repair.diagnosis import Diagnosis, diagnose
+from weightlint.matching.repair.heads import is_head
 from weightlint.matching.target import Shape, Target
 from weightlint.records import Severity
-from weightlint.watch.facts import Load, OptimizerLoad, Parameter, Stack
+from weightlint.runs.verdict import Verdict
+from weightlint.watch.facts import Load, OptimizerLoad, Parameter
 from weightlint.wording import counted, listed, quoted, shape_text
 
-_HEAD = re.compile(r"head|classif|score|logits|qa_outputs|pooler|^(cls|fc|out|output)\.", re.IGNORECASE)
 #: Fine-tuning often leaves out this many layers for their shapes, such as the first one and the positions.
 _RESIZED_ON_PURPOSE = 3
-
-
-class Verdict(NamedTuple):
-    code: FindingCode
-    severity: Severity
-    message: str
-    stack: Stack
 
 
 def judge_load(load: Load, file: str) -> Verdict | None:
@@ -79,6 +71,28 @@ def target_of(load: Load) -> Target:
     return Target(shapes, ties, optional, class_name=load["model"])
 
 
+def takes_keys_plainly(load: Load) -> bool:
+    """Whether the call did just what the keys that it was given foretell. A model's own hooks may do otherwise."""
+    if load["given"] is None:
+        return False
+    comparison = compare(_keys(load["given"]), target_of(load))
+    if not load["is_fatal"] and (comparison.shape_mismatches or (load["is_strict"] and not comparison.fits)):
+        return False
+    filled = [parameter for parameter in load["parameters"] if parameter["origin"] == "this"]
+    return all(load["given"].keys() & set(parameter["names"]) for parameter in filled)
+
+
+def rules_of(load: Load) -> list[str]:
+    """The rules that do to the file's keys what the code did: pick an entry, and change a prefix."""
+    rules = [Rule("select", ".".join(load["entry"]))] if load["entry"] else []
+    old, new = _changed_prefix(load["parameters"])
+    if old:
+        rules.append(Rule("strip", old))
+    if new:
+        rules.append(Rule("prefix", new))
+    return list(map(str, rules))
+
+
 class _Judge:
     def __init__(self, load: Load, file: str) -> None:
         self.load = load
@@ -116,7 +130,7 @@ class _Judge:
         lost = self._with_origin("overwritten")
         if not lost or (2 * len(lost) < len(self.loaded) and 2 * _elements(lost) < _elements(self.loaded)):
             return None
-        if all(_is_head(name) for name in _names(lost)) and len(lost) < len(self.loaded):
+        if is_head(_names(lost)) and len(lost) < len(self.loaded):
             return None
         message = (
             f"{self.file} was loaded into {self.model}, but then {len(lost):,} of the "
@@ -147,17 +161,17 @@ class _Judge:
         leftovers = [key for key, shape in self._leftovers.items() if isinstance(shape, tuple)]
         if not gained or 2 * len(gained) < min(len(leftovers), len(self.unfilled)):
             return None
-        is_head = all(map(_is_head, _names(gained)))
-        if is_head and len(gained) < max(len(leftovers), len(self.unfilled)):
+        gains_a_head = is_head(_names(gained))
+        if gains_a_head and len(gained) < max(len(leftovers), len(self.unfilled)):
             return None  # A pretraining head may have the new one's shape by chance.
         if len(gained) <= 2 and all(len(parameter["shape"] or ()) < 2 for parameter in gained):
             return None  # One norm in place of another, as `fc_norm` is for `norm`.
-        is_certain = bool(self._diagnosis.rules) and not is_head
+        is_certain = bool(self._diagnosis.rules) and not gains_a_head
         return self._explained(self._count(), self._diagnosis, "error" if is_certain else "warning")
 
     def _misshapen(self) -> Verdict | None:
         names = [mismatch.name for mismatch in self._diagnosis.comparison.shape_mismatches]
-        layers = {name.rpartition(".")[0] for name in names if not _is_head(name)}
+        layers = {name.rpartition(".")[0] for name in names if not is_head([name])}
         is_most = 2 * len(names) > self.total and len(layers) > 1
         if len(layers) <= _RESIZED_ON_PURPOSE and not is_most:
             return None
@@ -206,18 +220,10 @@ class _Judge:
         refused = {key: shape for key, shape in given.items() if self.target.shapes.get(key, ()) != shape}
         if any(shape is not None for shape in refused.values()) and self.load["kind"] == "call":
             return refused
-        old, new = self._prefixes()
+        old, new = _changed_prefix(self.loaded)
         unused = self.load["unused"].items()
         renamed = {new + key.removeprefix(old): tuple(shape) for key, shape in unused if key.startswith(old)}
         return {key: shape for key, shape in renamed.items() if key not in filled}
-
-    def _prefixes(self) -> tuple[str, str]:
-        """What the code took off the front of each key that it loaded, and what it put there."""
-        changes = set()
-        for parameter in self.loaded:
-            if len(parameter["keys"]) == len(parameter["names"]) == 1:
-                changes.add(_prefix_change(parameter["keys"][0], parameter["names"][0]))
-        return changes.pop() if len(changes) == 1 else ("", "")
 
     @cached_property
     def _source(self) -> Keys:
@@ -262,6 +268,15 @@ class _Judge:
         return [parameter for parameter in self.load["parameters"] if parameter["origin"] in origins]
 
 
+def _changed_prefix(parameters: list[Parameter]) -> tuple[str, str]:
+    """What the code took off the front of each key that it loaded, and what it put there."""
+    changes = set()
+    for parameter in parameters:
+        if len(parameter["keys"]) == len(parameter["names"]) == 1:
+            changes.add(_prefix_change(parameter["keys"][0], parameter["names"][0]))
+    return changes.pop() if len(changes) == 1 else ("", "")
+
+
 def _prefix_change(key: str, name: str) -> tuple[str, str]:
     old, new = key.split("."), name.split(".")
     while old and new and old[-1] == new[-1]:
@@ -290,7 +305,3 @@ def _names(parameters: list[Parameter]) -> list[str]:
 
 def _elements(parameters: list[Parameter]) -> int:
     return sum(math.prod(parameter["shape"] or ()) for parameter in parameters)
-
-
-def _is_head(name: str) -> bool:
-    return bool(_HEAD.search(name))

@@ -4,9 +4,14 @@ import os
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from weightlint.project.comments import is_ignored_at
+from weightlint.project.settings import settings_for
+from weightlint.project.sources import Project
 from weightlint.records import Finding
-from weightlint.runs.judging import Verdict, has_value_from_a_file, judge_load, judge_optimizer
+from weightlint.runs.judging import has_value_from_a_file, judge_load, judge_optimizer
+from weightlint.runs.verdict import Verdict
 from weightlint.watch import facts
 from weightlint.wording import quoted, shortened
 
@@ -36,13 +41,25 @@ class RunReport:
     findings: list[Finding] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Observation:
+    """A load, with the facts behind it."""
+
+    load: Load
+    facts: facts.Load
+    verdict: Verdict | None
+    #: False where its line loads several parts of a model, of which `facts` has the first.
+    is_alone: bool
+
+
 class Collector:
     """Judges the watchers' reports, and announces each load and finding that is new."""
 
     def __init__(self, announce: Callable[[Load | Finding], None]) -> None:
         self.report = RunReport()
-        #: The facts behind `report.loads`, in the same order.
-        self.observed: list[facts.Load] = []
+        self.observed: list[Observation] = []
+        #: Those that are not about one load.
+        self.other_verdicts: list[Verdict] = []
         self._announce = announce
 
     def add(self, report: facts.Report) -> None:
@@ -55,26 +72,26 @@ class Collector:
         for loads in alike.values():
             self._add_loads(loads, is_first_rank)
         for optimizer in report.get("optimizers", ()):
-            self._add_verdict(judge_optimizer(optimizer))
+            self.add_verdict(judge_optimizer(optimizer))
         judged = {load["file"] for load in report.get("loads", ())}
         for file, stack in report.get("unused_files", ()) if is_first_rank else ():
             if file not in judged:
                 message = f"{quoted(shown(file))} was read, but no model had its values when one was first used."
-                self._add_verdict(Verdict("weights-not-loaded", "info", message, stack))
+                self.add_verdict(Verdict("weights-not-loaded", "info", message, stack))
         if reason := report.get("gave_up"):
             message = f"The watcher stepped aside, so later loads were not examined: {shortened(reason, 300)}."
-            self.add_finding(Finding("not-watched", "warning", message, "."))
+            self.add_verdict(Verdict("not-watched", "warning", message, ()))
 
-    def add_finding(self, finding: Finding) -> None:
-        if finding not in self.report.findings:
-            self.report.findings.append(finding)
-            self._announce(finding)
+    def add_verdict(self, verdict: Verdict | None) -> None:
+        if verdict and not _is_ignored(verdict) and self._add_finding(verdict):
+            self.other_verdicts.append(verdict)
 
     def _add_loads(self, loads: list[facts.Load], is_listed: bool) -> None:
         """One line may load layer after layer from a file. That is one load, with its first fault."""
         load = loads[0]
         verdicts = (judge_load(part, shown(part["file"])) for part in loads)
         verdict = next(filter(None, verdicts), None)
+        is_ignored = verdict is not None and _is_ignored(verdict)
         path, line = place_of(load["stack"])
         parameters = [parameter for part in loads for parameter in part["parameters"]]
         record = Load(
@@ -85,18 +102,38 @@ class Collector:
             loaded=sum(map(has_value_from_a_file, parameters)),
             from_this_file=sum(parameter["origin"] == "this" for parameter in parameters),
             total=len(parameters),
-            is_sound=verdict is None,
+            is_sound=verdict is None or is_ignored,
         )
         if is_listed and record not in self.report.loads:
             self.report.loads.append(record)
-            self.observed.append(load)
+            self.observed.append(Observation(record, load, verdict, is_alone=len(loads) == 1))
             self._announce(record)
-        self._add_verdict(verdict)
+        if verdict and not is_ignored:
+            self._add_finding(verdict)
 
-    def _add_verdict(self, verdict: Verdict | None) -> None:
-        if verdict:
-            path, line = place_of(verdict.stack)
-            self.add_finding(Finding(verdict.code, verdict.severity, verdict.message, path, line or None))
+    def _add_finding(self, verdict: Verdict) -> bool:
+        """Whether it is new."""
+        path, line = place_of(verdict.stack)
+        finding = Finding(verdict.code, verdict.severity, verdict.message, path, line or None)
+        if finding in self.report.findings:
+            return False
+        self.report.findings.append(finding)
+        self._announce(finding)
+        return True
+
+
+def _is_ignored(verdict: Verdict) -> bool:
+    """By the project's settings, or by a comment at its line or at a call that leads there."""
+    if verdict.code in ("run-failed", "not-watched"):  # What was not examined never passes.
+        return False
+    for path, number in verdict.stack:
+        if not os.path.isfile(path):
+            continue
+        text = Project(()).text(path) or ""
+        offset = sum(map(len, text.splitlines(keepends=True)[: number - 1]))
+        if is_ignored_at(text, offset, offset, verdict.code) or verdict.code in settings_for(Path(path).parent).ignore:
+            return True
+    return False
 
 
 def place_of(stack: facts.Stack) -> tuple[str, int]:

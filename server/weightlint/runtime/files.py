@@ -10,6 +10,7 @@ import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -96,6 +97,15 @@ def unchanged(stamps: Mapping[str, Stamp | None]) -> bool:
 def differences(before: Stamps, after: Stamps) -> set[str]:
     """The paths that both have, with different stamps."""
     return {path for path in before.keys() & after.keys() if before[path] != after[path]}
+
+
+def identity(path: AnyPath) -> str:
+    """One spelling for a path, whatever links lead to its folder."""
+    folder, name = os.path.split(os.path.abspath(path))
+    return os.path.normcase(os.path.join(_real_folder(folder), name))
+
+
+_real_folder = lru_cache(maxsize=4096)(os.path.realpath)
 
 
 def exists(path: AnyPath) -> bool:

@@ -11,6 +11,7 @@ from weightlint.runtime import files
 
 MAX_BYTES = 512 * 2**20
 _SUFFIX = ".entry"
+_POINTER_SUFFIX = ".pointer"
 
 
 def folder() -> Path:
@@ -46,9 +47,24 @@ def is_awaited(stamps: files.Stamps) -> bool:
 def save(key: object, value: bytes) -> None:
     # A cache that cannot be written costs time and nothing else. The digest exposes a torn write.
     with contextlib.suppress(OSError):
-        folder().mkdir(parents=True, exist_ok=True)
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds source text and command lines.
         _entry(key).write_bytes(hashlib.sha256(value).digest() + value)
         _evict()
+
+
+def point(key: object, name: str) -> None:
+    """Keeps a short text, such as the name of the newest entry of some kind."""
+    with contextlib.suppress(OSError):
+        _entry(key).with_suffix(_POINTER_SUFFIX).write_text(name, encoding="utf-8")
+
+
+def pointed(key: object) -> str:
+    """The text, or an empty one. The running computation is out of date once that changes."""
+    pointer = _entry(key).with_suffix(_POINTER_SUFFIX)
+    with contextlib.suppress(OSError):
+        if files.exists(pointer):
+            return files.read_text(pointer)
+    return ""
 
 
 def _entry(key: object) -> Path:
@@ -57,7 +73,8 @@ def _entry(key: object) -> Path:
 
 def _evict() -> None:
     total = 0
-    for entry in sorted(folder().glob(f"*{_SUFFIX}"), key=lambda entry: -entry.stat().st_mtime):
+    entries = [*folder().glob(f"*{_SUFFIX}"), *folder().glob(f"*{_POINTER_SUFFIX}")]
+    for entry in sorted(entries, key=lambda entry: -entry.stat().st_mtime):
         total += entry.stat().st_size
         if total > MAX_BYTES:
             entry.unlink()

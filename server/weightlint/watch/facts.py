@@ -81,6 +81,11 @@ class Report(TypedDict, total=False):
     rank: int
     #: The working directory.
     folder: str
+    #: The main script and its arguments, the configs that it has opened, and the user's own modules.
+    script: str
+    arguments: list[str]
+    configs: list[str]
+    modules: list[str]
     loads: list[Load]
     optimizers: list[OptimizerLoad]
     #: Files of weights that were read, but are in no model yet.

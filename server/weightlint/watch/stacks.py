@@ -47,7 +47,7 @@ def is_users(frame: FrameType) -> bool:
     path = frame.f_code.co_filename
     if path == "<string>":  # Either `python -c`, or code that a library generated.
         return frame.f_globals.get("__name__") == "__main__"
-    return _is_users_file(path)
+    return is_users_file(path)
 
 
 def caller() -> FrameType:
@@ -63,7 +63,7 @@ def _user_lines(frames: Iterable[tuple[FrameType, int]]) -> Stack:
 
 
 @cache
-def _is_users_file(path: str) -> bool:
+def is_users_file(path: str) -> bool:
     if _is_installed(path) or path.startswith(_OURS_OR_PYTHONS):
         return False
     return os.path.dirname(path) != sysconfig.get_path("scripts")

@@ -20,6 +20,7 @@ from .calls import Call, OptimizerCall
 from .facts import Deliver, Line, Report, Stack
 from .following import Follower
 from .hooks import Hooks
+from .inputs import Inputs
 from .marks import Read
 from .patching import Undo, wrap
 from .reading import path_of, whole_of
@@ -44,12 +45,14 @@ class Watcher:
         self._fruitless_rounds: Counter[Stack] = Counter()
         self._reported: set[tuple[Stack, str, str]] = set()
         self._built_at = WeakIdKeyDictionary()
+        self._inputs = Inputs()
         self._while_awake: list[Undo] = []
         self._until_first_use: list[Undo] = []
 
     def install(self) -> None:
         Hooks(self).install()
         self._until_first_use.append(wrap(torch.nn.Module, "__init__", self._build))
+        self._until_first_use += self._inputs.install()
         atexit.register(self.finish)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self.after_fork)
@@ -214,6 +217,8 @@ class Watcher:
         report["loads"] = loads
         report["optimizers"] = [call.facts(live, survey.fatal_errors) for call in optimizer_calls]
         report["unused_files"] = survey.unused_files()
+        if loads:
+            report.update(self._inputs.facts())
         self.deliver(report)
 
     def forget_repeats(self) -> None:

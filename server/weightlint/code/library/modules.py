@@ -21,8 +21,9 @@ from weightlint.code.evaluate.calls import invoke
 from weightlint.code.library.copying import deep_copy
 from weightlint.code.library.tensors import registered
 from weightlint.code.models.layout import layout_of
-from weightlint.code.models.networks import Network
+from weightlint.code.models.networks import FixedBlueprint, Network, Part
 from weightlint.code.rules import state_dicts
+from weightlint.code.state import recalling
 from weightlint.code.state.call import Call
 from weightlint.code.state.table import chained, harmless, knows, opaque
 from weightlint.formats.wrappers import WRAPPERS
@@ -201,6 +202,8 @@ def _pickled_state(call: Call) -> Value:
 @knows("torch.nn.Module.load_state_dict unknown.load_state_dict")
 def _load_state_dict(call: Call) -> Value:
     network, state = call.get(0), call.get(1, "state_dict")
+    if call.run.past and isinstance(state, Dict):
+        network = _as_a_run_saw_it(call, state) or network
     if isinstance(network, Network):
         if isinstance(state, Dict) and (state.load or state.picked_from):
             state_dicts.check(call, network, state, call.get(2, "strict", Const(True)))
@@ -208,6 +211,17 @@ def _load_state_dict(call: Call) -> Value:
             state_dicts.report_whole_model(call, network, state)
     call.run.uncertainty.blind_calls += 1
     return UNKNOWN
+
+
+def _as_a_run_saw_it(call: Call, state: Dict) -> Network | None:
+    """The model of the last real run, unless reading tells all of it."""
+    network = call.get(0)
+    if isinstance(network, Network):
+        layout = layout_of(call.run, network)
+        if not (layout.open or layout.guessed or network.may_be_wrapped):
+            return None
+    load = recalling.load_into(call, (state.picked_from or state).saved_in)
+    return Part(FixedBlueprint(load.target)) if load else None
 
 
 @knows("torch.nn.modules.utils.consume_prefix_in_state_dict_if_present")

@@ -1,6 +1,7 @@
 """Models as values: trees of modules."""
 
 import re
+from dataclasses import dataclass
 from typing import Protocol
 
 from weightlint.code.domain.abstract import UNKNOWN, Instance, Value
@@ -70,6 +71,16 @@ class Blueprint(Protocol):
     """A model that a library builds from a config."""
 
     def target(self, exact: bool) -> Target | None: ...
+
+
+@dataclass(frozen=True)
+class FixedBlueprint:
+    """A model whose state dict is known already."""
+
+    known: Target
+
+    def target(self, exact: bool) -> Target:
+        return self.known
 
 
 class Part(Network):

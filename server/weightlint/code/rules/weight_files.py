@@ -1,5 +1,6 @@
 """Finding the file that a loader reads, and repeating that file's own faults at the load."""
 
+import ast
 import os
 import re
 
@@ -8,12 +9,14 @@ from weightlint.code.domain.abstract import NONE, Const, Instance, Load, Origin,
 from weightlint.code.domain.knowledge import known
 from weightlint.code.results import LoadSite, Span
 from weightlint.code.rules.missing_files import HUB_ID, report_missing, written_at
+from weightlint.code.state import recalling
 from weightlint.code.state.call import Call
 from weightlint.code.state.disk import Located, path_text
-from weightlint.code.state.report import Violation, comments, report
+from weightlint.code.state.report import Violation, report
 from weightlint.code.state.run import Binding
 from weightlint.code.state.showing import show_file
 from weightlint.formats.checkpoint import Checkpoint
+from weightlint.project.comments import comments_at
 from weightlint.runtime import files
 
 #: Findings on a file that do not stop a loader, or that have a rule of their own.
@@ -31,6 +34,8 @@ def read(call: Call, position: int, keyword: str, folder: bool = False) -> tuple
         path = bound
         if not call.run.flow.muted:
             call.run.coverage.bindings.append(Binding(bound.origins[0].span, call.span))
+    elif seen := _seen_in_a_run(call, node, path, folder):
+        path = seen
     text = path_text(path)
     site = LoadSite(
         call.span, frame.span(frame.statement or call.node), frame.span(node), call.name, folder, wanted=text
@@ -77,13 +82,29 @@ def _binding(call: Call) -> Const | None:
     for block, node in places:
         if hasattr(node, "body"):
             continue
-        for offset, comment in comments(block.text, block.span(node)):
+        _, start, end = block.span(node)
+        for offset, comment in comments_at(block.text, start, end):
             if found := _BINDING.search(comment):
                 group = found.lastindex or 0
                 span = Span(block.path, offset + found.start(group), offset + found.end(group))
                 text = os.path.expanduser(found[group].replace("\\", "/"))
                 return Const(text, (Origin(found[group], _Comment(block.text), span),), anchored=True)
     return None
+
+
+def _seen_in_a_run(call: Call, node: ast.expr, path: Value, folder: bool) -> Const | None:
+    """The file that the last real run read here, unless the code names one that is there."""
+    if not call.run.past:
+        return None
+    text = path_text(path)
+    if text and not path.guessed and call.run.disk.locate(text):
+        return None
+    file = recalling.file_read_by(call, node)
+    if not file:
+        return None
+    if folder and not files.is_dir(file):
+        file = os.path.dirname(file)
+    return Const(file, anchored=True)
 
 
 class _Comment:

@@ -1,6 +1,5 @@
 """Whether a fault is worth reporting, and how loudly."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from weightlint.code.source.names import has_body
 from weightlint.code.state.flow import CallSite, Raised
 from weightlint.code.state.frame import Frame
 from weightlint.code.state.guards import Guard
+from weightlint.project.comments import is_ignored_at
 from weightlint.records import Severity
 
 #: For each exception that a fault raises, the names that an `except` clause catches it by.
@@ -26,9 +26,6 @@ CAUGHT_AS = {
 _NOT_FROM_DAMAGE = {"KeyError", "FileNotFoundError", "AttributeError"}
 #: A damaged file raises any of the others, depending on where the damage lies.
 CAUGHT_AS["Exception"] = {"EOFError", "BadZipFile"}.union(*CAUGHT_AS.values()) - _NOT_FROM_DAMAGE
-
-_COMMENT = re.compile(r"#\s*weightlint\s*:(.*)", re.IGNORECASE)
-_IGNORE = re.compile(r"(?:^|\s)ignore(?:\s*\[([^\]]*)\]|\s|$)", re.IGNORECASE)
 
 
 class Violation(NamedTuple):
@@ -101,17 +98,11 @@ def _is_ignored(frame: Frame, violation: Violation, callers: list[CallSite]) -> 
     own_text = frame.block.text
     if violation.span.path != frame.block.path:
         own_text = frame.run.project.text(violation.span.path) or ""
-    nearby = comments(own_text, violation.span)
-    for caller in callers:
-        nearby += comments(caller.block.text, caller.span)
+    places = [(own_text, violation.span)]
+    places += [(caller.block.text, caller.span) for caller in callers]
     if statement := frame.simple_statement:
-        nearby += comments(frame.block.text, frame.span(statement))
-    return any(_ignores(comment, violation.code) for _, comment in nearby)
-
-
-def _ignores(comment: str, code: str) -> bool:
-    """A bare `ignore` covers every code."""
-    return any(not codes or code in re.split(r"[\s,]+", codes.lower()) for codes in _IGNORE.findall(comment))
+        places.append((frame.block.text, frame.span(statement)))
+    return any(is_ignored_at(text, span.start, span.end, violation.code) for text, span in places)
 
 
 def _as_problem(violation: Violation, load: Load | None, callers: list[CallSite]) -> Problem:
@@ -123,17 +114,3 @@ def _as_problem(violation: Violation, load: Load | None, callers: list[CallSite]
         related.append((caller.span, CALLED_FROM))
     fixes = tuple(filter(None, violation.fixes))
     return Problem(violation.code, violation.severity, violation.message, violation.span, fixes, tuple(related))
-
-
-def comments(text: str, span: Span) -> list[tuple[int, str]]:
-    """Where and what `# weightlint:` comments say, on a span's lines and in the comment lines just above them."""
-    start = text.rfind("\n", 0, span.start) + 1
-    while start:
-        above = text.rfind("\n", 0, start - 1) + 1
-        if not text[above:start].lstrip().startswith("#"):
-            break
-        start = above
-    end = text.find("\n", span.end)
-    if end < 0:
-        end = len(text)
-    return [(comment.start(1), comment[1].rstrip()) for comment in _COMMENT.finditer(text, start, end)]

@@ -16,6 +16,7 @@ from weightlint.code.state.disk import Disk
 from weightlint.code.state.flow import Flow
 from weightlint.code.state.guards import Guard
 from weightlint.project.sources import Project
+from weightlint.runs.history.recollection import Recollection
 
 
 class Binding(NamedTuple):
@@ -101,6 +102,8 @@ class Run:
         self.imports = Imports(project.import_folders(script))
         self.libraries = Libraries()
         self.disk = Disk(script, project, self.note)
+        #: The real run whose files and models fill the gaps, if any.
+        self.past: Recollection | None = None
         #: The containers from files that the code has looked into, in order.
         self.consulted: list[Value] = []
         #: How often the editor has been told of each node.

@@ -5,7 +5,7 @@ import re
 from weightlint.code.editing import edits
 from weightlint.code.editing.fixes import newline
 from weightlint.code.results import Edit, Span
-from weightlint.code.state.report import comments
+from weightlint.project.comments import comments_at
 
 _LINE = re.compile(r"(?P<indent>[ \t]*)[^\r\n]*")
 _IGNORED = re.compile(r"#\s*weightlint:\s*ignore\[[^\]]*")
@@ -50,7 +50,7 @@ def binding(name: str) -> str:
 
 
 def is_bound(statement: Span, text: str) -> bool:
-    return any(re.search(r"\bpath\s*=", comment) for _, comment in comments(text, statement))
+    return any(re.search(r"\bpath\s*=", comment) for _, comment in comments_at(text, statement.start, statement.end))
 
 
 def _line_at(text: str, offset: int) -> re.Match[str]:

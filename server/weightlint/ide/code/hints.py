@@ -14,6 +14,7 @@ from weightlint.wording import counted, printable
 
 #: A helper function has one answer for each caller.
 _MAX_ANSWERS = 2
+_FROM_RUN = " (last run)"
 
 
 class Hint(NamedTuple):
@@ -45,10 +46,16 @@ def _loads(context: DocumentContext, analysis: Analysis) -> Iterator[tuple[Span,
     for span, path, node in analysis.subtrees:
         is_call = span.path == context.path and span.end not in ends and text[span.end - 1 : span.end] == ")"
         if is_call and text.endswith("= ", 0, span.start) and (tensors := list(tensors_in(node))):
-            yield span, tensor_summary(tensors), printable(path)
+            yield span, _with_source(tensor_summary(tensors), analysis, span, path), printable(path)
     for span, path in sites:
         if summary := _file_summary(path):
-            yield span, summary, printable(path)
+            yield span, _with_source(summary, analysis, span, path), printable(path)
+
+
+def _with_source(summary: str, analysis: Analysis, span: Span, path: str) -> str:
+    if (span, path) in analysis.from_run:
+        return f"{printable(Path(path).name)} · {summary}{_FROM_RUN}"
+    return summary
 
 
 def _faults_elsewhere(context: DocumentContext, analyses: list[Analysis]) -> Iterator[tuple[Span, str, str]]:
@@ -59,12 +66,10 @@ def _faults_elsewhere(context: DocumentContext, analyses: list[Analysis]) -> Ite
 
 
 def _counts(analysis: Analysis) -> Iterator[tuple[Span, str, str]]:
-    for span, loaded, total in analysis.counts:
-        yield (
-            span,
-            f"loads {loaded:,} of {total:,}",
-            f"{loaded:,} of the model's {counted(total, 'tensor')} get a value",
-        )
+    for span, loaded, total, is_from_run in analysis.counts:
+        label = f"loads {loaded:,} of {total:,}"
+        tooltip = f"{loaded:,} of the model's {counted(total, 'tensor')} get a value"
+        yield span, label + _FROM_RUN if is_from_run else label, tooltip
 
 
 @cached(64)

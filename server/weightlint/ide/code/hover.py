@@ -4,6 +4,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from weightlint.code import from_runs
 from weightlint.code.results import FileReference, Subtree
 from weightlint.formats.checkpoint import Branch
 from weightlint.ide import markdown
@@ -25,20 +26,24 @@ class Hover(NamedTuple):
 
 def hover(context: DocumentContext, offset: int, command_links: bool) -> Hover | None:
     known: list[FileReference | Subtree] = []
+    from_run = set()
     for analysis in context.analyses():
+        from_run |= analysis.from_run
         known += analysis.files
         known += analysis.subtrees
     here = [answer for answer in known if context.touches(answer.span, offset + 1, offset)]
     if not here:
         return None
     span = min((answer.span for answer in here), key=lambda span: span.end - span.start)
-    # The last value is the one that a loop leaves; answer file is shown once.
+    # The last value is the one that a loop leaves; each file is shown once.
     answers = {(type(answer), answer.path): answer for answer in here if answer.span == span}
     texts = (
         _subtree(answer) if isinstance(answer, Subtree) else cards.card(Path(answer.path), command_links)
         for answer in islice(answers.values(), _MAX_ANSWERS)
     )
     text = "\n\n---\n\n".join(filter(None, texts))
+    if text and any((span, answer.path) in from_run for answer in answers.values()):
+        text += f"\n\n{from_runs.NOTE}"
     return Hover(span.start, span.end, text) if text else None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
@@ -28,6 +29,8 @@ _ANSWERS = {
     "memory_allocated": 0,
     "max_memory_reserved": 0,
     "memory_reserved": 0,
+    "memory_summary": "",
+    "memory_stats": defaultdict(int),
 }
 _NO_EFFECT = ("set_device", "synchronize", "reset_peak_memory_stats", "set_rng_state", "set_rng_state_all", "init")
 _TENSOR_TYPES = ("Float", "Half", "BFloat16", "Double", "Long", "Int", "Byte", "Bool")
@@ -66,6 +69,7 @@ def install() -> None:
     replace(torch.cuda, "stream", nullcontext())
     wrap(DeviceContext, "__init__", lambda initialize, context, device: initialize(context, _cpu_for(device)))
     wrap(torch, "set_default_tensor_type", lambda set_type, kind: set_type(_without_cuda(kind)))
+    wrap(torch.nn.Module, "to", _move_to_cpu)
     torch.Generator = _Generator
     OnTheCpu().__enter__()
 
@@ -95,6 +99,12 @@ class _Generator(_RealGenerator, metaclass=_AnyGenerator):  # type: ignore[misc,
 
     def __init__(self, device: Any = "cpu") -> None:
         pass
+
+
+def _move_to_cpu(move: Any, module: Any, /, *arguments: Any, **options: Any) -> Any:
+    if "device" in options:
+        options["device"] = _cpu_for(options["device"])
+    return move(module, *map(_cpu_for, arguments[:1]), *arguments[1:], **options)
 
 
 def _claim(claim: Any, ask: Any, *arguments: Any, **options: Any) -> Any:

@@ -80,6 +80,7 @@ def install() -> None:
         when_imported(module, partial(_override_constructor, owner, values))
     for module, owner in PRETRAINED.items():
         when_imported(module, partial(_override_from_pretrained, owner))
+    when_imported("transformers.modeling_utils", _override_attention)
     when_imported("transformers.training_args", _override_training_arguments)
 
 
@@ -102,6 +103,17 @@ def _override_from_pretrained(owner: str, module: ModuleType) -> None:
         return load(*arguments, **options)
 
     wrap(getattr(module, owner), "from_pretrained", load_plainly)
+
+
+def _override_attention(module: ModuleType) -> None:
+    """The Auto classes put the choice into the config, and a saved config may have it too."""
+
+    def construct(initialize: Any, model: Any, config: Any, *arguments: Any, **options: Any) -> None:
+        if getattr(config, "_attn_implementation", None) not in (None, "eager", "sdpa"):
+            config._attn_implementation = "eager"
+        initialize(model, config, *arguments, **options)
+
+    wrap(module.PreTrainedModel, "__init__", construct)
 
 
 def _override_training_arguments(module: ModuleType) -> None:
