@@ -72,6 +72,6 @@ def test_the_page_of_findings_and_their_type_follow_the_table():
 
 
 def test_a_diagnostic_links_to_the_line_of_its_code():
-    lines = codes.page().split("\n")
+    lines = (ROOT / "docs" / "findings.md").read_text(encoding="utf-8").split("\n")
     for code in codes.CODES:
         assert lines[int(codes.link(code, by_line=True).rpartition("#L")[2]) - 1] == f"### {code}"

@@ -1,4 +1,4 @@
-"""Every finding code. After a change, run `scripts/generate_codes.py`."""
+"""Every finding code. Give a new one an example in `examples/findings.toml`, and run `scripts/generate_codes.py`."""
 
 from functools import cache
 from pathlib import Path
@@ -283,26 +283,15 @@ GROUPS: dict[str, dict[str, Code]] = {
 CODES = {name: code for group in GROUPS.values() for name, code in group.items()}
 
 
-def page() -> str:
-    lines = [
-        "<!-- Generated from server/weightlint/codes.py by scripts/generate_codes.py. -->",
-        "# Finding codes",
-        "",
-        "Silence a code on one line with `# weightlint: ignore[code]`, or for a project in",
-        "[`[tool.weightlint]`](check.md). A weight file's code is repeated at the line that loads the file.",
-    ]
-    for title, group in GROUPS.items():
-        lines += ["", f"## {title}"]
-        for name, code in group.items():
-            lines += ["", f"### {name}", "", code.meaning, "", f"- Severity: {code.severity}.", f"- {code.remedy}"]
-    return "\n".join(lines) + "\n"
-
-
 @cache
 def link(code: str, by_line: bool = False) -> str:
     """The code's entry in the installed page, which works offline. VS Code follows only a line number."""
     package = Path(__file__).resolve().parent
-    installed = package / "findings.md"  # In a wheel. A checkout and the extension have a docs folder.
-    document = installed if installed.exists() else package.parents[1] / "docs" / "findings.md"
-    line = page().partition(f"### {code}\n")[0].count("\n") + 1
-    return f"{document.as_uri()}#{f'L{line}' if by_line else code}"
+    page = package / "findings.md"  # In a wheel. A checkout and the extension have a docs folder.
+    if not page.exists():
+        page = package.parents[1] / "docs" / "findings.md"
+    if not by_line or not page.exists():
+        return f"{page.as_uri()}#{code}"
+    text_above, _, _ = page.read_text(encoding="utf-8").partition(f"### {code}\n")
+    line = text_above.count("\n") + 1
+    return f"{page.as_uri()}#L{line}"

@@ -9,6 +9,7 @@ from weightlint.formats import coverage, data
 from weightlint.formats.checkpoint import Checkpoint, Node, Plain, Tensor
 from weightlint.formats.names import display_name
 from weightlint.matching import key_rules
+from weightlint.matching.entries import leaves
 from weightlint.records import Finding, has_error, serious
 from weightlint.runtime.files import AnyPath
 from weightlint.values import layers, narration, non_finite, sources, text
@@ -139,7 +140,7 @@ def by_size(changes: Iterable[Change]) -> list[Change]:
 def _renamed_contents(checkpoint: Checkpoint, entries: Mapping[str, object]) -> dict[str, Tensor]:
     """As `coverage.contents`, for the entries that rules have made of a checkpoint."""
     contents = key_rules.tensors_of(entries)
-    for name, leaf in key_rules.leaves(entries):
+    for name, leaf in leaves(entries):
         if isinstance(leaf, Plain) and leaf.content:
             coverage.add_distinct(contents, {name: leaf.content})
     coverage.add_distinct(contents, coverage.unnamed(checkpoint))

@@ -7,14 +7,16 @@ from weightlint.wording import file_size, quoted
 
 _UNPACK = "Unpack it first."
 _ITS_OWN = "Open it with the library that wrote it."
-#: Sound files of weights, of kinds that are not read. First bytes, what that is, and the remedy.
-_UNSUPPORTED = (
+#: A file's first bytes, what that is, and the remedy.
+_Signature = tuple[bytes | tuple[bytes, ...], str, str]
+#: Sound files of weights, of kinds that are not read.
+_UNSUPPORTED: tuple[_Signature, ...] = (
     (b"\x89HDF", "an HDF5 file, as Keras writes", _ITS_OWN),
     (b"\x93NUMPY", "a NumPy array", "Open it with `numpy.load`."),
     ((b"lmgg", b"fmgg", b"tjgg"), "a GGML file, the format before GGUF", _ITS_OWN),
 )
 #: Likewise for what holds no weights as it stands.
-_OTHER_FORMATS = (
+_OTHER_FORMATS: tuple[_Signature, ...] = (
     (b"\x1f\x8b", "a gzip archive", _UNPACK),
     (b"\xfd7zXZ", "an xz archive", _UNPACK),
     (b"7z\xbc\xaf", "a 7-Zip archive", _UNPACK),

@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from weightlint.formats.wrappers import PEFT_BASE_LAYER
+
 _EMBEDDING = re.compile(
     r"(^|\.)(embed_tokens|embed_in|wte|word_embeddings|tok_embeddings|token_embedding|shared|backbone\.embeddings?)"
-    r"(\.base_layer)?\.weight$"
+    rf"(\.{PEFT_BASE_LAYER})?\.weight$"
 )
 _RESIZED = re.compile(r"(embed_tokens|wte|word_embeddings|shared|lm_head|embed_(in|out)|decoder|predictions)\.\w+$")
 _LIKE_ONE = re.compile(r"emb|wte|lm_head|(^|\.)shared\.", re.IGNORECASE)

@@ -26,6 +26,8 @@ WRAPPERS = (
     Wrapper("_checkpoint_wrapped_module", "activation checkpointing"),
 )
 ATTRIBUTES = tuple(wrapper.attribute for wrapper in WRAPPERS)
+#: Where each class of wrapper keeps the model. `watch/` imports nothing of ours, so a test holds its copy to this.
+ATTRIBUTE_BY_CLASS = {class_name: wrapper.attribute for wrapper in WRAPPERS for _, class_name in wrapper.makers}
 
 #: What a `PeftModel` puts before the keys of its base. `matching/peft_layout.py` has the rest of peft's names.
 PEFT_PREFIX = "base_model.model."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from weightlint.formats.checkpoint import Node, Plain, Tensor
-from weightlint.matching.entries import entries_of, leaves
+from weightlint.matching.entries import entries_of, leaves, top_entries
 from weightlint.matching.forms import Form, NotATensor, SpecialShape, copies_into, form_of
 from weightlint.matching.target import Shape, Target
 
@@ -17,6 +17,8 @@ _DEPTH = 16
 
 @dataclass(frozen=True)
 class ShapeMismatch:
+    """A tensor of the right name and the wrong shape."""
+
     name: str
     source: Shape
     target: Shape
@@ -39,7 +41,9 @@ class Comparison:
     def unfilled(self) -> list[str]:
         """The missing names that stay without a value."""
         tied = set(self.tied)
-        return [name for name in self.missing if name not in tied] if tied else self.missing
+        if not tied:
+            return self.missing
+        return [name for name in self.missing if name not in tied]
 
     @property
     def agreeing(self) -> int:
@@ -54,17 +58,13 @@ class Comparison:
 
 def keys_of(state: Node | Mapping[Any, Any], depth: int = _DEPTH) -> Keys:
     """The shapes of a tree read from a file, or of a state dict of real tensors."""
-    entries = entries_of(state)
-    if entries is None:
-        entries = {"": state}
-    return {str(key): _describe(value, depth) for key, value in entries.items()}
+    return {str(key): _describe(value, depth) for key, value in top_entries(state).items()}
 
 
 def flat_shapes(state: Node | Mapping[Any, Any]) -> dict[str, Shape]:
     """The shape of each tensor and numpy array at any depth, under its dotted name."""
-    entries = entries_of(state)
     shapes = {}
-    for name, value in leaves({"": state} if entries is None else entries):
+    for name, value in leaves(top_entries(state)):
         shape = _describe(value, 0)
         if isinstance(shape, tuple):
             shapes[name] = shape
@@ -74,7 +74,9 @@ def flat_shapes(state: Node | Mapping[Any, Any]) -> dict[str, Shape]:
 def tensor_shape(tensor: Any) -> Shape:
     """The shape of a file's tensor or a real one. It carries the tensor's form, if that is not the usual one."""
     form = form_of(tensor)
-    return tuple(tensor.shape) if form == "dense" else SpecialShape(tensor.shape, form)
+    if form == "dense":
+        return tuple(tensor.shape)
+    return SpecialShape(tensor.shape, form)
 
 
 def _describe(value: Any, depth: int) -> Shape | Keys | NotATensor:
@@ -83,8 +85,11 @@ def _describe(value: Any, depth: int) -> Shape | Keys | NotATensor:
     if type(value) is Plain and value.type_name == "numpy.ndarray" and value.content:
         return SpecialShape(value.content.shape, "numpy")
     if entries_of(value) is not None:
-        return keys_of(value, depth - 1) if depth else NotATensor()
-    return tensor_shape(value) if hasattr(value, "shape") else NotATensor()
+        if depth:
+            return keys_of(value, depth - 1)
+    elif hasattr(value, "shape"):
+        return tensor_shape(value)
+    return NotATensor()
 
 
 def compare(keys: Keys, target: Target) -> Comparison:
@@ -108,7 +113,10 @@ def compare(keys: Keys, target: Target) -> Comparison:
             form: Form = shape.form if isinstance(shape, SpecialShape) else "dense"
             if not copies_into(form, target.forms.get(name, "dense")):
                 unloadable[name] = form
-    filled = {name for tie in target.ties if any(name in keys for name in tie) for name in tie}
+    filled: set[str] = set()
+    for tie in target.ties:
+        if not keys.keys().isdisjoint(tie):
+            filled.update(tie)
     tied = [name for name in missing if name in filled]
     matched = len(keys) - len(unexpected) - len(mismatches) - len(unloadable)
     return Comparison(matched, missing, unexpected, mismatches, tied, unloadable)

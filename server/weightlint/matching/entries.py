@@ -20,6 +20,14 @@ def entries_of(value: object) -> Mapping[Any, Any] | None:
     return None
 
 
+def top_entries(state: object) -> Mapping[Any, Any]:
+    """What a checkpoint holds. A file of one bare tensor has it under the empty name."""
+    entries = entries_of(state)
+    if entries is None:
+        return {"": state}
+    return entries
+
+
 def leaves(entries: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every value at any depth, under its dotted name."""
     for key, value in entries.items():

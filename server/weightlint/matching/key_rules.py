@@ -9,7 +9,7 @@ from fnmatch import translate
 from typing import Any, NamedTuple
 
 from weightlint.formats.checkpoint import Node, Tensor
-from weightlint.matching.entries import ancestors, entries_of, leaves
+from weightlint.matching.entries import ancestors, entries_of, leaves, top_entries
 from weightlint.records import Finding, UsageError, WeightlintError
 from weightlint.wording import listed, quoted
 
@@ -105,9 +105,7 @@ def tensors_of(entries: Mapping[Any, Any]) -> dict[str, Tensor]:
 
 def apply(rules: Sequence[Rule], state: Node | Mapping[Any, Any]) -> Applied:
     """Applies the rules in order. A nested entry stays whole until a rule reaches into it, and is then laid flat."""
-    entries: Entries = {"": state}
-    if (top := entries_of(state)) is not None:
-        entries = _with_text_keys(top)
+    entries = _with_text_keys(top_entries(state))
     idle = []
     for kind, group in itertools.groupby(rules, _kind):
         batch = list(group)

@@ -62,6 +62,7 @@ class Fit:
 
     @staticmethod
     def of(comparison: Comparison, findings: Iterable[Finding] = ()) -> "Fit":
+        """The report of a comparison, without repairs."""
         return Fit(
             comparison.fits,
             comparison.matched,

@@ -23,22 +23,21 @@ _STATEMENTS = {
 
 def statements(rules: Sequence[Rule], state: str) -> list[str]:
     """Lines that do suggested rules to the dict in a variable, with no need of weightlint."""
-    lines = [
-        _STATEMENTS[_kind(rule)].format(
-            state=state,
-            old=string_literal(rule.old),
-            new=string_literal(rule.new),
-            dotted=string_literal(f"{rule.old}."),
-        )
-        for rule in rules
-    ]
-    return ["import fnmatch"] * ("drop" in map(_kind, rules)) + lines
+    lines = []
+    if "drop" in map(_kind, rules):
+        lines.append("import fnmatch")
+    for rule in rules:
+        old, new, dotted = map(string_literal, (rule.old, rule.new, f"{rule.old}."))
+        lines.append(_STATEMENTS[_kind(rule)].format(state=state, old=old, new=new, dotted=dotted))
+    return lines
 
 
 def _kind(rule: Rule) -> str:
     if rule.verb == "drop" and literal(rule.old) == rule.old:
         return "delete"
-    return "join" if rule.verb == "rename" and rule.old == rule.new else rule.verb
+    if rule.verb == "rename" and rule.old == rule.new:
+        return "join"
+    return rule.verb
 
 
 def loading_code(path: str, rules: Sequence[Rule], strict: bool) -> str:
@@ -46,9 +45,15 @@ def loading_code(path: str, rules: Sequence[Rule], strict: bool) -> str:
     lines = ["from weightlint.torch import load_weights", ""]
     arguments = ["model", string_literal(path)]
     if rules:
-        lines += ["rules = [", *(f"    {string_literal(str(rule))}," for rule in rules), "]"]
+        lines.append("rules = [")
+        for rule in rules:
+            lines.append(f"    {string_literal(str(rule))},")
+        lines.append("]")
         arguments.append("rules")
-    return "\n".join([*lines, f"load_weights({', '.join(arguments + ['strict=False'] * (not strict))})", ""])
+    if not strict:
+        arguments.append("strict=False")
+    lines.append(f"load_weights({', '.join(arguments)})")
+    return "\n".join(lines) + "\n"
 
 
 def adapted_code(adapter: str, base: str | None) -> str:

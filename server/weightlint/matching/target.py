@@ -11,6 +11,8 @@ Shape = tuple[int, ...]
 
 
 class ModuleKind(NamedTuple):
+    """What one of a model's modules is."""
+
     class_name: str
     #: The layer of torch or transformers that it derives from, such as Linear, Conv1D or Embedding; else empty.
     layer: str = ""

@@ -41,7 +41,7 @@ def retyped(origin: Origin, new: object) -> Edit | None:
     return None
 
 
-def respelt(value: Value, old: str, new: str) -> Edit | None:
+def replace_text(value: Value, old: str, new: str) -> Edit | None:
     """Changes the one literal that covers the difference between what a string is and what it should be."""
     if not isinstance(value, Const):
         return None

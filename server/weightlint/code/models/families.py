@@ -25,7 +25,9 @@ def names_of_another_family(class_name: str, config: Mapping[str, Any]) -> froze
     spelled = class_name.lower().replace("_", "")
     for family in files.entries(_models()):
         if spelled.startswith(family.replace("_", "")) and f"\nclass {class_name}(" in _source(family):
-            return frozenset() if any(one.startswith(family) for one in _model_types(config)) else _names_of(family)
+            if any(model_type.startswith(family) for model_type in _model_types(config)):
+                break
+            return _names_of(family)
     return frozenset()
 
 
@@ -50,10 +52,16 @@ def _names_of(family: str) -> frozenset[str]:
 
 
 def _source(family: str) -> str:
-    source = _models() and Path(_models(), family, f"modeling_{family}.py")
-    return source.read_text("utf-8") if source and os.path.isfile(source) else ""
+    """The text of a family's `modeling_` file; empty if there is none."""
+    path = Path(_models(), family, f"modeling_{family}.py")
+    if _models() and os.path.isfile(path):
+        return path.read_text("utf-8")
+    return ""
 
 
 def _models() -> str:
+    """The folder that holds transformers' families; empty without transformers."""
     package = find_spec("transformers")
-    return os.path.join(os.path.dirname(package.origin), "models") if package and package.origin else ""
+    if package and package.origin:
+        return os.path.join(os.path.dirname(package.origin), "models")
+    return ""

@@ -20,6 +20,9 @@ from weightlint.matching import peft_layout
 from weightlint.matching.comparison import Keys
 from weightlint.matching.target import ModuleKind, Pretrained, Target
 
+#: The heads that peft trains whole for a task other than language modeling.
+_HEADS = ("score", "classifier", "qa_outputs")
+
 
 @dataclass
 class Layout:
@@ -89,20 +92,30 @@ def layout_of(run: Run, network: Network, exact: bool = True) -> Layout:
     for adapted in run.libraries.adapted:
         if adapted is not network and isinstance(adapted, Network) and _holds(adapted, network, set()):
             whole = _Survey(exact).of(adapted)
-            return _under(whole, whole.places[network]) if network in whole.places else Layout(open={""})
+            if network not in whole.places:
+                return Layout(open={""})
+            return _under(whole, whole.places[network])
     return _Survey(exact).of(network)
 
 
 def _holds(outer: Network, inner: Network, seen: set[Value]) -> bool:
+    if outer is inner:
+        return True
     seen.add(outer)
-    children = (one for one in outer.slots.values() if isinstance(one, Network) and one not in seen)
-    return outer is inner or any(_holds(child, inner, seen) for child in children)
+    for child in outer.slots.values():
+        if isinstance(child, Network) and child not in seen and _holds(child, inner, seen):
+            return True
+    return False
 
 
 def _under(layout: Layout, name: str) -> Layout:
-    opened = {""} if layout.accepts(name) else set(_within(dict.fromkeys(layout.open), name))
+    """The layout of one submodule."""
+    opened = set(_within(dict.fromkeys(layout.open), name))
+    if layout.accepts(name):
+        opened = {""}
     emptied = set(_within(dict.fromkeys(layout.emptied), name))
-    weights, modules = _within(layout.weights, name), _within(layout.modules, name)
+    weights = _within(layout.weights, name)
+    modules = _within(layout.modules, name)
     return Layout(weights, modules, opened, emptied, guessed=layout.guessed)
 
 
@@ -112,6 +125,8 @@ def _within(named: Mapping[str, Any], name: str) -> dict[str, Any]:
 
 
 class _Survey:
+    """A walk over a tree of modules that fills in its layout."""
+
     MAX_DEPTH = 32
     MAX_MODULES = 50_000
 
@@ -136,14 +151,12 @@ class _Survey:
         if isinstance(network, Part):
             self._copy(network, name)
         elif name:
-            layer = network.kind.rpartition(".")[2]
-            layout.modules[name] = ModuleKind(
-                network.cls.node.name if network.cls else layer, layer * (layer != "Module")
-            )
+            layout.modules[name] = _kind_of(network)
         if network.partial:
             layout.open.add(name)
         # As in torch, a module's own tensors come before its children's.
-        children, prefix = [], f"{name}." if name else ""
+        children = []
+        prefix = f"{name}." if name else ""
         for key, value in network.slots.items():
             if not isinstance(key, str):
                 continue
@@ -168,15 +181,15 @@ class _Survey:
             layout.open.add(name)
             return
         if part.blueprint not in self._tensors:
-            tensors = self._tensors[part.blueprint] = {key: Weight(shape) for key, shape in target.shapes.items()}
-            tensors.update((key, tensors[tie[0]]) for tie in target.ties for key in tie)
+            self._tensors[part.blueprint] = _weights_of(target)
         tensors = self._tensors[part.blueprint]
         if not name and not part.name:
             layout.pretrained = target.pretrained
         if part.name in tensors:
             layout.weights[name] = tensors[part.name]
         elif part.name in target.modules:
-            layout.modules.update({name: target.modules[part.name]} if name else {})
+            if name:
+                layout.modules[name] = target.modules[part.name]
         elif part.name and (name != part.name or part.slots):
             # A property, such as `base_model`, may lead anywhere in the model.
             layout.open.add("" if _is_changed(part) else name)
@@ -199,31 +212,63 @@ class _Survey:
             layout.open.add(name)
             layout.weights = {key: weight for key, weight in layout.weights.items() if not layout.accepts(key)}
             return
-        heads = ("score", "classifier", "qa_outputs") if fields.get("task_type") != "CAUSAL_LM" else ()
-        whole = [
-            key for key in layers if targeting.saved_whole(fields, key) or (fields.get("task_type") and key in heads)
-        ]
-        for key in (*wrapped, *whole):
-            module, rank = dotted(name, key), fields.get("r")
-            own = {
-                leaf: layout.weights.pop(full)
-                for leaf in ("weight", "bias")
-                if (full := f"{module}.{leaf}") in layout.weights
-            }
-            shape = own["weight"].shape if "weight" in own else None
-            if key in wrapped and layers[key] in ("Linear", "Conv1D") and shape and fields.get("is_plain_lora"):
-                outputs, inputs = shape if layers[key] == "Linear" else shape[::-1]
-                for leaf, weight in own.items():
-                    layout.weights[peft_layout.base_key(module, leaf)] = weight
-                down, up = peft_layout.factor_keys(module)
-                layout.weights[down] = Weight((rank, inputs))
-                layout.weights[up] = Weight((outputs, rank))
-            else:
-                layout.open.add(module)
+        task = fields.get("task_type")
+        trains_head = task and task != "CAUSAL_LM"
+        for key in wrapped:
+            self._add_factors(dotted(name, key), layers[key], fields)
+        for key in layers:
+            if targeting.saved_whole(fields, key) or (trains_head and key in _HEADS):
+                self._take_weights(dotted(name, key))
+                layout.open.add(dotted(name, key))
+
+    def _add_factors(self, module: str, layer: str, fields: Mapping[str, Any]) -> None:
+        """Only a plain LoRA on a linear layer is known. Any other layer may then have any key."""
+        layout = self._layout
+        own = self._take_weights(module)
+        shape = own["weight"].shape if "weight" in own else None
+        if not shape or layer not in ("Linear", "Conv1D") or not fields.get("is_plain_lora"):
+            layout.open.add(module)
+            return
+        outputs, inputs = shape if layer == "Linear" else shape[::-1]
+        for parameter, weight in own.items():
+            layout.weights[peft_layout.base_key(module, parameter)] = weight
+        down, up = peft_layout.factor_keys(module)
+        layout.weights[down] = Weight((fields.get("r"), inputs))
+        layout.weights[up] = Weight((outputs, fields.get("r")))
+
+    def _take_weights(self, module: str) -> dict[str, Weight]:
+        """Removes a module's own weight and bias from the layout."""
+        own = {}
+        for parameter in ("weight", "bias"):
+            key = f"{module}.{parameter}"
+            if key in self._layout.weights:
+                own[parameter] = self._layout.weights.pop(key)
+        return own
+
+
+def _kind_of(network: Network) -> ModuleKind:
+    layer = network.kind.rpartition(".")[2]
+    class_name = network.cls.node.name if network.cls else layer
+    return ModuleKind(class_name, "" if layer == "Module" else layer)
+
+
+def _weights_of(target: Target) -> dict[str, Weight]:
+    """Tied names share one `Weight`."""
+    weights = {key: Weight(shape) for key, shape in target.shapes.items()}
+    for first, *others in target.ties:
+        for key in others:
+            weights[key] = weights[first]
+    return weights
 
 
 def _is_changed(part: Part) -> bool:
-    return part.open or any(
-        _is_changed(one) if isinstance(one, Part) else not isinstance(one, Const | Pattern)
-        for one in part.slots.values()
-    )
+    """Whether the code has put anything but plain values into it, at any depth."""
+    if part.open:
+        return True
+    for value in part.slots.values():
+        if isinstance(value, Part):
+            if _is_changed(value):
+                return True
+        elif not isinstance(value, Const | Pattern):
+            return True
+    return False

@@ -48,7 +48,8 @@ class Network(Instance):
         return network
 
     def children(self) -> dict[str, Value]:
-        return {name: one for name, one in self.slots.items() if isinstance(one, Network) or str(name).isdigit()}
+        """The submodules, and whatever else has a numbered place."""
+        return {name: value for name, value in self.slots.items() if isinstance(value, Network) or str(name).isdigit()}
 
     def elements(self) -> list[Value] | None:
         if self.open or not self.kind.endswith(("Sequential", "List")):
@@ -57,14 +58,20 @@ class Network(Instance):
 
     def unwrapped(self) -> Instance:
         inner = self.slots.get(self.wraps)
-        return inner.unwrapped() if isinstance(inner, Network) and inner.born < self.born else self
+        if isinstance(inner, Network) and inner.born < self.born:
+            return inner.unwrapped()
+        return self
 
     def child_name(self, index: object) -> str | None:
         """The attribute that `self[index]` stands for."""
         if isinstance(index, str):
             return index
-        names = [] if self.open else list(self.children())
-        return names[index] if isinstance(index, int) and -len(names) <= index < len(names) else None
+        if self.open or not isinstance(index, int):
+            return None
+        names = list(self.children())
+        if -len(names) <= index < len(names):
+            return names[index]
+        return None
 
 
 class Blueprint(Protocol):
@@ -98,7 +105,9 @@ class Part(Network):
         return part
 
     def child_name(self, index: object) -> str | None:
-        return str(index) if isinstance(index, str) or (isinstance(index, int) and index >= 0) else None
+        if isinstance(index, str) or (isinstance(index, int) and index >= 0):
+            return str(index)
+        return None
 
 
 def dotted(*names: str) -> str:

@@ -34,28 +34,31 @@ class TransformersModel:
     def _built(self) -> Target | None:
         from weightlint.matching.targets.loading import target_for
 
-        built = target_for(self.config, self.class_name) if self.config and "auto_map" not in self.config else None
+        if not self.config or "auto_map" in self.config:
+            return None
+        built = target_for(self.config, self.class_name)
         if not isinstance(built, Target):
             return None
-        return replace(built, shapes=dict.fromkeys(built.shapes)) if self.quantized else built
+        if self.quantized:
+            return replace(built, shapes=dict.fromkeys(built.shapes))
+        return built
 
     @cached_property
     def _from_headers(self) -> Target | None:
-        modules: dict[str, ModuleKind] = {}
-        model_type = str((self.config or {}).get("model_type"))
         saved = self._saved_for_class()
+        if not saved or not self.config:
+            return None
+        modules: dict[str, ModuleKind] = {}
+        model_type = str(self.config.get("model_type"))
         for name, shape in saved.items():
             parts = name.split(".")
-            modules |= {
-                ".".join(parts[:end]): ModuleKind("")
-                for end in range(1, len(parts))
-                if ".".join(parts[:end]) not in modules
-            }
+            for end in range(1, len(parts)):
+                modules.setdefault(".".join(parts[:end]), ModuleKind(""))
             if name.endswith(".weight") and len(shape) == 2:
                 module = name.removesuffix(".weight")
                 layer = guess_layer(module, saved, model_type)
                 modules[module] = ModuleKind(layer, layer)
-        return Target(saved, modules=modules) if saved and self.config else None
+        return Target(saved, modules=modules)
 
     def _saved_for_class(self) -> dict[str, tuple[int, ...]]:
         """Under another head than the saved one only the body is left, and under none it loses its prefix."""
@@ -79,5 +82,6 @@ class TransformersModel:
 
 def _head(class_name: str) -> str:
     """`CausalLM` for `LlamaForCausalLM` and `GPT2LMHeadModel`; empty for a bare model."""
-    found = re.search(r"For([A-Z]\w+)|Head", class_name)
-    return (found[1] or "CausalLM") if found else ""
+    if match := re.search(r"For([A-Z]\w+)|Head", class_name):
+        return match[1] or "CausalLM"
+    return ""

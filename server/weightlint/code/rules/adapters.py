@@ -1,6 +1,7 @@
 """peft against a base model: `unknown-target-module`, and an adapter that does not fit."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from weightlint.code.domain.abstract import Const, Instance, Load
@@ -13,6 +14,7 @@ from weightlint.code.rules.repairs import grow_vocabulary
 from weightlint.code.state.call import Call
 from weightlint.code.state.report import Violation, report
 from weightlint.formats.checkpoint import Checkpoint
+from weightlint.records import Finding
 from weightlint.wording import listed, quoted, string_literal
 
 NAMES_SHOWN = 10
@@ -20,103 +22,158 @@ _MAY_BE_UNSAVED = re.compile(r"head|score|classifier|embed|pooler|\.")
 
 
 def check_targets(call: Call, base: Network, config: Instance, fields: dict[str, Any]) -> None:
-    from weightlint.matching.peft.targeting import adaptable, targeted
-
+    """Reports the entries of `target_modules` that name no module of the base."""
     given = config.slots.get("target_modules")
     if not given or fields.get("target_modules") is None:
         return
     is_pattern = isinstance(fields["target_modules"], str)
-    entries = [one for one in ([given] if is_pattern else items_of(given) or []) if isinstance(one, Const)]
-
-    def unmatched(layout: Layout) -> list[Const]:
-        layers = layout.layers
-        if targeted(fields, layers, layout.output_head) == []:
-            return entries
-        return [one for one in entries if not is_pattern and targeted({"target_modules": [one.value]}, layers) == []]
+    items = [given] if is_pattern else items_of(given) or []
+    entries = [item for item in items if isinstance(item, Const)]
 
     layout = layout_of(call.run, base, exact=False)
-    offered = adaptable(layout.layers)
-    names = tuple(name for name in layout.modules if name.endswith(tuple(offered)))
-    spans = [origin.span for one in entries for origin in one.origins[-1:]]
-    call.run.analysis.module_choices += [ModuleChoice(span, names) for span in spans]
-    # An empty entry is being typed.
-    if (layout.open or unmatched(layout)) and all(one.value for one in entries):
-        exact = layout_of(call.run, base)
-        wrong = unmatched(layout := layout if exact.open else exact)
-        if exact.open:  # Headers do not show a tied or new head, nor always the prefix that a pattern may rely on.
-            wrong = [one for one in wrong if not is_pattern and not _MAY_BE_UNSAVED.search(str(one.value))]
-        if not layout.open and wrong:
-            guessed = config.guessed or layout.guessed or given.guessed
-            _report(call, layout, adaptable(layout.layers), wrong, is_pattern, len(wrong) == len(entries), guessed)
+    _offer_completions(call, layout, entries)
+    if not all(entry.value for entry in entries):  # An empty entry is being typed.
+        return
+    if not layout.open and not _unmatched(entries, fields, layout):
+        return
+
+    exact = layout_of(call.run, base)
+    if not exact.open:
+        layout = exact
+    wrong = _unmatched(entries, fields, layout)
+    if exact.open:  # Headers do not show a tied or new head, nor always the prefix that a pattern may rely on.
+        if is_pattern:
+            return
+        wrong = [entry for entry in wrong if not _MAY_BE_UNSAVED.search(str(entry.value))]
+    if layout.open or not wrong:
+        return
+    if len(wrong) < len(entries):
+        _report_skipped(call, layout, wrong)
+    else:
+        _report_no_match(call, layout, wrong, is_pattern, config.guessed or layout.guessed or given.guessed)
 
 
-def _report(
-    call: Call, layout: Layout, offered: list[str], wrong: list[Const], is_pattern: bool, is_all: bool, guessed: bool
-) -> None:
-    there = f" The model has {listed(map(quoted, offered), NAMES_SHOWN)}." if offered else ""
-    # A head or an embedding is seldom what was meant.
-    repeated = [
-        name for name in offered if any(one.endswith(name) and any(map(str.isdigit, one)) for one in layout.modules)
-    ]
-    edits: list[Edit] = []
-    chosen = []
+def _offer_completions(call: Call, layout: Layout, entries: list[Const]) -> None:
+    endings = tuple(_adaptable(layout))
+    names = tuple(name for name in layout.modules if name.endswith(endings))
+    for entry in entries:
+        if entry.origins:
+            call.run.analysis.module_choices.append(ModuleChoice(entry.origins[-1].span, names))
+
+
+def _adaptable(layout: Layout) -> list[str]:
+    from weightlint.matching.peft.targeting import adaptable
+
+    return adaptable(layout.layers)
+
+
+def _unmatched(entries: list[Const], fields: dict[str, Any], layout: Layout) -> list[Const]:
+    from weightlint.matching.peft.targeting import targeted
+
+    layers = layout.layers
+    if targeted(fields, layers, layout.output_head) == []:
+        return entries
+    if isinstance(fields["target_modules"], str):
+        return []
+    return [entry for entry in entries if targeted({"target_modules": [entry.value]}, layers) == []]
+
+
+def _report_skipped(call: Call, layout: Layout, wrong: list[Const]) -> None:
     for entry in wrong:
-        name = str(entry.value)
-        near = fixes.nearest(name, offered) or fixes.nearest(name, repeated or offered, 0)
-        place = entry.origins[-1].span if entry.origins else call.span
-        edit = near and fixes.respelt(entry, name, f"(.*[.])?{near}" if is_pattern else near)
-        if is_pattern and near and entry.origins and not edit:
-            edit = Edit(place, f"[{string_literal(near)}]")
-        if edit:
+        message = f"{quoted(str(entry.value))} matches no module, and peft skips it in silence."
+        fix = None
+        if nearest := _nearest_module(entry, layout):
+            message += f" Did you mean {quoted(nearest)}?"
+            if edit := _replacement(entry, nearest, is_pattern=False):
+                fix = Fix(f"Replace with {quoted(nearest)}", (edit,), changes_literals=True)
+        message += _modules_there(layout)
+        span = entry.origins[-1].span if entry.origins else call.span
+        report(call.frame, Violation("unknown-target-module", message, span, "warning", fixes=[fix]))
+
+
+def _report_no_match(call: Call, layout: Layout, wrong: list[Const], is_pattern: bool, guessed: bool) -> None:
+    names = listed(quoted(entry.value) for entry in wrong)
+    message = f"No module matches `target_modules` ({names}), so peft will raise."
+    if is_pattern:
+        message += " A string is a regular expression over a module's whole name: write a list."
+    message += _modules_there(layout)
+
+    edits = []
+    new_names = []
+    for entry in wrong:
+        nearest = _nearest_module(entry, layout)
+        if nearest and (edit := _replacement(entry, nearest, is_pattern)):
             edits.append(edit)
-            chosen.append(near)
-        if not is_all:
-            hint = f" Did you mean {quoted(near)}?" if near else ""
-            message = f"{quoted(name)} matches no module, and peft skips it in silence.{hint}{there}"
-            fix = Fix(f"Replace with {quoted(near)}", (edit,), changes_literals=True) if edit else None
-            report(call.frame, Violation("unknown-target-module", message, place, "warning", fixes=[fix]))
-    if is_all:
-        names = listed(quoted(entry.value) for entry in wrong)
-        hint = " A string is a regular expression over a module's whole name: write a list." * is_pattern
-        message = f"No module matches `target_modules` ({names}), so peft will raise.{hint}{there}"
-        related = [(origin.span, "Named here") for origin in wrong[0].origins[-1:]]
-        title = f"Replace with {listed(dict.fromkeys(map(quoted, chosen)))}"
-        fix = Fix(title, tuple(edits), changes_literals=True) if edits else None
-        report(
-            call.frame,
-            Violation("unknown-target-module", message, call.span, "error", "ValueError", [fix], related, guessed),
-        )
+            new_names.append(quoted(nearest))
+    fix = None
+    if edits:
+        fix = Fix(f"Replace with {listed(dict.fromkeys(new_names))}", tuple(edits), changes_literals=True)
+    related = [(origin.span, "Named here") for origin in wrong[0].origins[-1:]]
+    violation = Violation("unknown-target-module", message, call.span, "error", "ValueError", [fix], related, guessed)
+    report(call.frame, violation)
+
+
+def _modules_there(layout: Layout) -> str:
+    if names := _adaptable(layout):
+        return f" The model has {listed(map(quoted, names), NAMES_SHOWN)}."
+    return ""
+
+
+def _nearest_module(entry: Const, layout: Layout) -> str | None:
+    wanted, names = str(entry.value), _adaptable(layout)
+    if close := fixes.nearest(wanted, names):
+        return close
+    # A head or an embedding is seldom what was meant.
+    numbered = [module for module in layout.modules if any(map(str.isdigit, module))]
+    in_blocks = [name for name in names if any(module.endswith(name) for module in numbered)]
+    return fixes.nearest(wanted, in_blocks or names, 0)
+
+
+def _replacement(entry: Const, name: str, is_pattern: bool) -> Edit | None:
+    if not is_pattern:
+        return fixes.replace_text(entry, str(entry.value), name)
+    edit = fixes.replace_text(entry, str(entry.value), f"(.*[.])?{name}")
+    if not edit and entry.origins:
+        return Edit(entry.origins[-1].span, f"[{string_literal(name)}]")
+    return edit
 
 
 def is_sound(call: Call, load: Load, checkpoint: Checkpoint) -> bool:
     """Repeats what is wrong with the adapter on any base."""
     from weightlint.adapters import findings
 
-    if fault := next((one for one in findings(checkpoint) if one.severity == "error"), None):
-        report(call.frame, Violation(fault.code, fault.message, load.site.argument, raises="RuntimeError"), load)
-    return fault is None
+    error = _first_error(findings(checkpoint))
+    if error:
+        report(call.frame, Violation(error.code, error.message, load.site.argument, raises="RuntimeError"), load)
+    return error is None
 
 
 def check_fit(call: Call, load: Load, checkpoint: Checkpoint, base: Network) -> None:
+    """Reports an adapter that does not fit the base that it is loaded onto."""
     from weightlint.matching.peft.fitting import fit_adapter, targets_nothing
 
     layout = layout_of(call.run, base, exact=False)
     if not layout.open and fit_adapter(checkpoint, layout.target).fits:
         return
     exact = layout_of(call.run, base)
-    layout = layout if exact.open else exact
+    if not exact.open:
+        layout = exact
     fit = fit_adapter(checkpoint, layout.target)
-    finding = next((one for one in fit.findings if one.severity == "error"), None)
+    error = _first_error(fit.findings)
     # A model that is known in part, or by headers alone, may have more than we see.
-    if not finding or (exact.open and finding.code == "key-mismatch"):
+    if not error or (exact.open and error.code == "key-mismatch"):
         return
-    fault = Violation(finding.code, finding.message, call.span, guessed=layout.guessed)
-    if finding.code == "shape-mismatch":
-        fault = fault._replace(raises="RuntimeError")
+    violation = Violation(error.code, error.message, call.span, guessed=layout.guessed)
+    if error.code == "shape-mismatch":
+        violation = violation._replace(raises="RuntimeError")
         if isinstance(base, Part):
-            fault = fault._replace(fixes=[grow_vocabulary(call, fit.shape_mismatches)])
-    elif finding.code == "key-mismatch" and targets_nothing(checkpoint, layout.target):
-        fault = fault._replace(code="unknown-target-module", raises="ValueError")
-    elif finding.code == "key-mismatch" and fit.matched:
-        fault = fault._replace(severity="warning")
-    report(call.frame, fault, load)
+            violation = violation._replace(fixes=[grow_vocabulary(call, fit.shape_mismatches)])
+    elif error.code == "key-mismatch" and targets_nothing(checkpoint, layout.target):
+        violation = violation._replace(code="unknown-target-module", raises="ValueError")
+    elif error.code == "key-mismatch" and fit.matched:
+        violation = violation._replace(severity="warning")
+    report(call.frame, violation, load)
+
+
+def _first_error(findings: Iterable[Finding]) -> Finding | None:
+    return next((finding for finding in findings if finding.severity == "error"), None)

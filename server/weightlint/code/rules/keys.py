@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable
 
 from weightlint.code.domain.abstract import Const, Container, Dict, Load, Value, Weight
 from weightlint.code.editing import fixes
-from weightlint.code.results import Edit, Fix
+from weightlint.code.results import Edit, Fix, Span
 from weightlint.code.state.frame import Frame
 from weightlint.code.state.report import Violation
 from weightlint.wording import listed, quoted, string_literal
@@ -16,46 +16,75 @@ _MODEL_KEYS = ("state_dict", "model", "net", "weights", "params")
 
 
 def unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.expr) -> Violation:
-    wanted, keys = str(key.value), [name for name in owner.slots if isinstance(name, str)]
-    holders = [name for name in keys if _holds_tensors(owner.slots[name])]
-    close = fixes.nearest(wanted, keys, 0.8)
+    """The finding for a key that `owner` lacks, with the key that was likeliest meant."""
+    wanted = str(key.value)
+    keys = [name for name in owner.slots if isinstance(name, str)]
+    means_model = any(word in wanted for word in _MODEL_KEYS)
     prefixed = next((name for name in keys if name.endswith(f".{wanted}") or wanted.endswith(f".{name}")), None)
-    by_role = fixes.nearest(wanted, holders, 0) if any(word in wanted for word in _MODEL_KEYS) else None
-    deeper = next((name for name in keys if wanted in _keys_of(owner.slots[name])), None)
-    near = prefixed or close or (None if deeper else by_role or fixes.nearest(wanted, keys))
+    close = fixes.nearest(wanted, keys, 0.8)
+    parent = next((name for name in keys if wanted in _keys_of(owner.slots[name])), None)
+
+    nearest = prefixed or close
+    if not nearest and not parent:
+        if means_model:
+            state_dicts = [name for name in keys if _holds_tensors(owner.slots[name])]
+            nearest = fixes.nearest(wanted, state_dicts, 0)
+        nearest = nearest or fixes.nearest(wanted, keys)
+
+    span = frame.span(node)
     message = f"There is no key {quoted(key.value)} in {place_of(owner, load)}."
     offered = []
-    if near:
-        message += f" Did you mean {quoted(near)}?"
-        title = f"Replace with {quoted(near)}"
-        if edit := fixes.respelt(key, wanted, near):
-            offered.append(Fix(title, (edit,), changes_literals=True))
-        if not (edit and frame.span(node).contains(edit.span)):
-            offered.append(Fix(f"{title} here", (Edit(frame.span(node), string_literal(near)),), is_fallback=True))
-    elif deeper:
-        message += f" It lies one level down, in {quoted(deeper)}."
-        if frame.block.text[frame.span(node).start - 1] == "[":
-            edit = Edit(frame.span(node), f"{string_literal(deeper)}][{frame.block.source(node)}")
-            offered.append(Fix(f"Look in {quoted(deeper)}", (edit,)))
-    elif owner.slots and not any(isinstance(one, Container) for one in owner.slots.values()):
-        message += " It is a plain state dict already." if any(word in wanted for word in _MODEL_KEYS) else ""
-    # The keys around the nearest one are the likeliest to be meant.
-    first = max(0, min(keys.index(near) - KEYS_SHOWN // 2, len(keys) - KEYS_SHOWN)) if near else 0
-    shown = [*list(owner.slots)[first:], *list(owner.slots)[:first]]
-    message += f" It has {listed(map(quoted, shown), KEYS_SHOWN)}." if shown else " It is empty."
-    guessed = key.guessed or owner.guessed
-    return Violation(
-        "unknown-key",
-        message,
-        frame.span(node),
-        fixes=offered,
-        guessed=guessed,
-        typo=bool(close and not prefixed and _is_slip(wanted, close)),
-    )
+    if nearest:
+        message += f" Did you mean {quoted(nearest)}?"
+        offered = _replacements(key, nearest, span)
+    elif parent:
+        message += f" It lies one level down, in {quoted(parent)}."
+        if frame.block.text[span.start - 1] == "[":
+            edit = Edit(span, f"{string_literal(parent)}][{frame.block.source(node)}")
+            offered.append(Fix(f"Look in {quoted(parent)}", (edit,)))
+    elif means_model and _is_flat(owner):
+        message += " It is a plain state dict already."
+    message += _keys_there(owner, keys, nearest)
+
+    typo = bool(close and not prefixed and _is_slip(wanted, close))
+    return Violation("unknown-key", message, span, fixes=offered, guessed=key.guessed or owner.guessed, typo=typo)
+
+
+def _replacements(key: Const, nearest: str, span: Span) -> list[Fix]:
+    """Where the key is written, and at its use if that is another place."""
+    title = f"Replace with {quoted(nearest)}"
+    offered = []
+    edit = fixes.replace_text(key, str(key.value), nearest)
+    if edit:
+        offered.append(Fix(title, (edit,), changes_literals=True))
+    if not (edit and span.contains(edit.span)):
+        offered.append(Fix(f"{title} here", (Edit(span, string_literal(nearest)),), is_fallback=True))
+    return offered
+
+
+def _keys_there(owner: Dict, keys: list[str], nearest: str | None) -> str:
+    """The keys around the nearest one are the likeliest to be meant."""
+    if not owner.slots:
+        return " It is empty."
+    first = 0
+    if nearest:
+        centered = keys.index(nearest) - KEYS_SHOWN // 2
+        first = max(0, min(centered, len(keys) - KEYS_SHOWN))
+    every_key = list(owner.slots)
+    shown = every_key[first:] + every_key[:first]
+    return f" It has {listed(map(quoted, shown), KEYS_SHOWN)}."
 
 
 def place_of(owner: Dict, load: Load) -> str:
-    return quoted(load.name) + (f" under {quoted('.'.join(map(str, owner.trail)))}" if owner.trail else "")
+    """The file, and the entry in it, as a message names them."""
+    if not owner.trail:
+        return quoted(load.name)
+    entry = ".".join(map(str, owner.trail))
+    return f"{quoted(load.name)} under {quoted(entry)}"
+
+
+def _is_flat(owner: Dict) -> bool:
+    return bool(owner.slots) and not any(isinstance(value, Container) for value in owner.slots.values())
 
 
 def _is_slip(wanted: str, near: str) -> bool:
@@ -69,4 +98,4 @@ def _keys_of(value: Value) -> Collection[Hashable]:
 
 
 def _holds_tensors(value: Value) -> bool:
-    return isinstance(value, Dict) and any(isinstance(one, Weight) for one in value.slots.values())
+    return isinstance(value, Dict) and any(isinstance(entry, Weight) for entry in value.slots.values())

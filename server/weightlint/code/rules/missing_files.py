@@ -25,6 +25,7 @@ _SAVING = re.compile(r"\bsave\w*\(")
 
 
 def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
+    """Reports a path that leads to no weights, unless the code may expect that."""
     run, disk, is_folder = call.run, call.run.disk, load.site.takes_folder
     if path.guessed or run.flow.muted or not disk.candidates(text) or "://" in text or disk.has(disk.created, text):
         return
@@ -37,22 +38,23 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
     near = _meant_instead(text, [*siblings, *_all_weights(disk, text, is_folder)])
     is_slip = near is not None
     is_asked_about = disk.has(disk.examined, text) and (run.flow.guards or not disk.locate(text))
-    if (
-        is_asked_about
-        or (could_be_hub_id and not is_slip)
-        or not (is_slip or all(one.likely for one in run.flow.guards))
-    ):
+    if is_asked_about:
+        return
+    if not is_slip and (could_be_hub_id or not all(guard.likely for guard in run.flow.guards)):
         return
     # Uncalled functions run in no known order, and one of them may be the one that saves it.
     if run.coverage.is_exploring and not is_slip and mentions(call.frame.block.text, _SAVING):
         return
+    name = text
+    if os.path.isabs(text):
+        name = disk.name(os.path.normpath(text))
     state = "is a folder, not a weight file" if load.path else "does not exist"
-    message = f"{quoted(disk.name(os.path.normpath(text)) if os.path.isabs(text) else text)} {state}."
+    message = f"{quoted(name)} {state}."
     offered: list[Fix | None] = []
     if near:
         shown = disk.name(near) if os.path.isabs(near) else near
         message += f" Did you mean {quoted(shown)}?"
-        if edit := fixes.respelt(path, text, near):
+        if edit := fixes.replace_text(path, text, near):
             offered.append(Fix(f"Use {quoted(shown)}", (edit,), changes_literals=True))
         if not (edit and load.site.argument.contains(edit.span)):
             offered.append(_replacing_argument(call, load, path, shown))
@@ -64,8 +66,8 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
         severity = "info"
         message += " Download or create it first."
     span = _call_that_names(call, path) or load.site.argument
-    fault = Violation("missing-file", message, span, severity, "FileNotFoundError", offered, written_at(path))
-    report(call.frame, fault, load)
+    violation = Violation("missing-file", message, span, severity, "FileNotFoundError", offered, written_at(path))
+    report(call.frame, violation, load)
 
 
 def _call_that_names(call: Call, path: Const) -> Span | None:
@@ -90,8 +92,11 @@ def _is_ignored(disk: Disk, text: str) -> bool:
     path = PurePath(disk.candidates(text)[0])
     if not path.is_relative_to(disk.root):
         return True
-    for folder in (one for one in path.parents if one.is_relative_to(disk.root)):
-        rules = files.read_text(listing).splitlines() if files.is_file(listing := folder / ".gitignore") else []
+    for folder in path.parents:
+        listing = folder / ".gitignore"
+        if not folder.is_relative_to(disk.root) or not files.is_file(listing):
+            continue
+        rules = files.read_text(listing).splitlines()
         inner = f"/{path.relative_to(folder).as_posix()}/"
         if any(fnmatch(inner, f"*/{rule.strip().removeprefix('**/').strip('/')}/*") for rule in rules):
             return True
@@ -153,4 +158,5 @@ def _is_slip(wanted: str, other: str) -> bool:
 
 
 def written_at(path: Const) -> list[tuple[Span, str]]:
+    """A note that leads to the path's literal."""
     return [(origin.span, "The path is written here") for origin in path.origins[-1:]]

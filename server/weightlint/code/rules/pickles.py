@@ -21,7 +21,9 @@ _DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+", re.ASCII)
 
 
 def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
-    setting, allowed = call.get(None, "weights_only", NONE), call.run.libraries.safe_globals
+    """Reports a `torch.load` whose file needs globals that nothing has allowed."""
+    setting = call.get(None, "weights_only", NONE)
+    allowed = call.run.libraries.safe_globals
     has_own_unpickler = call.get(2, "pickle_module", NONE) is not NONE
     if known(setting, UNKNOWN) not in (None, True) or has_own_unpickler or None in allowed:
         return
@@ -49,10 +51,10 @@ def check(call: Call, load: Load, checkpoint: Checkpoint) -> None:
     edit = fixes.with_keyword(call, None, "weights_only", "False")
     unchecked = Fix("Trust the file: pass `weights_only=False`", (edit,), "any code in the file will run")
     offered = [_allowing(call, refused) if can_allow else None, unchecked]
-    fault = Violation(
+    violation = Violation(
         "weights-only-fails", message, call.span, "error", "UnpicklingError", offered, guessed=setting.guessed
     )
-    report(call.frame, fault, load)
+    report(call.frame, violation, load)
 
 
 def _is_arranged_elsewhere(run: Run) -> bool:
@@ -73,7 +75,10 @@ def _allowing(call: Call, refused: list[str]) -> Fix | None:
         module, _, last = name.rpartition(".")
         if module == "__main__" and not any(last in scope.slots for scope in call.frame.scope.chain()):
             return None  # The script that saved the file defined it, and this one does not.
-        written, imports = (last, []) if module in ("__main__", "builtins") else fixes.spelling(call.frame, name)
+        if module in ("__main__", "builtins"):
+            names.append(last)
+            continue
+        written, imports = fixes.spelling(call.frame, name)
         names.append(written)
         edits += [edit for edit in imports if edit not in edits]
     if not (wrapped := fixes.within_block(call, f"with {names[0]}([{', '.join(names[1:])}]):")):

@@ -10,6 +10,7 @@ from weightlint.code.domain.knowledge import known
 from weightlint.code.results import LoadSite, Span
 from weightlint.code.rules.missing_files import HUB_ID, report_missing, written_at
 from weightlint.code.state import recalling
+from weightlint.code.source.syntax import Positioned
 from weightlint.code.state.call import Call
 from weightlint.code.state.disk import Located, path_text
 from weightlint.code.state.report import Violation, report
@@ -17,6 +18,7 @@ from weightlint.code.state.run import Binding
 from weightlint.code.state.showing import show_file
 from weightlint.formats.checkpoint import Checkpoint
 from weightlint.project.comments import comments_at
+from weightlint.records import Finding
 from weightlint.runtime import files
 
 #: Findings on a file that do not stop a loader, or that have a rule of their own.
@@ -27,7 +29,8 @@ _BINDING = re.compile(r"""(?:^|\s)path\s*=\s*(?:"([^"]+)"|'([^']+)'|(.+?)(?=\s+i
 def read(call: Call, position: int, keyword: str, folder: bool = False) -> tuple[Load, Checkpoint | None]:
     """Notes the load site, and gives the checkpoint if it is known and sound."""
     frame, disk = call.frame, call.run.disk
-    node, path = call.node_of(position, keyword) or call.node, call.get(position, keyword)
+    node = call.node_of(position, keyword) or call.node
+    path = call.get(position, keyword)
     if isinstance(path, Instance) and path.kind == "file":
         path = path.slots["name"]
     if bound := _binding(call):
@@ -44,51 +47,65 @@ def read(call: Call, position: int, keyword: str, folder: bool = False) -> tuple
     load = Load(site, guessed=path.guessed, guards=tuple(call.run.flow.guards))
     if not isinstance(path, Const) or not text or disk.has(disk.written, text):
         return load, None
-    if not (found := find_folder(call, path) if folder else disk.locate(text)):
+    located = find_folder(call, path) if folder else disk.locate(text)
+    if not located:
         report_missing(call, load, path, text)
         return load, None
-    site.path = load.path = found.path
-    load.name = text if folder and not disk.locate(text) else disk.name(found.path)
-    load.guessed |= found.ambiguous
-    show_file(frame, node, path, found.path)
-    if files.is_dir(found.path) and not folder:
+    site.path = load.path = located.path
+    is_from_hub = folder and not disk.locate(text)
+    load.name = text if is_from_hub else disk.name(located.path)
+    load.guessed |= located.ambiguous
+    show_file(frame, node, path, located.path)
+    if files.is_dir(located.path) and not folder:
         report_missing(call, load, path, text)
         return load, None
-    checkpoint = formats.read(found.path)
-    # In the Hub's cache, a loader fetches what is lacking. And some code of the user's may have mended the file.
-    is_excused = (folder and not disk.locate(text)) or (call.run.flow.guards and disk.has(disk.examined, text))
-    return load, checkpoint if _is_sound(call, load, checkpoint, path, quiet=bool(is_excused)) else None
+    checkpoint = formats.read(located.path)
+    # In the Hub's cache, a loader fetches what is lacking. And some code of the user's may have fixed the file.
+    may_be_fixed = call.run.flow.guards and disk.has(disk.examined, text)
+    errors = _own_errors(checkpoint)
+    if errors and not (is_from_hub or may_be_fixed):
+        _repeat(call, load, checkpoint, errors[0], path)
+    if errors or any(finding.code == "limit-exceeded" for finding in checkpoint.findings):
+        return load, None
+    return load, checkpoint
 
 
-def _is_sound(call: Call, load: Load, checkpoint: Checkpoint, path: Const, quiet: bool) -> bool:
-    errors = [one for one in checkpoint.findings if one.severity == "error" and one.code not in _NOT_REPEATED]
-    companions = [file for other in checkpoint.companions.values() for file in (other.path, *other.files)]
-    errors = [one for one in errors if one.path not in companions]
-    if errors and not quiet:
-        first = errors[0]
-        raises = None if first.code == "unsafe-pickle" else "Exception"
-        # A folder may hold weights of a kind that only its library reads.
-        if not (load.site.takes_folder and first.code == "not-a-model" and first.path == checkpoint.path):
-            fault = Violation(first.code, first.message, load.site.argument, raises=raises, related=written_at(path))
-            report(call.frame, fault, load)
-    return not errors and not any(one.code == "limit-exceeded" for one in checkpoint.findings)
+def _own_errors(checkpoint: Checkpoint) -> list[Finding]:
+    """Those that stop a loader, less those of the files beside it that the loader does not read."""
+    companions: set[str] = set()
+    for companion in checkpoint.companions.values():
+        companions.update((companion.path, *companion.files))
+    errors = []
+    for finding in checkpoint.findings:
+        if finding.severity == "error" and finding.code not in _NOT_REPEATED and finding.path not in companions:
+            errors.append(finding)
+    return errors
+
+
+def _repeat(call: Call, load: Load, checkpoint: Checkpoint, error: Finding, path: Const) -> None:
+    if load.site.takes_folder and error.code == "not-a-model" and error.path == checkpoint.path:
+        return  # A folder may hold weights of a kind that only its library reads.
+    raises = None if error.code == "unsafe-pickle" else "Exception"
+    violation = Violation(error.code, error.message, load.site.argument, raises=raises, related=written_at(path))
+    report(call.frame, violation, load)
 
 
 def _binding(call: Call) -> Const | None:
     """A comment at the load, or else at the nearest call that leads to it."""
     frame = call.frame
-    statement = frame.statement if frame.statement and not hasattr(frame.statement, "body") else call.node
-    places = [(frame.block, statement), *((block, node) for block, node in reversed(call.run.flow.calls))]
-    for block, node in places:
+    statement: Positioned = call.node
+    if frame.statement and not hasattr(frame.statement, "body"):
+        statement = frame.statement
+    for block, node in [(frame.block, statement), *reversed(call.run.flow.calls)]:
         if hasattr(node, "body"):
             continue
         _, start, end = block.span(node)
         for offset, comment in comments_at(block.text, start, end):
-            if found := _BINDING.search(comment):
-                group = found.lastindex or 0
-                span = Span(block.path, offset + found.start(group), offset + found.end(group))
-                text = os.path.expanduser(found[group].replace("\\", "/"))
-                return Const(text, (Origin(found[group], _Comment(block.text), span),), anchored=True)
+            if match := _BINDING.search(comment):
+                group = match.lastindex or 0
+                span = Span(block.path, offset + match.start(group), offset + match.end(group))
+                text = os.path.expanduser(match[group].replace("\\", "/"))
+                return Const(text, (Origin(match[group], _Comment(block.text), span),), anchored=True)
     return None
 
 
@@ -116,17 +133,26 @@ class _Comment:
 
 
 def find_folder(call: Call, path: Value) -> Located | None:
+    """The folder that a `from_pretrained` reads, on disk or in the Hub's cache."""
     disk, text = call.run.disk, path_text(path)
     if not text or disk.has(disk.written, text):
         return None
-    inner = known(call.get(None, "subfolder", NONE), False) if call.complete else known(call.kwargs.get("subfolder"))
-    found = disk.locate(text) or find_in_hub(call, path)
-    if found and isinstance(inner, str):
-        return found._replace(path=within) if files.is_dir(within := os.path.join(found.path, inner)) else None
-    return found if inner is None else None
+    if call.complete:
+        subfolder = known(call.get(None, "subfolder", NONE), False)
+    else:
+        subfolder = known(call.kwargs.get("subfolder"))
+    located = disk.locate(text) or find_in_hub(call, path)
+    if subfolder is None:
+        return located
+    if located and isinstance(subfolder, str):
+        within = os.path.join(located.path, subfolder)
+        if files.is_dir(within):
+            return located._replace(path=within)
+    return None
 
 
 def find_in_hub(call: Call, name: Value) -> Located | None:
+    """The cached snapshot of a Hub id."""
     from weightlint.formats.hub import cached_snapshot
 
     text, cache = known(name), call.kwargs.get("cache_dir", NONE)
@@ -142,22 +168,24 @@ def find_in_hub(call: Call, name: Value) -> Located | None:
 
 
 def read_tokenizer(call: Call) -> None:
-    """Repeats the faults of a tokenizer in the project. One from the Hub is not the user's to mend."""
-    path, node = call.get(0, "pretrained_model_name_or_path"), call.node_of(0, "pretrained_model_name_or_path")
-    if not (node and (found := find_folder(call, path))):
+    """Repeats the faults of a tokenizer in the project. One from the Hub is not the user's to fix."""
+    path = call.get(0, "pretrained_model_name_or_path")
+    node = call.node_of(0, "pretrained_model_name_or_path")
+    if not (node and (located := find_folder(call, path))):
         return
-    show_file(call.frame, node, path, found.path)
+    show_file(call.frame, node, path, located.path)
     # Any further argument, such as `trust_remote_code` or `pad_token`, may be the remedy.
     is_as_saved = len(call.values) == 1 and call.complete and "Tokenizer" in call.name
-    if (
-        is_as_saved
-        and call.run.disk.locate(path_text(path) or "")
-        and files.is_dir(found.path)
-        and not call.run.flow.muted
-    ):
-        from weightlint import tokenizer
+    if not is_as_saved or call.run.flow.muted:
+        return
+    if not call.run.disk.locate(path_text(path) or "") or not files.is_dir(located.path):
+        return
+    from weightlint import tokenizer
 
-        for one in (one for one in tokenizer.findings(found.path) if one.severity != "info"):
-            raises = "Exception" if one.severity == "error" else None
-            fault = Violation(one.code, one.message, call.frame.span(node), one.severity, raises)
-            report(call.frame, fault._replace(guessed=path.guessed or found.ambiguous))
+    guessed = path.guessed or located.ambiguous
+    for finding in tokenizer.findings(located.path):
+        if finding.severity == "info":
+            continue
+        raises = "Exception" if finding.severity == "error" else None
+        span = call.frame.span(node)
+        report(call.frame, Violation(finding.code, finding.message, span, finding.severity, raises, guessed=guessed))

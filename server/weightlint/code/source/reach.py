@@ -29,6 +29,7 @@ _PLAIN_IMPORT = re.compile(r"import (?<![\w.] import )([\w., ]+)")
 _MEMBER = re.compile(r"([\w.*]+)(?: as (\w+))?")
 _TOP_DEFINITION = re.compile(r"\n(?:async def|def|class) (\w+)(?:\(([^)]*))?")
 _DEFINITION_BLOCK = re.compile(r"\n(?:async def|def|class) .*(?:\n(?:[ \t\r)#].*|(?=\n)))*")
+_DOTTED = re.compile(r"[\w.]+")
 _METHOD = re.compile(r"def (\w+)")
 _TORCH_LOAD = re.compile(r"torch(?:\.jit|\.serialization|)(?:\.load\b| as | import [^\n]*(?:\bload\b|\bjit\b|\*))")
 _SOUNDS_LIKE_LOADING = re.compile(r"load|restore|resume|pretrained|checkpoint|weight|from_|setup")
@@ -55,7 +56,17 @@ class _Import(NamedTuple):
     member: str
 
 
+class _Definition(NamedTuple):
+    """A top-level function or class."""
+
+    text: str
+    is_class: bool
+    #: The names in the brackets after a class's name.
+    bases: list[str]
+
+
 def has_clue(code: str) -> bool:
+    """Whether the code names a weight file, a config or a device by itself."""
     code = without_long_strings(code)
     return any(clue.search(code) for clue in _CLUES)
 
@@ -72,7 +83,12 @@ def calls_in(code: str) -> set[str]:
 
 
 def called_in(code: str) -> set[str]:
-    return {name.rpartition(".")[2] for name in calls_in(code)}
+    """The last names of what is called."""
+    return _last_names(calls_in(code))
+
+
+def _last_names(calls: Iterable[str]) -> set[str]:
+    return {name.rpartition(".")[2] for name in calls}
 
 
 class _Outline:
@@ -89,8 +105,11 @@ class _Outline:
             for old, new in _MEMBER.findall(names):
                 imports.append((new or old.rpartition(".")[2], _Import(0, old, "")))
         for dots, module, names in _IMPORT.findall(self.code):
-            for old, new in _MEMBER.findall(re.sub(r"#.*", "", names) if "#" in names else names):
-                imports.append((new or (f"*{module}" if old == "*" else old), _Import(len(dots), module, old)))
+            if "#" in names:
+                names = re.sub(r"#.*", "", names)
+            for old, new in _MEMBER.findall(names):
+                name = f"*{module}" if old == "*" else old
+                imports.append((new or name, _Import(len(dots), module, old)))
         return imports
 
     @cached_property
@@ -99,7 +118,7 @@ class _Outline:
 
     @cached_property
     def starred(self) -> list[_Import]:
-        starred = [one for one in self.imports.values() if one.member == "*"]
+        starred = [source for source in self.imports.values() if source.member == "*"]
         return starred if len(starred) <= MAX_STAR_IMPORTS else []
 
     @cached_property
@@ -110,16 +129,21 @@ class _Outline:
         return names | {name for name, source in self.imports.items() if source.member in names}
 
     @cached_property
-    def definitions(self) -> dict[str, tuple[str, str]]:
-        """Each top-level function's or class's text, and what is in the brackets after its name."""
-        found = pairwise([*_TOP_DEFINITION.finditer(self.code), None])
-        return {one[1]: (self.code[one.start() : end and end.start()], one[2] or "") for one, end in found if one}
+    def definitions(self) -> dict[str, _Definition]:
+        definitions = {}
+        matches = list(_TOP_DEFINITION.finditer(self.code))
+        bounds = [match.start() for match in matches] + [len(self.code)]
+        for match, (start, end) in zip(matches, pairwise(bounds), strict=True):
+            is_class = match[0].startswith("\nclass")
+            bases = _DOTTED.findall(match[2] or "") if is_class else []
+            definitions[match[1]] = _Definition(self.code[start:end], is_class, bases)
+        return definitions
 
 
 _outline = lru_cache(maxsize=64)(_Outline)
 _Answers = dict[object, tuple[frozenset[str], files.Stamps]]
-#: A project stands for one moment, so what is learnt of it holds for as long as it lives.
-_learnt: WeakKeyDictionary[Project, tuple[_Answers, dict[str, _Outline]]] = WeakKeyDictionary()
+#: A project stands for one moment, so what is learned of it holds for as long as it lives.
+_learned: WeakKeyDictionary[Project, tuple[_Answers, dict[str, _Outline]]] = WeakKeyDictionary()
 
 
 def leading_names(script: str, project: Project) -> frozenset[str]:
@@ -127,22 +151,19 @@ def leading_names(script: str, project: Project) -> frozenset[str]:
     search = _Search(project, project.import_folders(script))
     outline = search.outline(script)
     calls = calls_in(outline.code)
-    bases = {
-        base
-        for text, listed in outline.definitions.values()
-        if text[1] == "c"
-        for base in re.findall(r"[\w.]+", listed)
-    }
+    bases: set[str] = set()
+    for definition in outline.definitions.values():
+        bases.update(definition.bases)
     names = set(outline.loaders)
     for name in calls:
         names |= search.imported(script, outline, name, MAX_HOPS)
     for name in bases:
         names |= _telling(search.imported(script, outline, name, MAX_HOPS), name)
-    called = {name.rpartition(".")[2] for name in calls}
+    called = _last_names(calls)
     if called.isdisjoint(names) and (bases.isdisjoint(names) or called.isdisjoint(outline.definitions)):
         return frozenset()
-    for name, (text, _) in outline.definitions.items():
-        if name in called or text[1] == "c":
+    for name, definition in outline.definitions.items():
+        if name in called or definition.is_class:
             names |= search.offered(script, name, MAX_HOPS)
     return frozenset(names & called)
 
@@ -152,8 +173,10 @@ def loads_when_run(script: str, project: Project) -> bool:
     search = _Search(project, project.import_folders(script))
     outline = search.outline(script)
     calls = calls_in(_DEFINITION_BLOCK.sub("", outline.code))
-    names = outline.loaders | search.through(script, calls, MAX_HOPS) if calls else set()
-    return any(one.rpartition(".")[2] in names for one in calls)
+    if not calls:
+        return False
+    names = outline.loaders | search.through(script, calls, MAX_HOPS)
+    return not names.isdisjoint(_last_names(calls))
 
 
 def imported_files(importer: str, project: Project, script: str) -> Iterator[str]:
@@ -161,7 +184,8 @@ def imported_files(importer: str, project: Project, script: str) -> Iterator[str
     folders = project.import_folders(script)
     for _, (level, module, member) in _outline(project.text(importer) or "").every_import:
         for name in (module, f"{module}.{member}"):
-            yield from filter(None, [find_module(name, level, importer, folders)])
+            if path := find_module(name, level, importer, folders):
+                yield path
 
 
 def imported_names(script: str, project: Project) -> set[str]:
@@ -169,18 +193,21 @@ def imported_names(script: str, project: Project) -> set[str]:
     names: set[str] = set()
     paths = [script]
     for path in paths:
-        imports = _outline(project.text(path) or "").every_import
-        names.update(f"{one.module}.{one.member}".rstrip(".") for _, one in imports if not one.level)
+        for _, source in _outline(project.text(path) or "").every_import:
+            if not source.level:
+                names.add(f"{source.module}.{source.member}".rstrip("."))
         if len(paths) < MAX_IMPORTED_FILES:
             paths += set(imported_files(path, project, script)).difference(paths)
     return names
 
 
 class _Search:
+    """Follows names through a project's imports. A name is *leading* if a call of it may end in a load."""
+
     def __init__(self, project: Project, folders: list[str]) -> None:
         self._project = project
         self._folders = folders
-        self._learnt, self._outlines = _learnt.setdefault(project, ({}, {}))
+        self._learned, self._outlines = _learned.setdefault(project, ({}, {}))
 
     def outline(self, path: str) -> _Outline:
         files.stamp(path)
@@ -197,22 +224,29 @@ class _Search:
         if not hops or (owner and not source):
             return frozenset()
         if not source:
-            starred = (one._replace(member=name) for one in outline.starred)
-            return frozenset().union(*(self._from(path, one, "", hops) for one in starred))
-        names = self._from(path, source, last if owner else "", hops)
-        return names | {last} if not owner and source.member in names else names
+            starred = [self._from(path, star._replace(member=name), "", hops) for star in outline.starred]
+            return frozenset().union(*starred)
+        if owner:
+            return self._from(path, source, last, hops)
+        names = self._from(path, source, "", hops)
+        if source.member in names:  # It may have been imported under another name.
+            return names | {last}
+        return names
 
     def _from(self, path: str, source: _Import, attribute: str, hops: int) -> frozenset[str]:
         def search() -> frozenset[str]:
             level, module, member = source
             if attribute and (inner := find_module(f"{module}.{member}", level, path, self._folders)):
                 return self.offered(inner, attribute, hops - 1)
-            found = find_module(module, level, path, self._folders)
-            return self.offered(found, member or attribute, hops - 1) if found else frozenset()
+            if module_file := find_module(module, level, path, self._folders):
+                return self.offered(module_file, member or attribute, hops - 1)
+            return frozenset()
 
-        place = os.path.dirname(path)
-        key = os.path.normpath(os.path.join(place, *[".."] * (source.level - 1))) if source.level else (*self._folders,)
-        return self._remembered((key, *source[1:], attribute), search)
+        searched: object = tuple(self._folders)
+        if source.level:
+            parents = [os.pardir] * (source.level - 1)
+            searched = os.path.normpath(os.path.join(os.path.dirname(path), *parents))
+        return self._remembered((searched, source.module, source.member, attribute), search)
 
     def offered(self, path: str, name: str, hops: int) -> frozenset[str]:
         """A function's name if it leads to a load; a class's methods that do, and its name for its constructor."""
@@ -221,38 +255,39 @@ class _Search:
             outline = self.outline(path)
             if name not in outline.definitions:
                 return self.imported(path, outline, name, hops)
-            text, listed = outline.definitions[name]
-            names = outline.loaders | self.through(path, calls := calls_in(text), hops)
-            if text[1] != "c":
-                is_leading = any(one.rpartition(".")[2] in names for one in calls)
-                return frozenset([name] if is_leading else [])
-            bases = re.findall(r"[\w.]+", listed)
-            inherited = {name if one in bases else one for one in self.through(path, bases, hops)}
-            return frozenset(inherited | _leading_methods(name, text, names | inherited))
+            text, is_class, bases = outline.definitions[name]
+            calls = calls_in(text)
+            names = outline.loaders | self.through(path, calls, hops)
+            if is_class:
+                inherited = {name if leading in bases else leading for leading in self.through(path, bases, hops)}
+                return frozenset(inherited | _leading_methods(name, text, names | inherited))
+            if names.isdisjoint(_last_names(calls)):
+                return frozenset()
+            return frozenset([name])
 
         return self._remembered((path, name, hops == MAX_HOPS), search)
 
     def through(self, path: str, used: Iterable[str], hops: int) -> set[str]:
         """The leading names that come with what some of a file's code calls."""
         outline, in_script = self.outline(path), hops == MAX_HOPS
-        found: set[str] = set()
-        for one in used:
-            owner = one.partition(".")[0]
+        leading: set[str] = set()
+        for called in used:
+            owner = called.partition(".")[0]
             if owner in outline.definitions:
                 names = self.offered(path, owner, hops)
             elif in_script or owner in outline.imports or outline.starred:
-                names = self.imported(path, outline, one, hops)
+                names = self.imported(path, outline, called, hops)
             else:
                 continue
-            found |= names if in_script else _telling(names, one)
-        return found
+            leading |= names if in_script else _telling(names, called)
+        return leading
 
     def _remembered(self, key: object, search: Callable[[], frozenset[str]]) -> frozenset[str]:
-        if key not in self._learnt:
-            self._learnt[key] = frozenset(), {}  # A cycle ends here.
+        if key not in self._learned:
+            self._learned[key] = frozenset(), {}  # A cycle ends here.
             with files.recording() as stamps, suppress(RecursionError):
-                self._learnt[key] = search(), stamps
-        names, stamps = self._learnt[key]
+                self._learned[key] = search(), stamps
+        names, stamps = self._learned[key]
         files.depend_on(stamps)
         return names
 
@@ -263,13 +298,18 @@ def _telling(names: frozenset[str], called: str) -> set[str]:
 
 
 def _leading_methods(name: str, text: str, names: set[str]) -> set[str]:
+    """A class's methods that call one of the names, or one another. Its constructor goes by the class's name."""
+    if names.isdisjoint(called_in(text)):
+        return set()
+    _, *parts = _METHOD.split(text)
+    methods = []
+    for method, body in zip(parts[::2], parts[1::2], strict=True):
+        if method in ("__init__", "__post_init__", "__enter__"):
+            method = name
+        methods.append((method, called_in(body)))
     leading: set[str] = set()
-    if not names.isdisjoint(called_in(text)):
-        _, *parts = _METHOD.split(text)
-        methods = [
-            (name if one in ("__init__", "__post_init__", "__enter__") else one, called_in(body))
-            for one, body in zip(parts[::2], parts[1::2], strict=True)
-        ]
-        while found := {method for method, calls in methods if not calls.isdisjoint(names | leading)} - leading:
-            leading |= found
-    return leading
+    while True:
+        callers = {method for method, calls in methods if not calls.isdisjoint(names | leading)}
+        if callers <= leading:
+            return leading
+        leading |= callers

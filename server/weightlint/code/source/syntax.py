@@ -38,8 +38,9 @@ class Code:
     def defines(self) -> str | None:
         """The name of the function or class, if it is that and no more. It need not be parsed to tell."""
         lines = _UNINDENTED.findall("\n" + lexing.without_long_strings(self.text))
-        found = _DEFINITION.match(lines[0]) if len(lines) == 1 else None
-        return found[1] if found else None
+        if len(lines) == 1 and (match := _DEFINITION.match(lines[0])):
+            return match[1]
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +83,15 @@ def _latest(path: str) -> list[Block]:
 
 
 def parse(path: str, text: str) -> list[Block]:
+    """A file's blocks. Those that an edit left alone keep their trees."""
     blocks = _latest(path)
     if not blocks or blocks[0].text != text:
         kept = {block.code.text: block.code for block in blocks}
-        parts = ((start, end, text[start:end]) for start, end in _bounds(path, text))
-        blocks[:] = (Block(path, text, start, end, kept.pop(own, Code(own))) for start, end, own in parts)
+        parsed = []
+        for start, end in _bounds(path, text):
+            own = text[start:end]
+            parsed.append(Block(path, text, start, end, kept.pop(own, Code(own))))
+        blocks[:] = parsed
     return list(blocks)
 
 
@@ -101,6 +106,10 @@ def _block_starts(text: str, start: int, end: int) -> Iterator[int]:
 
 
 def _bounds(path: str, text: str) -> Iterable[tuple[int, int]]:
-    breaks = [found.start() for found in re.finditer(CELL_BREAK, text)][1:] if is_notebook(path) else []
-    starts = (start for cell in pairwise([0, *breaks, len(text)]) for start in _block_starts(text, *cell))
+    breaks = []
+    if is_notebook(path):
+        breaks = [match.start() for match in re.finditer(CELL_BREAK, text)][1:]
+    starts: list[int] = []
+    for cell_start, cell_end in pairwise([0, *breaks, len(text)]):
+        starts += _block_starts(text, cell_start, cell_end)
     return pairwise([*starts, len(text)])

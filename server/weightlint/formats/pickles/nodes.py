@@ -8,6 +8,7 @@ from weightlint.formats.checkpoint import Branch, Node, Piece, Pieces, Plain, St
 from weightlint.formats.dtypes import ITEM_SIZES
 from weightlint.formats.pickles import arrays, tensors
 from weightlint.formats.pickles.objects import Global, Instance, Stored, View, describe
+from weightlint.formats.wrappers import ATTRIBUTE_BY_CLASS
 from weightlint.wording import counted
 
 #: A longer list of mere numbers or strings, such as a loss history, is one leaf.
@@ -129,7 +130,7 @@ class TreeBuilder:
 def _module(value: Instance) -> _Container | None:
     first = value.arguments[0] if value.arguments else None
     if value.type_name == "OptimizedModule":  # What `torch.compile` returns.
-        return _Container("module", value.type_name, [("_orig_mod", first)])
+        return _Container("module", value.type_name, [(ATTRIBUTE_BY_CLASS[value.type_name], first)])
     attributes = value.attributes or (first if isinstance(first, dict) else {})  # An fx graph's are an argument.
     if isinstance(attributes.get("_modules"), dict) and isinstance(attributes.get("_parameters"), dict):
         return _Container("module", value.type_name, _module_items(attributes))

@@ -27,7 +27,9 @@ _BASE_PREFIXES = ("model", "transformer", "bert", "roberta", "distilbert", "vit"
 def pair(checkpoint: Checkpoint, target: Target) -> Pairing:
     """The adapter's tensors beside those that it should have on this base."""
     modules = adapters.modules(checkpoint)
-    names = [name for module in modules for name in module.tensors.values()]
+    names: list[str] = []
+    for module in modules:
+        names += module.tensors.values()
     names += adapters.extras(checkpoint).values()
     pairing = Pairing({name: tensor_shape(checkpoint.tensors[name]) for name in names})
     config = configs(checkpoint).get("") if checkpoint.adapter_config else None

@@ -6,7 +6,7 @@ from typing import Any
 
 from weightlint.formats.names import UNFROZEN_WEIGHTS
 from weightlint.matching.comparison import keys_of
-from weightlint.matching.entries import entries_of, leaves
+from weightlint.matching.entries import ancestors, entries_of, leaves
 from weightlint.matching.peft_layout import plain_name, unwrapped
 from weightlint.matching.repair import causes
 from weightlint.matching.repair.attempt import Attempt
@@ -16,13 +16,21 @@ from weightlint.wording import quoted
 
 
 def unfrozen_state(saved: object) -> dict[str, Any]:
-    """By the model's own names, even if the submodules were saved while peft had them wrapped."""
-    return {plain: value for name, value in leaves(entries_of(saved) or {}) if (plain := plain_name(name))}
+    """Its tensors by the model's own names, even if the submodules were saved while peft had them wrapped."""
+    state = {}
+    for key, value in leaves(entries_of(saved) or {}):
+        if name := plain_name(key):
+            state[name] = value
+    return state
+
+
+def _submodules(saved: object) -> list[str]:
+    return [unwrapped(str(key)) for key in entries_of(saved) or {}]
 
 
 def attempt_unfrozen(saved: object, target: Target) -> Attempt:
     """Each submodule that the file names must be whole in it. The rest of the model is not its concern."""
-    starts = tuple(f"{unwrapped(str(name))}." for name in entries_of(saved) or {})
+    starts = tuple(f"{name}." for name in _submodules(saved))
     shapes = {name: shape for name, shape in target.shapes.items() if f"{name}.".startswith(starts)}
     return Attempt(keys_of(unfrozen_state(saved)), replace(target, shapes=shapes, pretrained=None))
 
@@ -30,11 +38,11 @@ def attempt_unfrozen(saved: object, target: Target) -> Attempt:
 def with_unfrozen(report: Fit, saved: object, target: Target, path: str) -> Fit:
     """The adapter's report and that of its unfrozen weights, as one."""
     attempt = attempt_unfrozen(saved, target)
-    known = {name.rsplit(".", cut)[0] for name in target.shapes for cut in range(name.count(".") + 1)}
-    known.update(target.modules)
-    submodules = [unwrapped(str(key)) for key in entries_of(saved) or {}]
-    absent = [name for name in submodules if name not in known]
-    explained = [_no_such_submodule(name, known) for name in absent] or causes.remaining(attempt)
+    known = set(target.modules)
+    for name in target.shapes:
+        known.update(ancestors(name))
+    absent = [_no_such_submodule(name, known) for name in _submodules(saved) if name not in known]
+    explained = absent or causes.remaining(attempt)
     own = Fit.of(attempt.comparison)
     return replace(
         report,
@@ -51,5 +59,7 @@ def with_unfrozen(report: Fit, saved: object, target: Target, path: str) -> Fit:
 
 
 def _no_such_submodule(name: str, known: set[str]) -> Cause:
-    nearest = "".join(f" Did you mean {quoted(near)}?" for near in get_close_matches(name, sorted(known), 1))
-    return Cause("key-mismatch", f"`{UNFROZEN_WEIGHTS}` holds {quoted(name)}, which the model does not have.{nearest}")
+    message = f"`{UNFROZEN_WEIGHTS}` holds {quoted(name)}, which the model does not have."
+    if nearest := get_close_matches(name, sorted(known), 1):
+        message += f" Did you mean {quoted(nearest[0])}?"
+    return Cause("key-mismatch", message)

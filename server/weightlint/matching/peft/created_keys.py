@@ -21,7 +21,9 @@ def pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, confi
     """Fills in `pairing` as `PeftModel.from_pretrained` would see it."""
     modules = adapters.modules(checkpoint)
     layers = _layers(target)
-    head = target.output_head or ("" if target.modules else "lm_head")
+    head = target.output_head
+    if not head and not target.modules:  # Headers do not say which layer is the head.
+        head = "lm_head"
     pairing.targets = targeted(config.fields, {name: weight.layer for name, weight in layers.items()}, head)
     pairing.rejections += config_checks.invalid_fields(config.fields)
     pairing.rejections += config_checks.disagreements(config, modules)
@@ -29,10 +31,10 @@ def pair_as_peft(pairing: Pairing, checkpoint: Checkpoint, target: Target, confi
 
     on_layers = parameters.pair_parameters(pairing, modules, target, config)
     served = _pair_layers(pairing, on_layers, layers, target, config, head)
-    like = next((module for module in modules if not module.is_embedding), modules[0])
+    example = min(modules, key=lambda module: module.is_embedding)
     for path in pairing.targets or ():
         if path not in served:
-            for key, role in _created_keys(path, like, layers[path]).items():
+            for key, role in _created_keys(path, example, layers[path]).items():
                 pairing.wanted[key] = factor_shape(role, (), layers[path].shape, config.rank(path))
 
     if config.fields.get("modules_to_save"):
@@ -118,10 +120,11 @@ def _want_on_layer(pairing: Pairing, module: AdaptedModule, path: str, weight: L
             del pairing.wanted[module.tensors[option.role]]
 
 
-def _created_keys(path: str, like: AdaptedModule, weight: LayerWeight) -> dict[str, str]:
-    """The keys that peft makes for a layer, with their roles. `like` shows the algorithm."""
-    endings = {role: name.removeprefix(f"{like.name}.") for role, name in like.tensors.items()}
-    if like.algorithm in ("lora", "dora"):
-        endings = {option.role: endings[option.role] for option in config_checks.LORA_OPTIONS if option.role in endings}
+def _created_keys(path: str, example: AdaptedModule, weight: LayerWeight) -> dict[str, str]:
+    """The keys that peft makes for a layer, with their roles. `example` shows the algorithm."""
+    endings = {role: name.removeprefix(f"{example.name}.") for role, name in example.tensors.items()}
+    if example.algorithm in ("lora", "dora"):
+        optional_roles = [option.role for option in config_checks.LORA_OPTIONS]
+        endings = {role: endings[role] for role in optional_roles if role in endings}
         endings |= peft_layout.lora_endings(weight.layer)
     return {f"{PREFIX}{path}.{ending}": role for role, ending in endings.items()}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,64 +37,95 @@ _OPEN_CLIP_LAYERS = {
 _TELLING_KINDS = 7
 
 
-class Found(NamedTuple):
+class BaseLayer(NamedTuple):
+    """A layer of the base, as an adapter sees it."""
+
     component: str
     #: With its dots, in the adapter's naming, which need not be the base's.
     path: str
     shape: Shape | None
+    #: The base's own name for it. None where the base has it fused with others, or split.
+    layer: str | None = None
 
 
 class Base:
     """A model's layers, by component and flat name."""
 
     def __init__(self, target: Target) -> None:
-        layers = weights(target)
-        self._whole = {name: Found("", name, weight.shape) for name, weight in layers.items()}
-        self._whole_by_flat_name = {flat(name): found for name, found in self._whole.items()}
-        self.components: dict[str, dict[str, Found]] = {}
+        layer_weights = weights(target)
+        self._by_name: dict[str, BaseLayer] = {}
+        self._by_flat_name: dict[str, BaseLayer] = {}
+        for name, weight in layer_weights.items():
+            self._by_name[name] = self._by_flat_name[flat(name)] = BaseLayer("", name, weight.shape, name)
+        self.components: dict[str, dict[str, BaseLayer]] = {}
         #: Flat names that two layers share, such as those of `a.b_c` and `a_b.c`.
         self.ambiguous: set[str] = set()
-        for found in [*_in_components(layers)] or self._whole.values():
-            if self.components.setdefault(found.component, {}).setdefault(flat(found.path), found) != found:
-                self.ambiguous.add(flat(found.path))
+        for layer in list(_in_components(layer_weights)) or self._by_name.values():
+            component = self.components.setdefault(layer.component, {})
+            first = component.setdefault(flat(layer.path), layer)
+            if (first.path, first.shape) != (layer.path, layer.shape):
+                self.ambiguous.add(flat(layer.path))
 
     @cached_property
     def _matrices(self) -> dict[str, Shape | None]:
-        main = self.components.get("", {})
-        return {name: found.shape for name, found in main.items() if found.shape is None or len(found.shape) > 1}
+        """The main model's weights, without its norms."""
+        matrices = {}
+        for name, layer in self.components.get("", {}).items():
+            if layer.shape is None or len(layer.shape) > 1:
+                matrices[name] = layer.shape
+        return matrices
 
     @cached_property
     def published(self) -> KnownModel | None:
-        """The architecture that it is, sizes and all."""
-        sizes = {name: Sizes(shape[0], shape[1]) if shape else Sizes() for name, shape in self._matrices.items()}
+        """The known model that it is, sizes and all."""
+        sizes = {}
+        for name, shape in self._matrices.items():
+            sizes[name] = Sizes(shape[0], shape[1]) if shape else Sizes()
         return next(iter(allowed(sizes)), None)
 
     @cached_property
     def architecture(self) -> KnownModel | None:
-        """The architecture whose names it has, at any size."""
-        known = {row: self._matrices.keys() & index(row).entries.keys() for row in DENOISERS}
-        best = max(known, key=lambda row: len(known[row]))
-        kinds = {re.sub(r"\d+", "", name) for name in known[best]}
-        resembles = 2 * len(known[best]) > len(self._matrices) and len(kinds) >= _TELLING_KINDS
-        return self.published or (best if resembles else None)
+        """The known model whose names it has, at any size."""
+        if self.published:
+            return self.published
+        shared_names = {model: self._matrices.keys() & index(model).entries.keys() for model in DENOISERS}
+        best = max(shared_names, key=lambda model: len(shared_names[model]))
+        kinds = {re.sub(r"\d+", "", name) for name in shared_names[best]}
+        if 2 * len(shared_names[best]) > len(self._matrices) and len(kinds) >= _TELLING_KINDS:
+            return best
+        return None
 
     @cached_property
     def naming(self) -> Naming:
-        entries = index(self.architecture).entries if self.architecture else {}
-        own = (entry for name in self._matrices if (entry := entries.get(name)))
-        return "diffusers" if all(entry.path in entry.layer.parts for entry in own) else "original"
+        """Whether its layers have diffusers' names or the original ones."""
+        if self.architecture:
+            entries = index(self.architecture).entries
+            for name in self._matrices.keys() & entries.keys():
+                if entries[name].path not in entries[name].layer.parts:
+                    return "original"
+        return "diffusers"
 
-    def locate(self, module: AdaptedModule) -> Found | None:
+    def locate(self, module: AdaptedModule) -> BaseLayer | None:
+        """The layer that an adapter's module is for."""
         name = flat(module.path)
         if module.component:
-            # Trainers disagree on T5's number, and a base may be a text encoder alone.
-            homes = (module.component, *TEXT_ENCODERS, "") if is_t5(name) else (module.component, "")
-            return next((found for home in homes if (found := self.components.get(home, {}).get(name))), None)
+            return self._in_text_encoder(name, module.component)
         # A language model's `transformer.` is part of its names, and no component.
-        exact = None if module.convention in FLATTENED else self._whole.get(module.path)
-        return exact or self.layer(name) or self._whole_by_flat_name.get(name)
+        if module.convention not in FLATTENED and module.path in self._by_name:
+            return self._by_name[module.path]
+        return self.layer(name) or self._by_flat_name.get(name)
 
-    def layer(self, name: str) -> Found | None:
+    def _in_text_encoder(self, name: str, component: str) -> BaseLayer | None:
+        candidates = [component]
+        if is_t5(name):  # Trainers disagree on its number.
+            candidates += TEXT_ENCODERS
+        candidates.append("")  # A base may be a text encoder alone.
+        for candidate in candidates:
+            if layer := self.components.get(candidate, {}).get(name):
+                return layer
+        return None
+
+    def layer(self, name: str) -> BaseLayer | None:
         """A layer of the main model by its flat name in either naming, fused or split as that name has it."""
         main = self.components.get("", {})
         if name in main:
@@ -102,16 +134,23 @@ class Base:
         if not entry:
             return None
         parts = entry.layer.parts
-        if entry.path in parts:
-            sources = [main.get(flat(entry.layer.original))]
-            share = (parts[entry.path] or 1, sum(rows or 1 for rows in parts.values()))
+        if entry.path in parts:  # The base has the original layer, of which this is a share.
+            names = [flat(entry.layer.original)]
+            share = Fraction(parts[entry.path] or 1, sum(rows or 1 for rows in parts.values()))
         else:
-            sources, share = [main.get(flat(part)) for part in parts], (1, 1)
-        shapes = [source.shape for source in sources if source]
-        if len(shapes) < len(sources):
+            names = list(map(flat, parts))
+            share = Fraction(1)
+        if not all(map(main.__contains__, names)):
             return None
-        rows = sum(shape[0] for shape in shapes if shape) * share[0] // share[1]
-        return Found("", entry.path, shapes[0] and (rows, *shapes[0][1:]))
+        first = main[names[0]]
+        own_name = first.layer if len(parts) == 1 else None
+        if not first.shape:
+            return BaseLayer("", entry.path, first.shape, own_name)
+        rows = 0
+        for source in names:
+            if shape := main[source].shape:
+                rows += shape[0]
+        return BaseLayer("", entry.path, (int(rows * share), *first.shape[1:]), own_name)
 
 
 def takes(weight: Shape, module: AdaptedModule) -> bool:
@@ -122,20 +161,22 @@ def takes(weight: Shape, module: AdaptedModule) -> bool:
 
 
 def is_t5(path: str) -> bool:
+    """Whether this is a layer of the text encoder T5."""
     return flat(path).startswith("encoder_block_")
 
 
-def _in_components(layers: Mapping[str, LayerWeight]) -> Iterator[Found]:
+def _in_components(layers: Mapping[str, LayerWeight]) -> Iterator[BaseLayer]:
     for name, (_, shape) in layers.items():
-        prefix = next((prefix for prefix in _COMPONENTS if name.startswith(prefix)), None)
+        prefix = next(filter(name.startswith, _COMPONENTS), None)
         if prefix is None:
             continue
         component, path = _COMPONENTS[prefix], name.removeprefix(prefix)
         block = _OPEN_CLIP.fullmatch(path)
-        if block and shape and (parts := _OPEN_CLIP_LAYERS.get(block[2])):
-            for part in parts:
-                yield Found(
-                    component, f"text_model.encoder.layers.{block[1]}.{part}", (shape[0] // len(parts), *shape[1:])
-                )
-        else:
-            yield Found(component, path, shape)
+        if not (block and shape and block[2] in _OPEN_CLIP_LAYERS):
+            yield BaseLayer(component, path, shape, name)
+            continue
+        parts = _OPEN_CLIP_LAYERS[block[2]]
+        part_shape = (shape[0] // len(parts), *shape[1:])
+        own_name = name if len(parts) == 1 else None
+        for part in parts:
+            yield BaseLayer(component, f"text_model.encoder.layers.{block[1]}.{part}", part_shape, own_name)

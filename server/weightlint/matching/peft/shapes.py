@@ -31,6 +31,7 @@ class Pairing:
     targets: list[str] | None = None
 
     def compare(self) -> Comparison:
+        """The keys that the adapter has against those that it should have."""
         return compare(self.keys, Target(self.wanted))
 
     def want_module(self, module: AdaptedModule, weight: Shape | None, rank: int | None) -> None:
@@ -70,10 +71,13 @@ def factor_shape(role: str, own: Shape, weight: Shape | None, rank: int | None) 
     """A LoRA factor's shape on a layer with this weight, or else on the layer that it was made for."""
     if rank is None or (weight is not None and len(weight) < 2):
         return None
-    if role == "down" and (weight or own):
-        return (rank, *(weight or own)[1:])
+    if role == "down" and weight:
+        return (rank, *weight[1:])
+    if role == "down" and own:
+        return (rank, *own[1:])
     if role == "up" and weight:
-        return (weight[0], rank, *[1] * len(weight[2:]))
+        kernel = (1,) * len(weight[2:])
+        return (weight[0], rank, *kernel)
     if role == "up" and own:
         return (own[0], rank, *own[2:])
     return None

@@ -24,45 +24,64 @@ class _Unknown(Exception):
 
 
 def targeted(fields: Mapping[str, Any], modules: Mapping[str, str], output_head: str = "") -> list[str] | None:
-    """None where it cannot be told. `modules` gives each name's layer, such as Linear or Embedding."""
+    """The modules that a config adapts, or None where that cannot be told.
+
+    `modules` gives each name's layer, such as Linear or Embedding.
+    """
     targets = fields.get("target_modules")
     if targets is None:  # peft has a default for each family.
         return None
     if isinstance(targets, str) and targets.lower() == "all-linear":
-        heads = _CLASSIFIER_HEADS if fields.get("task_type") == "SEQ_CLS" and not output_head else (output_head,)
-        targets = [name for name, layer in modules.items() if layer in _LINEAR and name not in heads]
+        targets = _all_linear(fields, modules, output_head)
     try:
-        wanted, excluded = _matcher(targets), _matcher(fields.get("exclude_modules") or [])
-        in_layers = _layer_filter(fields)
-        # Only a name that was matched by its end is held to `layers_to_transform`.
-        return [
-            name
-            for name in modules
-            if wanted(name) and not excluded(name) and not saved_whole(fields, name)
-            if isinstance(targets, str) or in_layers(name) or name in targets
-        ]
+        is_wanted = _matcher(targets)
+        is_excluded = _matcher(fields.get("exclude_modules") or [])
+        is_in_layers = _layer_filter(fields)
     except _Unknown:
         return None
+    names = []
+    for name in modules:
+        if not is_wanted(name) or is_excluded(name) or saved_whole(fields, name):
+            continue
+        # Only a name that was matched by its end is held to `layers_to_transform`.
+        if isinstance(targets, str) or is_in_layers(name) or name in targets:
+            names.append(name)
+    return names
+
+
+def _all_linear(fields: Mapping[str, Any], modules: Mapping[str, str], output_head: str) -> list[str]:
+    heads: tuple[str, ...] = (output_head,)
+    if fields.get("task_type") == "SEQ_CLS" and not output_head:
+        heads = _CLASSIFIER_HEADS
+    return [name for name, layer in modules.items() if layer in _LINEAR and name not in heads]
 
 
 def replicated(target: Target, fields: Mapping[str, Any]) -> Target:
     """The base with its layers in the order of `layer_replication`, a list of ranges."""
+    order: list[int] = []
     try:
-        numbers = (number for start, end in fields["layer_replication"] for number in range(start, end))
-        order = list(islice(numbers, _MOST_LAYERS))
+        for start, end in fields["layer_replication"]:
+            order += islice(range(start, end), _MOST_LAYERS - len(order))
     except (KeyError, TypeError, ValueError):
         return target
+    if not order:
+        return target
+    return replace(target, shapes=_restacked(target.shapes, order), modules=_restacked(target.modules, order))
 
-    def restacked(entries: Mapping[str, T]) -> dict[str, T]:
-        moved: dict[str, T] = {}
-        for name, value in entries.items():
-            if found := _STACKED.fullmatch(name):
-                moved |= {f"{found[1]}{new}{found[3]}": value for new, old in enumerate(order) if old == int(found[2])}
-            else:
-                moved[name] = value
-        return moved
 
-    return replace(target, shapes=restacked(target.shapes), modules=restacked(target.modules)) if order else target
+def _restacked(entries: Mapping[str, T], order: list[int]) -> dict[str, T]:
+    """`order` has the old number of each new layer."""
+    moved = {}
+    for name, value in entries.items():
+        match = _STACKED.fullmatch(name)
+        if not match:
+            moved[name] = value
+            continue
+        stack, number, rest = match.groups()
+        for new, old in enumerate(order):
+            if old == int(number):
+                moved[f"{stack}{new}{rest}"] = value
+    return moved
 
 
 def saved_whole(fields: Mapping[str, Any], name: str) -> bool:
@@ -73,8 +92,16 @@ def saved_whole(fields: Mapping[str, Any], name: str) -> bool:
 
 def adaptable(modules: Mapping[str, str]) -> list[str]:
     """The short names that `target_modules` could hold, in the model's order."""
-    names = (name for name, layer in modules.items() if layer in _ADAPTABLE)
-    return list(dict.fromkeys(next((end for end in suffixes(name)[::-1] if end[:1].isalpha()), name) for name in names))
+    names = [_short_name(name) for name, layer in modules.items() if layer in _ADAPTABLE]
+    return list(dict.fromkeys(names))
+
+
+def _short_name(name: str) -> str:
+    """`q_proj`, or `to_out.0` where the last part is a number."""
+    for ending in reversed(suffixes(name)):
+        if ending[:1].isalpha():
+            return ending
+    return name
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
@@ -98,13 +125,24 @@ def _matcher(entries: object) -> Callable[[str], object]:
 
 
 def _layer_filter(fields: Mapping[str, Any]) -> Callable[[str], bool]:
-    layers, stacks = fields.get("layers_to_transform"), fields.get("layers_pattern") or []
-    layers = [layers] if isinstance(layers, int) else layers
+    """A test of whether a module lies in one of `layers_to_transform`."""
+    layers = fields.get("layers_to_transform")
+    if isinstance(layers, int):
+        layers = [layers]
     if not layers:
         return lambda name: True
     if not isinstance(layers, Collection):
         raise _Unknown
     numbers = set(map(str, layers))
-    stacks = [stacks] if isinstance(stacks, str) else _strings(stacks)
-    patterns = [_compiled(rf"(?:^|.*?\.){stack}\.(?P<index>\d+)\.") for stack in stacks] or [_FIRST_INDEX]
-    return lambda name: next((found["index"] for one in patterns if (found := one.match(name))), None) in numbers
+    stacks = fields.get("layers_pattern") or []
+    if isinstance(stacks, str):
+        stacks = [stacks]
+    patterns = [_compiled(rf"(?:^|.*?\.){stack}\.(?P<index>\d+)\.") for stack in _strings(stacks)]
+
+    def is_in_layers(name: str) -> bool:
+        for pattern in patterns or [_FIRST_INDEX]:
+            if match := pattern.match(name):
+                return match["index"] in numbers
+        return False
+
+    return is_in_layers

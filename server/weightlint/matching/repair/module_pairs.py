@@ -198,7 +198,7 @@ def _telling_words(source_words: list[Words], target_words: list[Words]) -> Word
     in_every_name = frozenset.intersection(*source_words, *target_words)
     telling = (in_source & in_target) - in_every_name
     if any(map(str.isdigit, in_source ^ in_target)):  # `fc1` is not `net.1` where the two count differently.
-        return telling.difference(filter(str.isdigit, telling))
+        return frozenset(word for word in telling if not word.isdigit())
     return telling
 
 
@@ -207,7 +207,7 @@ def _doubt_coincidences(pairing: Pairing, sources: set[str], targets: set[str]) 
 
     With no other sign, a pair is believed only if it completes its block, or one side has nothing left unexplained.
     """
-    settled = set()
+    settled: set[str] = set()
     for pair in pairing.pairs:
         settled.update((pair.source.name, pair.target.name))
     for copy in pairing.copies:

@@ -30,10 +30,16 @@ def with_hooks(target: Target, model: Any, keys: Keys, versions: object = None) 
     except Exception:  # A hook may need real values, or reject these keys. Then they are judged as they are.
         return target
 
-    received = {name: value for name, value in received.items() if name in target.shapes}
     saved_names = {id(value): name for name, value in state.items() if name not in target.shapes}
-    aliases = {saved_names[id(value)]: name for name, value in received.items() if id(value) in saved_names}
-    computed = {name for name, value in received.items() if state.get(name) is not value}
+    aliases = {}
+    computed = set()
+    for name, value in received.items():
+        if name not in target.shapes:
+            continue
+        if id(value) in saved_names:
+            aliases[saved_names[id(value)]] = name
+        if state.get(name) is not value:
+            computed.add(name)
     return replace(
         target,
         shapes={**target.shapes, **dict.fromkeys(computed - set(aliases.values()))},

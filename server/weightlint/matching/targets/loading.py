@@ -33,21 +33,26 @@ _ENTRY = re.compile(rf"(.+(?:{'|'.join(map(re.escape, formats.WEIGHT_SUFFIXES))}
 
 def callable_in(text: files.AnyPath) -> tuple[str, str] | None:
     """The file and the name in `file.py:callable`."""
-    found = _CALLABLE.fullmatch(os.fspath(text))
-    return (found[1], found[2]) if found else None
+    if match := _CALLABLE.fullmatch(os.fspath(text)):
+        return match[1], match[2]
+    return None
 
 
 def entry_in(text: files.AnyPath) -> tuple[str, str] | None:
     """The file and the key in `last.pt:model`."""
-    found = _ENTRY.fullmatch(os.fspath(text))
-    return (found[1], found[2]) if found and not files.exists(text) else None
+    match = _ENTRY.fullmatch(os.fspath(text))
+    if match and not files.exists(text):
+        return match[1], match[2]
+    return None
 
 
 def entry_target(path: str, key: str) -> Target:
     """One entry of a training checkpoint."""
     checkpoint = formats.read(path)
-    shapes = flat_shapes(apply([Rule("select", key)], checkpoint.root).entries) if checkpoint.root else {}
-    return _file_target(checkpoint, shapes)
+    if not checkpoint.root:
+        return _file_target(checkpoint, {})
+    selected = apply([Rule("select", key)], checkpoint.root)
+    return _file_target(checkpoint, flat_shapes(selected.entries))
 
 
 def run_target(script: files.AnyPath, name: str, keys: Keys | None = None) -> Target:

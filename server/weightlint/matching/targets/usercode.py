@@ -30,13 +30,19 @@ def build_from_code(script: str, name: str, keys: Keys) -> Target:
     except WeightlintError:
         raise
     except (Exception, SystemExit) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if os.path.exists(frame.filename)]
-        lines = [frame.lineno for frame in frames if os.path.samefile(frame.filename, script)]
-        place = f"{script}, line {lines[-1]}" if lines else script
+        place = _place_of(error, script)
         raise WeightlintError(f"Building {quoted(name)} failed in {place}: {type(error).__name__}: {error}") from None
     if not isinstance(model, torch.nn.Module):
         raise UsageError(f"{quoted(name)} must give a `torch.nn.Module`, but gave a {quoted(type(model).__name__)}.")
     return with_hooks(describe(model), model, keys)
+
+
+def _place_of(error: BaseException, script: str) -> str:
+    """The last line of the script that the error passed through."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if os.path.exists(frame.filename) and os.path.samefile(frame.filename, script):
+            return f"{script}, line {frame.lineno}"
+    return script
 
 
 def _imported(script: str) -> ModuleType:
@@ -60,5 +66,7 @@ def _member(module: ModuleType, name: str) -> Any:
         return attrgetter(name)(module)
     except AttributeError:
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
-        there = f" It defines {listed(map(quoted, own), 8)}." if own else ""
-        raise UsageError(f"{quoted(module.__file__)} has no {quoted(name)}.{there}") from None
+        message = f"{quoted(module.__file__)} has no {quoted(name)}."
+        if own:
+            message += f" It defines {listed(map(quoted, own), 8)}."
+        raise UsageError(message) from None
