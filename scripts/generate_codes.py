@@ -1,7 +1,8 @@
 """Writes what follows from the table in codes.py: the type of a finding's code, and the manual's page of findings."""
 
-import tomllib
 from pathlib import Path
+
+import tomllib
 
 from weightlint import codes
 
@@ -14,8 +15,9 @@ INTRODUCTION = """\
 Look up the code in a finding's brackets, such as `error[key-mismatch]`, for what it means and how to fix it. To silence
 a code, put `# weightlint: ignore[key-mismatch]` on its line, or list it in [`[tool.weightlint]`](check.md).
 
-The examples use the files that `python examples/make_workspace.py` writes, and leave out their imports. In them, `model`
-is `AutoModelForCausalLM.from_pretrained("base")` and `tokenizer` is `AutoTokenizer.from_pretrained("tokenizer")`."""
+The examples use the files that `python examples/make_workspace.py` writes, and leave out their imports. In them,
+`model` is `AutoModelForCausalLM.from_pretrained("base")` and `tokenizer` is
+`AutoTokenizer.from_pretrained("tokenizer")`."""
 
 
 def type_module() -> str:

@@ -5,10 +5,10 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
+import tomllib
 
 from support.command import weightlint
 from support.inputs import ROOT

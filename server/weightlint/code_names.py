@@ -21,6 +21,7 @@ FindingCode = Literal[
     "limit-exceeded",
     "malformed-row",
     "missing-file",
+    "missing-pretokenizer",
     "missing-shard",
     "needs-remote-code",
     "no-generation-marks",

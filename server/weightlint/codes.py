@@ -92,6 +92,10 @@ GROUPS: dict[str, dict[str, Code]] = {
             "warning",
             "The folder has two sets of weights that differ, or a leftover adapter, and the library picks in silence.",
             "Delete or move the files that are out of date."),
+        "missing-pretokenizer": Code(
+            "warning",
+            "A GGUF with a BPE vocabulary has no `tokenizer.ggml.pre`, so llama.cpp may give other ids than the model was trained on.",
+            "Convert the model again with a current llama.cpp."),
         "untrained-tokens": Code(
             "warning",
             "Tokens that the chat template writes have blank or identical rows in the embedding or the head.",

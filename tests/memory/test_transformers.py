@@ -13,21 +13,53 @@ from weightlint.memory.transformers_cache import transformers_cache
 
 #: Each goes to the types whose config has it. No two sizes are equal, so that a mix-up shows.
 TINY = {
-    **dict(hidden_size=32, num_hidden_layers=6, num_attention_heads=4, num_key_value_heads=2, head_dim=16),
-    **dict(vocab_size=64, intermediate_size=16, ffn_dim=16, word_embed_proj_dim=32, rotary_dim=4),
-    **dict(pad_token_id=0, bos_token_id=1, eos_token_id=2, sliding_window=7, attention_chunk_size=9),
-    **dict(num_experts=2, num_local_experts=2, n_routed_experts=2, moe_num_experts=2, num_experts_per_tok=2, moe_k=2),
-    **dict(moe_intermediate_size=16, shared_expert_intermediate_size=16, intermediate_size_mlp=16),
-    **dict(n_group=1, topk_group=1, kv_lora_rank=24, q_lora_rank=12, qk_rope_head_dim=8, qk_nope_head_dim=8),
-    **dict(v_head_dim=12, linear_key_head_dim=8, linear_value_head_dim=12, linear_num_key_heads=2),
-    **dict(linear_num_value_heads=4, linear_conv_kernel_dim=3),
-    **dict(vocab_size_per_layer_input=64, hidden_size_per_layer_input=4),
+    "hidden_size": 32,
+    "num_hidden_layers": 6,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+    "vocab_size": 64,
+    "intermediate_size": 16,
+    "ffn_dim": 16,
+    "word_embed_proj_dim": 32,
+    "rotary_dim": 4,
+    "pad_token_id": 0,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
+    "sliding_window": 7,
+    "attention_chunk_size": 9,
+    "num_experts": 2,
+    "num_local_experts": 2,
+    "n_routed_experts": 2,
+    "moe_num_experts": 2,
+    "num_experts_per_tok": 2,
+    "moe_k": 2,
+    "moe_intermediate_size": 16,
+    "shared_expert_intermediate_size": 16,
+    "intermediate_size_mlp": 16,
+    "n_group": 1,
+    "topk_group": 1,
+    "kv_lora_rank": 24,
+    "q_lora_rank": 12,
+    "qk_rope_head_dim": 8,
+    "qk_nope_head_dim": 8,
+    "v_head_dim": 12,
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 12,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_conv_kernel_dim": 3,
+    "vocab_size_per_layer_input": 64,
+    "hidden_size_per_layer_input": 4,
 }
 PARTICULAR = {
     "gemma3n_text": {"num_hidden_layers": 10, "num_kv_shared_layers": 3},
     "gemma4_text": {
-        **dict(num_hidden_layers=12, num_kv_shared_layers=3, global_head_dim=24),
-        **dict(attention_k_eq_v=True, num_global_key_value_heads=1),
+        "num_hidden_layers": 12,
+        "num_kv_shared_layers": 3,
+        "global_head_dim": 24,
+        "attention_k_eq_v": True,
+        "num_global_key_value_heads": 1,
     },
     **{name: {"head_dim": 128} for name in ("qwen3_vl_text", "qwen3_vl_moe_text")},
     **{name: {"hidden_size": 512, "num_hidden_layers": 2} for name in ("qwen2_vl_text", "qwen2_5_vl_text")},
@@ -106,7 +138,9 @@ def save_llama(folder, dtype=torch.bfloat16, **changes):
     (folder / "config.json").write_text(json.dumps(config | changes))
 
 
-@pytest.mark.parametrize(("saved", "stated"), [(torch.bfloat16, "bfloat16"), (torch.float32, "float16"), (torch.half, None)])
+@pytest.mark.parametrize(
+    ("saved", "stated"), [(torch.bfloat16, "bfloat16"), (torch.float32, "float16"), (torch.half, None)]
+)
 def test_weights_and_cache_have_the_dtype_that_loads(tmp_path, saved, stated):
     save_llama(tmp_path, saved)
     config = json.loads((tmp_path / "config.json").read_text())

@@ -1,15 +1,16 @@
 """A GGUF's own tokenizer, against llama.cpp's `llama-tokenize`."""
 
+import itertools
 import json
 import random
 import subprocess
 
 import gguf
 import pytest
-from support import llama_cpp
 from tokenizers.pre_tokenizers import ByteLevel
 
 import weightlint
+from support import llama_cpp
 from weightlint import tokenizer
 from weightlint.ide.panels import targets, weights
 from weightlint.ide.panels import tokenizer as panel
@@ -42,7 +43,7 @@ def llama_tokenize(path, text, *options):
 def write_gguf(path, pre="qwen2", template=CHATML, eos="<|im_end|>", endian=gguf.GGUFEndian.LITTLE, model="gpt2"):
     """Any two bytes of the test's text merge, so a word that is cut elsewhere changes the ids."""
     [(spelled, _)] = ByteLevel(add_prefix_space=False, use_regex=False).pre_tokenize_str(awkward_text())
-    pairs = list(dict.fromkeys(zip(spelled, spelled[1:], strict=False)))
+    pairs = list(dict.fromkeys(itertools.pairwise(spelled)))
     # No merge leads to `the`, which shows whether whole words are looked up.
     tokens = [*sorted(ByteLevel.alphabet()), *map("".join, pairs), "the", "Ġthe", *MARKERS]
     writer = gguf.GGUFWriter(path, "llama", endianess=endian)

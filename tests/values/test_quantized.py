@@ -36,7 +36,9 @@ def test_each_layout_against_its_library(tmp_path, save, small_blocks, kind):
     folder, name, real = layer.save(tmp_path / "model"), f"layer.{layer.name}", layer.real.double()
 
     listing = inspect(folder)
-    assert [(tensor.name, tensor.dtype, tensor.shape) for tensor in listing.tensors] == [(name, layer.dtype, real.shape)]
+    assert [(tensor.name, tensor.dtype, tensor.shape) for tensor in listing.tensors] == [
+        (name, layer.dtype, real.shape)
+    ]
     assert listing.parameter_count == real.numel()
     assert listing.dtypes[0].size == sum(part.nbytes for part in layer.stored.values())
     stored = {tensor.name: tensor.shape for tensor in inspect(folder, stored=True).tensors}
@@ -71,7 +73,9 @@ def test_each_gguf_type_against_llama_cpp(tmp_path, small_blocks, name):
     function(ctypes.c_void_p(blocks.ctypes.data), ctypes.c_void_p(real.ctypes.data), ctypes.c_int64(real.size))
     sound = np.isfinite(real)  # Random bytes make some scales NaN.
     np.testing.assert_allclose(values_of(path, "w")[sound], real[sound], rtol=1e-5)
-    np.testing.assert_array_equal(values_of(path, "w", slice(1, 4), slice(7, 999, 3)), values_of(path, "w")[1:4, 7:999:3])
+    np.testing.assert_array_equal(
+        values_of(path, "w", slice(1, 4), slice(7, 999, 3)), values_of(path, "w")[1:4, 7:999:3]
+    )
 
 
 def test_convert_writes_a_ggufs_real_values_and_keeps_other_codes(tmp_path):

@@ -21,7 +21,9 @@ import { ComparedTensor } from "./ComparedTensor";
 export function DiffPanel({ title, a, b }: { title: string; a: string; b: string }) {
   const [tab, setTab] = useKept("diff tab", "");
   const [rules, setRules] = useKept<string[]>("diff rules", []);
-  const params = { uri: a, other: b, rules };
+  const [adapter, setAdapter] = useKept<string | undefined>("diff adapter", undefined);
+  const pickAdapter = async () => setAdapter(await host("pickModel", "The adapter that was merged", ["adapters"]));
+  const params = { uri: a, other: b, rules, adapter };
   const answer = useRequest("diff/overview", params);
   const [tensor, setTensor] = useState<string>();
   const view = tensor !== undefined && (
@@ -41,6 +43,13 @@ export function DiffPanel({ title, a, b }: { title: string; a: string; b: string
           title="Compare the other way round"
           onClick={() => host("command", "weightlint.compare", undefined, [b, a])}
         />
+        <span class="toolbar commands">
+          {adapter ? (
+            <Button onClick={() => setAdapter(undefined)}>Compare Without the Adapter</Button>
+          ) : (
+            <Button onClick={pickAdapter}>Check a Merge…</Button>
+          )}
+        </span>
       </div>
       {(answer.value?.unmatched || rules.length > 0) && <Rules rules={rules} onChange={setRules} />}
       <Await answer={answer}>

@@ -3,6 +3,8 @@ import { AdapterTab } from "../adapter/AdapterTab";
 import { Await, Button, Facts, Findings, host, Tabs, useKept, useRequest } from "../shared";
 import { ValuesTab } from "../values/ValuesTab";
 import { KeysTab } from "./KeysTab";
+import { MemoryTab } from "./MemoryTab";
+import { Soundness } from "./Soundness";
 import { StoredTab } from "./StoredTab";
 
 export function WeightsPanel({ uri }: { uri: string }) {
@@ -23,6 +25,7 @@ export function WeightsPanel({ uri }: { uri: string }) {
           Stored: file.is_packed && <StoredTab uri={uri} hasValues={hasValues} />,
           Adapter: file.is_adapter && <AdapterTab uri={uri} />,
           Values: hasValues && <ValuesTab uri={uri} isAdapter={file.is_adapter} onSelect={showTensor} />,
+          Memory: file.context_length && <MemoryTab uri={uri} longest={file.context_length} />,
           Metadata: file.metadata.length + file.sensitive_metadata.length > 0 && (
             <Metadata open={file.metadata} folded={file.sensitive_metadata} />
           ),
@@ -49,6 +52,7 @@ export function WeightsPanel({ uri }: { uri: string }) {
             )}
             {file.readable && (
               <>
+                {file.has_tensors && <Soundness uri={uri} />}
                 <p>{file.headline}</p>
                 {file.facts.length > 0 && <Facts facts={file.facts} />}
                 <Tabs label="Views of the file" value={tab} onChange={setTab} tabs={tabs} />

@@ -16,6 +16,7 @@ from weightlint.formats.coverage import why_unread
 from weightlint.formats.names import display_name
 from weightlint.formats.shares import Share, Tally
 from weightlint.formats.training import Training, training
+from weightlint.memory import Memory, estimate
 from weightlint.records import Finding, UsageError
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
@@ -76,20 +77,31 @@ class Inspection:
     sharding: Sharding | None = None
     #: How many tensors the files store, where quantized layers make those others than the listed ones.
     stored_count: int | None = None
+    memory: Memory | None = None
 
 
-def inspect(path: files.AnyPath, filter: str | None = None, *, stored: bool = False) -> Inspection:
+def inspect(
+    path: files.AnyPath, filter: str | None = None, *, stored: bool = False, context: int | None = None, batch: int = 1
+) -> Inspection:
     """`filter` is a glob that the listed tensors' names must match; the counts cover all of them.
 
     A quantized layer is one tensor, as the model sees it. With `stored`, its codes and scales are listed instead.
+    With `context`, it gives the memory for `batch` sequences of so many tokens.
     """
+    if context is None and batch != 1:
+        raise UsageError("`--batch` only serves `--context`: give the number of tokens too.")
     summary, checkpoint, tied = _survey(os.fspath(path), stored)
     listing = [
         TensorInfo(name, tensor.dtype, tensor.shape, tied.get(name), _scheme(tensor))
         for name, tensor in checkpoint.tensors.items()
         if filter is None or fnmatchcase(name, filter)
     ]
-    return replace(summary, tensors=listing, top_level=_top_level(checkpoint, None))
+    memory = None if context is None else estimate(checkpoint, context, batch)
+    return replace(summary, tensors=listing, top_level=_top_level(checkpoint, None), memory=memory)
+
+
+def memory_needed(path: files.AnyPath, context: int, batch: int) -> Memory:
+    return estimate(_survey(os.fspath(path), False).checkpoint, context, batch)
 
 
 def _scheme(tensor: Tensor) -> str | None:

@@ -7,8 +7,9 @@ from weightlint import adapters
 from weightlint.api.inspection import Inspection, TensorInfo, facts, headline, inspect, whole_percent
 from weightlint.cli import output
 from weightlint.formats.shares import Share
+from weightlint.memory import Memory
 from weightlint.records import UsageError, has_error
-from weightlint.wording import abbreviated, counted, file_size, quoted, shape_text, shortened
+from weightlint.wording import abbreviated, counted, file_size, printable, quoted, shape_text, shortened
 
 _WIDTH = 90
 
@@ -18,6 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--path", dest="named_path", metavar="PATH", help=argparse.SUPPRESS)
     parser.add_argument("--filter", metavar="GLOB", help="list only the tensors whose names match, such as '*.bias'")
     parser.add_argument("--stored", action="store_true", help="list quantized layers' codes and scales as stored")
+    parser.add_argument("--context", type=int, metavar="N", help="give the memory of weights and cache for N tokens")
+    parser.add_argument("--batch", type=int, default=1, metavar="N", help="with --context: sequences at once")
     output.add_limit_flag(parser)
     output.add_json_flag(parser)
 
@@ -26,7 +29,8 @@ def run(options: argparse.Namespace) -> int:
     if (options.path is None) == (options.named_path is None):
         raise UsageError("Name one weight file, shard index or model folder: weightlint inspect PATH")
     with output.progress_bar():
-        report = inspect(options.named_path or options.path or "", options.filter, stored=options.stored)
+        path = options.named_path or options.path or ""
+        report = inspect(path, options.filter, stored=options.stored, context=options.context, batch=options.batch)
     if options.json:
         output.print_json(report)
     else:
@@ -38,9 +42,13 @@ def _print_report(report: Inspection, pattern: str | None, limit: int) -> None:
     if report.format:
         print(output.styled(report.path, "bold"), output.styled(f"{report.kind}, {report.format}", "dim"), sep="  ")
         print(headline(report))
-        if pattern is None:
+        if report.memory:
+            _section(list(facts(report)))
+            _print_memory(report.memory)
+        elif pattern is None:
             _print_summary(report, limit)
-        _print_tensors(report.tensors or [], pattern, limit)
+        if pattern is not None or not report.memory:
+            _print_tensors(report.tensors or [], pattern, limit)
         print(end="\n" * bool(report.findings))
     output.print_findings(report.findings)
     if report.has_tokenizer and not report.format:
@@ -55,6 +63,15 @@ def _print_summary(report: Inspection, limit: int) -> None:
             _section(rows, (title, "Tensors", "Parameters", "", "Size"), right=(1, 2, 3, 4))
     _section(_entries({key.name: key.text for key in report.top_level}), ("Key", "Holds"), limit=limit)
     _section(_entries(report.metadata), ("Metadata", ""), limit=limit)
+
+
+def _print_memory(memory: Memory) -> None:
+    print()
+    title = f"Memory for {counted(memory.batch, 'sequence')} of {counted(memory.context, 'token')}"
+    print(output.styled(title, "bold"))
+    sizes = {"Weights": memory.weights, "KV cache": memory.kv_cache, "Total": memory.total}
+    output.print_table([(label, file_size(size)) for label, size in sizes.items() if size is not None], right=(1,))
+    print(f"\n{printable(memory.assumes)}")
 
 
 def _share_row(share: Share, total: int) -> list[str]:

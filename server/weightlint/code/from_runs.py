@@ -46,13 +46,11 @@ class Merger:
 
     def _add_details(self, informed: Analysis) -> None:
         analysis = self._analysis
-        known = {(answer.span, answer.path) for answer in (*analysis.files, *analysis.subtrees, *analysis.loads)}
-        for answer in (*informed.files, *informed.subtrees, *informed.loads):
-            if answer.path and (answer.span, answer.path) not in known:
-                analysis.from_run.add((answer.span, answer.path))
+        known = _answers(analysis)
+        analysis.from_run |= _answers(informed) - known
         analysis.files += [file for file in informed.files if (file.span, file.path) not in known]
         analysis.subtrees += [subtree for subtree in informed.subtrees if (subtree.span, subtree.path) not in known]
-        analysis.loads += [load for load in informed.loads if (load.span, load.path) not in known]
+        analysis.loads += [load for load in informed.loads if load.path and (load.span, load.path) not in known]
         analysis.counts += [
             count._replace(is_from_run=True) for count in informed.counts if count not in analysis.counts
         ]
@@ -103,6 +101,13 @@ class Merger:
 
     def _text(self, path: str) -> str:
         return self._project.text(path) or ""
+
+
+def _answers(analysis: Analysis) -> set[tuple[Span, str]]:
+    """Each place where a file is known, with that file."""
+    answers = {(file.span, file.path) for file in analysis.files}
+    answers |= {(subtree.span, subtree.path) for subtree in analysis.subtrees}
+    return answers | {(load.span, load.path) for load in analysis.loads if load.path}
 
 
 def _lies_along(problem: Problem, places: list[Span]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from weightlint.code_names import FindingCode
 from weightlint.formats.checkpoint import Branch, Node
 from weightlint.records import Severity
 
@@ -48,7 +49,7 @@ class Fix(NamedTuple):
 
 
 class Problem(NamedTuple):
-    code: str
+    code: FindingCode
     severity: Severity
     message: str
     span: Span

@@ -79,7 +79,7 @@ def _layer(sizes: Sizes, kind: object, model_type: ModelType, item_size: int) ->
         values = 2 * _key_value_heads(sizes) * _head_size(sizes)
     if kind == FULL:
         return Layer(values * item_size)
-    if kind == SLIDING or kind == CHUNKED:
+    if kind in (SLIDING, CHUNKED):
         window = sizes.require(_WINDOW_KEYS[str(kind)])
         return Layer(values * item_size, window - 1)  # The window's last token is the one being generated.
     raise UnknownCache(f"weightlint does not know what a layer of the type {quoted(str(kind))} keeps")

@@ -60,7 +60,7 @@ def _embedding_rows(folder: Path) -> tuple[int, str]:
 
 
 def stop_faults(folder: Path, engine: Engine, probe: Probe) -> Iterator[Finding]:
-    path, stops = _stop_ids(folder)
+    path, stops = stop_ids(folder)
     eos, turn_end = engine.facts.roles.get("eos"), probe.turn_end
     if not stops or not eos or (turn_end and turn_end.id in stops) or (eos.id in stops and not turn_end):
         return
@@ -77,7 +77,7 @@ def stop_faults(folder: Path, engine: Engine, probe: Probe) -> Iterator[Finding]
         yield place.finding("eos-mismatch", "warning", f"{fact}, so the model runs on past its answer. {remedy}")
 
 
-def _stop_ids(folder: Path) -> tuple[Path, list[int]]:
+def stop_ids(folder: Path) -> tuple[Path, list[int]]:
     """`generate()` never asks the tokenizer."""
     if files.is_file(path := folder / GENERATION_CONFIG):
         setting = read_config(path).get("eos_token_id")

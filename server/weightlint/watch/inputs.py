@@ -54,10 +54,11 @@ class Inputs:
         file = original(*arguments, **options)
         name = getattr(file, "name", None)
         path = os.fspath(name) if isinstance(name, os.PathLike) else name
-        if isinstance(path, str) and path.endswith(_CONFIGS) and len(self._opened) < _MAX_FILES:
-            if stacks.is_users_file(path):
-                record = self._written if file.writable() else self._opened
-                record.add(os.path.abspath(path))
+        if not isinstance(path, str) or not path.endswith(_CONFIGS) or len(self._opened) >= _MAX_FILES:
+            return file
+        if stacks.is_users_file(path):
+            record = self._written if file.writable() else self._opened
+            record.add(os.path.abspath(path))
         return file
 
 

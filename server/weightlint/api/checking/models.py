@@ -10,7 +10,7 @@ from weightlint import formats, tokenizer
 from weightlint.api.checking.coverage import Skipped
 from weightlint.formats.names import DCP_SUFFIX
 from weightlint.project.settings import settings_for
-from weightlint.records import Finding, WeightlintError
+from weightlint.records import Finding, WeightlintError, has_error
 from weightlint.runtime import files
 from weightlint.runtime.walk import Folder
 from weightlint.soundness.examination import beyond_reading, examine
@@ -101,7 +101,11 @@ class ModelSurvey:
             return  # DeepSpeed's `latest` has led here already.
         self._weights.update(read)
         self._components.update(os.path.abspath(part.path) for part in checkpoint.parts.values())
-        self._take(examine(path, self.effort))
+        verdict = examine(path, self.effort)
+        self._take(verdict)
+        is_local_gguf = checkpoint.is_gguf and checkpoint.files and files.is_file(checkpoint.files[0])
+        if is_local_gguf and "tokenizer.ggml.tokens" in checkpoint.metadata and not has_error(verdict.findings):
+            self._check_tokenizer(Path(checkpoint.files[0]))
 
     def add_named_weights(self, path: Path) -> None:
         """The weights that a model's folder would load stand for that folder too."""
@@ -129,8 +133,11 @@ class ModelSurvey:
         self.loads.update((os.path.abspath(load.path), load) for load in verdict.loads)
 
     def _add_tokenizer(self, folder: Path) -> None:
-        if os.path.abspath(folder) in self._tokenizers or not tokenizer.is_tokenizer_folder(folder):
-            return
+        if os.path.abspath(folder) not in self._tokenizers and tokenizer.is_tokenizer_folder(folder):
+            self._check_tokenizer(folder)
+
+    def _check_tokenizer(self, folder: Path) -> None:
+        """Of a folder, or of a GGUF."""
         self._tokenizers.add(os.path.abspath(folder))
         from weightlint.tokenizer.checks import check  # Only a folder with a tokenizer pays for this import.
 

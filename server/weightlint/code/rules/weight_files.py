@@ -9,8 +9,8 @@ from weightlint.code.domain.abstract import NONE, Const, Instance, Load, Origin,
 from weightlint.code.domain.knowledge import known
 from weightlint.code.results import LoadSite, Span
 from weightlint.code.rules.missing_files import HUB_ID, report_missing, written_at
-from weightlint.code.state import recalling
 from weightlint.code.source.syntax import Positioned
+from weightlint.code.state import recalling
 from weightlint.code.state.call import Call
 from weightlint.code.state.disk import Located, path_text
 from weightlint.code.state.report import Violation, report

@@ -9,6 +9,7 @@ from weightlint.code.source.names import has_body
 from weightlint.code.state.flow import CallSite, Raised
 from weightlint.code.state.frame import Frame
 from weightlint.code.state.guards import Guard
+from weightlint.code_names import FindingCode
 from weightlint.project.comments import is_ignored_at
 from weightlint.records import Severity
 
@@ -31,7 +32,7 @@ CAUGHT_AS["Exception"] = {"EOFError", "BadZipFile"}.union(*CAUGHT_AS.values()) -
 class Violation(NamedTuple):
     """What a rule has found. `report` decides whether it becomes a problem, and how severe a one."""
 
-    code: str
+    code: FindingCode
     message: str
     span: Span
     severity: Severity = "error"

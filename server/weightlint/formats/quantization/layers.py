@@ -67,7 +67,7 @@ def _marked_parts(layer: QuantizedLayer, checkpoint: Checkpoint) -> Iterator[tup
     scheme = layer.scheme
     for ending, tensor in layer.parts.items():
         is_codes = ending == scheme.codes
-        weights = scheme.count(tensor, layer.parts, _settings(checkpoint)) if is_codes else 0
+        weights = scheme.count_weights(tensor, layer.parts, _settings(checkpoint)) if is_codes else 0
         part = tensor._replace(quantization=Quantization(scheme.name, weights))
         if tensor.layout == "dense" and (is_codes or tensor.dtype not in WIDE_FLOATS):
             part = part._replace(layout="packed")

@@ -58,6 +58,7 @@ def gptq_or_awq(layer: StoredLayer) -> Tensor:
     require(zeros.dtype == "int32" and scales.dtype in WIDE_FLOATS and bits in (2, 3, 4, 8))
     require(zeros.shape == (_words(outputs, bits), group_count))
 
+    places: tuple[int, ...]
     if codes.shape[0] == outputs:
         method, places, inputs = "gptq", (), codes.shape[1] * _WORD_BITS // bits
         code_field = Field(tiles.stack(codes), bits)

@@ -52,7 +52,7 @@ class Scheme(NamedTuple):
     read: Callable[[StoredLayer], Tensor] | None = None
     #: The tensors that may be beside the codes, and that the weight depends on.
     extras: tuple[str, ...] = ()
-    count: Counter = _one_per_element
+    count_weights: Counter = _one_per_element
     #: How the weight's own name ends.
     weight: str = "weight"
 

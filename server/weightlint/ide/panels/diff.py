@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from weightlint.api.difference import Change, comparison
+from weightlint.comparing.merge_words import tensor_state
+from weightlint.comparing.merges import MergeVerdict
 from weightlint.formats import coverage
 from weightlint.formats.checkpoint import Tensor
 from weightlint.formats.names import display_name
@@ -36,12 +38,26 @@ _LOOKS = {
     "identical": _CellStyle("·", "muted", -2),
     "not compared": _CellStyle("?", "warning", -1),
     "changed": _CellStyle("≠", None),
+    "only cast": _CellStyle("≈", "muted", -1.5),
+    "merged": _CellStyle("✓", None, -1.2),
+    "not merged": _CellStyle("0", "error", 3),
+    "wrong scale": _CellStyle("×", "error", 3),
+    "lost to rounding": _CellStyle("≈", "warning", 2),
+    "not the update": _CellStyle("≠", "error", 4),
     "added": _CellStyle("+", "warning"),
     "removed": _CellStyle("−", "warning"),
     "reshaped": _CellStyle("↔", "warning"),
     "NaN or inf in the first": _CellStyle("✕1", "error", math.inf),
     "NaN or inf in the second": _CellStyle("✕2", "error", math.inf),
     "NaN or inf in both": _CellStyle("✕", "error", math.inf),
+}
+_MERGE_STATES: dict[MergeVerdict, str] = {
+    "merged": "merged",
+    "not-merged": "not merged",
+    "wrong-scale": "wrong scale",
+    "lossy": "lost to rounding",
+    "different": "not the update",
+    "unexamined": "not compared",
 }
 
 
@@ -70,8 +86,8 @@ class DiffSide:
 
 
 @request
-def overview(uri: Path, other: Path, rules: list[str]) -> DiffOverview:
-    compared = _compared(uri, other, tuple(rules))
+def overview(uri: Path, other: Path, rules: list[str], adapter: Path | None = None) -> DiffOverview:
+    compared = _compared(uri, other, tuple(rules), adapter)
     difference, states = compared.comparison.difference, compared.states
     entries = [
         compared.entry(name, title, label, str(layer))
@@ -82,8 +98,8 @@ def overview(uri: Path, other: Path, rules: list[str]) -> DiffOverview:
     ]
     outside = (name for name in states if layers.place(name).layer is None)
     entries += [compared.entry(name, "Outside the layers" * bool(entries), name, "") for name in outside]
-    shown = {entry.cell.text for entry in entries}
-    marks = "\u2003".join(f"{look.mark} {state}" for state, look in _LOOKS.items() if look.mark in shown)
+    shown = {states[entry.cell.key or ""] for entry in entries if entry.cell.text}
+    marks = "\u2003".join(f"{look.mark} {state}" for state, look in _LOOKS.items() if state in shown)
     return DiffOverview(
         difference.summary,
         bool(difference.added and difference.removed),
@@ -100,15 +116,16 @@ def _setting(change: OtherChange) -> tuple[str, str]:
 
 
 @request
-def sides(uri: Path, other: Path, rules: list[str], name: str) -> list[DiffSide]:
+def sides(uri: Path, other: Path, rules: list[str], name: str, adapter: Path | None = None) -> list[DiffSide]:
     """The files that have a row's tensor. The one to look at comes first: the second, unless only the first has NaN."""
-    _, old, new, distances = _compared(uri, other, tuple(rules)).comparison
+    _, old, new, distances, own_names = _compared(uri, other, tuple(rules), adapter).comparison
+    old_name, new_name = own_names.get(name, (None, name))
     holders = []
     if name in new:
-        holders.append(DiffSide(f"Second: {printable(display_name(other))}", False, name))
+        holders.append(DiffSide(f"Second: {printable(display_name(other))}", False, new_name))
     if name in old:
-        own_name = _name_before_rules(uri, name, old[name])
-        holders.append(DiffSide(f"First: {printable(display_name(uri))}", True, own_name))
+        old_name = old_name or _name_before_rules(uri, name, old[name])
+        holders.append(DiffSide(f"First: {printable(display_name(uri))}", True, old_name))
     if name in distances and distances[name].non_finite_sides == "the first":
         holders.reverse()
     return holders
@@ -122,8 +139,8 @@ def _name_before_rules(path: Path, name: str, tensor: Tensor) -> str:
 
 
 @request
-def tree(uri: Path, other: Path, rules: list[str], query: TreeQuery) -> TreePage:
-    compared = _compared(uri, other, tuple(rules))
+def tree(uri: Path, other: Path, rules: list[str], query: TreeQuery, adapter: Path | None = None) -> TreePage:
+    compared = _compared(uri, other, tuple(rules), adapter)
     states = compared.states
 
     def tally(names: Sequence[str]) -> str:
@@ -149,12 +166,15 @@ def tree(uri: Path, other: Path, rules: list[str], query: TreeQuery) -> TreePage
 
 
 class _Compared:
-    def __init__(self, a: Path, b: Path, rules: Sequence[str]) -> None:
-        self.comparison = comparison(a, b, rules, remember=True)
-        found, old, new, distances = self.comparison
+    def __init__(self, a: Path, b: Path, rules: Sequence[str], adapter: Path | None) -> None:
+        self.comparison = comparison(a, b, rules, adapter=adapter, remember=True)
+        found, old, new, distances, _ = self.comparison
         self.changes = {change.name: change for change in found.changed}
         self.states = dict.fromkeys([*new, *old], "identical")
-        self.states |= dict.fromkeys(self.changes, "changed")
+        # Beside a merge, a change that has no verdict of its own is a cast.
+        self.states |= dict.fromkeys(self.changes, "only cast" if found.merge else "changed")
+        if found.cast:
+            self.states |= dict.fromkeys(found.cast.tensors, "only cast")
         for name, distance in distances.items():
             # An infinity that both sides share is a mask, and no news.
             if distance.non_finite or distance.new_nan:
@@ -162,17 +182,21 @@ class _Compared:
         self.states |= {entry.name: "not compared" for entry in found.unread}
         for state, names in ("added", found.added), ("removed", found.removed), ("reshaped", found.reshaped):
             self.states |= dict.fromkeys(names, state)
+        self.merged = {tensor.name: tensor for tensor in found.merge.tensors} if found.merge else {}
+        self.states |= {name: _MERGE_STATES[tensor.verdict] for name, tensor in self.merged.items()}
         self.tree = Tree({name: (state, self.comparison.side_by_side(name)) for name, state in self.states.items()})
 
     def entry(self, name: str, stack: str, module: str, layer: str) -> Entry:
         state, change = self.states[name], self.changes.get(name)
         mark, tone, size = _LOOKS[state]
-        if state == "changed" and change and change.relative:
+        if name in self.merged:
+            state = tensor_state(self.merged[name])
+        elif state == "changed" and change and change.relative:
             size, mark = change.relative, "" if change.relative < math.inf else mark
             state = f"changed by {percent(size)}, at most {figure(change.max_abs)}" if not mark else "no longer zero"
         return Entry(stack, module, layer, size, Cell(mark, tone=tone, tip=f"{name}: {state}", key=name))
 
 
 @cached(size=2)
-def _compared(a: Path, b: Path, rules: tuple[str, ...]) -> _Compared:
-    return _Compared(a, b, rules)
+def _compared(a: Path, b: Path, rules: tuple[str, ...], adapter: Path | None) -> _Compared:
+    return _Compared(a, b, rules, adapter)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from weightlint import formats
+from weightlint import formats, tokenizer
 from weightlint.ide.panels import request
 from weightlint.project import workspace
-from weightlint.records import Finding
+from weightlint.records import Finding, has_error
 from weightlint.soundness.examination import beyond_reading
 from weightlint.soundness.verdict import USUAL, loads_in_words
 from weightlint.wording import printable
@@ -29,9 +29,13 @@ class Soundness:
 
 @request
 def verdict(uri: str | Path) -> Soundness:
-    result = beyond_reading(formats.read(uri), USUAL)
+    checkpoint = formats.read(uri)
+    result = beyond_reading(checkpoint, USUAL)
+    findings = list(result.findings)
+    if checkpoint.is_gguf and isinstance(uri, Path) and not has_error([*checkpoint.findings, *findings]):
+        findings += tokenizer.findings(checkpoint.files[0])
     faults = []
-    for finding in result.findings:
+    for finding in findings:
         if workspace.is_shown(finding.code, finding.path):
             has_line = finding.line is not None and finding.path.endswith(".json")
             faults.append(ModelFault(finding, Path(finding.path) if has_line else None))

@@ -81,7 +81,9 @@ def picture(
 
 
 @request
-def page(uri: str | Path, name: str, slice: str = "", down: int = 0, across: int = 0, stored: bool = False) -> ValuePage:
+def page(
+    uri: str | Path, name: str, slice: str = "", down: int = 0, across: int = 0, stored: bool = False
+) -> ValuePage:
     """The last axis runs across and the others down. A single axis wraps."""
     with data.unchanging(), data.Reader() as reader:
         tensor, box = _sliced(uri, name, slice, stored)

@@ -39,6 +39,8 @@ class WeightsOverview:
     is_packed: bool
     is_adapter: bool
     has_tokenizer: bool
+    #: For a language model, the longest context that it states.
+    context_length: int | None
     #: The editor to offer for a file that is not weights, such as one of Python's own `.pth` files.
     reopen: Literal["text", "other"] | None
     #: For the clipboard.
@@ -77,6 +79,7 @@ def overview(uri: str | Path) -> WeightsOverview:
         is_packed=summary.stored_count is not None,
         is_adapter=summary.adapter is not None,
         has_tokenizer=summary.has_tokenizer,
+        context_length=summary.architecture.context_length if summary.architecture else None,
         reopen=None if summary.format else _other_editor(summary.path),
         text="\n".join(filter(None, [*lines, *findings])),
     )

@@ -165,7 +165,7 @@ def _subjects(node: ast.AST, parts: Iterable[ast.AST]) -> Iterator[str]:
 def _variables(steps: Iterable[Step]) -> set[str]:
     """Those that the steps use or assign, less modules: a call of `torch.manual_seed` changes no model."""
     steps = list(steps)
-    names = set()
+    names: set[str] = set()
     for step in steps:
         if not hasattr(step.node, "body"):
             names.update(part.id for part in ast.walk(step.node) if isinstance(part, ast.Name))

@@ -44,7 +44,8 @@ _DEEPSEEK_CODER = (r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", "[\u0800-\u9fa5\uac00-
 _DEEPSEEK_V3 = (
     _THREE_DIGITS,
     "[\u4e00-\u9fa5\u3040-\u30ff]+",
-    rf"[!-/:-@\[-`{{-~][A-Za-z]+|[^\r\n\p{{L}}\p{{P}}{_SYMBOL}]?[\p{{L}}\p{{M}}]+| ?[\p{{P}}{_SYMBOL}]+[\r\n]*|{_SPACES}",
+    rf"[!-/:-@\[-`{{-~][A-Za-z]+|[^\r\n\p{{L}}\p{{P}}{_SYMBOL}]?[\p{{L}}\p{{M}}]+"
+    rf"| ?[\p{{P}}{_SYMBOL}]+[\r\n]*|{_SPACES}",
 )
 _ROWS = {
     "default": Splitter((r"[\p{P}$+<=>^~|]+", _GPT2, r"\p{N}+", "[0-9]{3}")),

@@ -50,7 +50,7 @@ def _write_elsewhere(writer: Writer, position: int, write: Any, /, *arguments: A
     given = list(arguments)
     if writer.path in options:
         given.insert(position, options.pop(writer.path))
-    mode = "w"
+    mode: str | None = "w"
     if writer.has_mode:
         mode = given[position + 1] if len(given) > position + 1 else options.get("mode")
     if is_path(given[position]):
