@@ -3,6 +3,8 @@ import { App } from "./app";
 import { registerBinding } from "./binding";
 import { registerDiff } from "./diff";
 import { registerFit } from "./fit";
+import { registerLastRun } from "./lastRun";
+import { registerRunning } from "./running";
 import { registerSetup } from "./setup";
 import { registerSideBar } from "./sideBar";
 import { registerTokenizer } from "./tokenizer";
@@ -16,6 +18,8 @@ const FEATURES = [
   registerFit,
   registerDiff,
   registerBinding,
+  registerRunning,
+  registerLastRun,
 ];
 
 let app: App | undefined;

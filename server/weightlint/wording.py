@@ -1,5 +1,6 @@
 """How counts, sizes, shapes and names are written, the same in hover, panel and terminal."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 _SHORT_DTYPES = (("bfloat", "bf"), ("float8_", "fp8_"), ("float4_", "fp4_"), ("float", "fp"))
@@ -73,3 +74,8 @@ def listed(words: Iterable[str], limit: int = 3, last: str = "and") -> str:
     if len(shown) > limit + 1:
         shown[limit:] = [f"{len(shown) - limit:,} more"]
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def natural_order(name: str) -> str:
+    """A sort key that ignores letter case, and puts `checkpoint-20` before `checkpoint-100`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())

@@ -22,7 +22,8 @@ export function DiffPanel({ title, a, b }: { title: string; a: string; b: string
   const [tab, setTab] = useKept("diff tab", "");
   const [rules, setRules] = useKept<string[]>("diff rules", []);
   const [adapter, setAdapter] = useKept<string | undefined>("diff adapter", undefined);
-  const pickAdapter = async () => setAdapter(await host("pickModel", "The adapter that was merged", ["adapters"]));
+  const pickAdapter = async () =>
+    setAdapter((await host("pickModel", "The adapter that was merged", ["adapters"])) ?? undefined);
   const params = { uri: a, other: b, rules, adapter };
   const answer = useRequest("diff/overview", params);
   const [tensor, setTensor] = useState<string>();

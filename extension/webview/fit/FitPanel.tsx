@@ -22,10 +22,12 @@ interface Props {
   /** Where the target is the user's code: its name, and the key to the model that it made. */
   callable?: string;
   model?: string;
+  /** To begin with: what a run's code did to the keys. */
+  rules?: readonly string[];
 }
 
-export function FitPanel({ title, source, target, callable, model }: Props) {
-  const [text, setText] = useKept("rules", "");
+export function FitPanel({ title, source, target, callable, model, rules = [] }: Props) {
+  const [text, setText] = useKept("rules", rules.join("\n"));
   const [misfits, setMisfits] = useKept("misfits", false);
   const params = { uri: source, target, model, rules: text.split("\n") };
   const answer = useRequest("fit/summary", params);
@@ -37,7 +39,7 @@ export function FitPanel({ title, source, target, callable, model }: Props) {
         {callable ? (
           <Button icon="refresh" title={`Run ${callable} again`} onClick={() => open(source, target, callable)} />
         ) : (
-          <Button icon="arrow-swap" title="Swap source and target" onClick={() => open(target, source)} />
+          !model && <Button icon="arrow-swap" title="Swap source and target" onClick={() => open(target, source)} />
         )}
       </div>
       <div class="split fit-top">

@@ -2,6 +2,7 @@ import "./weights.css";
 import { AdapterTab } from "../adapter/AdapterTab";
 import { Await, Button, Facts, Findings, host, Tabs, useKept, useRequest } from "../shared";
 import { ValuesTab } from "../values/ValuesTab";
+import { Collection } from "./Collection";
 import { KeysTab } from "./KeysTab";
 import { MemoryTab } from "./MemoryTab";
 import { Soundness } from "./Soundness";
@@ -19,12 +20,23 @@ export function WeightsPanel({ uri }: { uri: string }) {
   return (
     <Await answer={answer}>
       {(file) => {
+        if (file.is_collection) {
+          return (
+            <>
+              <header class="toolbar">
+                <h1>{file.name}</h1>
+              </header>
+              <Collection uri={uri} />
+            </>
+          );
+        }
         const hasValues = file.has_values && uri.startsWith("file:");
         const tabs = {
           Keys: <KeysTab uri={uri} hasValues={hasValues} tensor={tensor} onSelect={setTensor} />,
           Stored: file.is_packed && <StoredTab uri={uri} hasValues={hasValues} />,
           Adapter: file.is_adapter && <AdapterTab uri={uri} />,
           Values: hasValues && <ValuesTab uri={uri} isAdapter={file.is_adapter} onSelect={showTensor} />,
+          Checkpoints: file.has_members && <Collection uri={uri} />,
           Memory: file.context_length && <MemoryTab uri={uri} longest={file.context_length} />,
           Metadata: file.metadata.length + file.sensitive_metadata.length > 0 && (
             <Metadata open={file.metadata} folded={file.sensitive_metadata} />

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from weightlint import adapters, formats
 from weightlint.adapters import Adapter
+from weightlint.api.members import Member
 from weightlint.formats.architecture import Architecture, architecture
 from weightlint.formats.checkpoint import Branch, Checkpoint, Format, Node, Plain, Sharding, Tensor
 from weightlint.formats.coverage import why_unread
 from weightlint.formats.names import display_name
 from weightlint.formats.shares import Share, Tally
-from weightlint.formats.training import Training, training
+from weightlint.formats.training import Training, kind_of, training
 from weightlint.memory import Memory, estimate
 from weightlint.records import Finding, UsageError
 from weightlint.runtime import files
@@ -78,6 +79,8 @@ class Inspection:
     #: How many tensors the files store, where quantized layers make those others than the listed ones.
     stored_count: int | None = None
     memory: Memory | None = None
+    #: For a folder of several models or checkpoints.
+    models: list[Member] | None = None
 
 
 def inspect(
@@ -97,7 +100,28 @@ def inspect(
         if filter is None or fnmatchcase(name, filter)
     ]
     memory = None if context is None else estimate(checkpoint, context, batch)
-    return replace(summary, tensors=listing, top_level=_top_level(checkpoint, None), memory=memory)
+    summary = replace(summary, tensors=listing, top_level=_top_level(checkpoint, None), memory=memory)
+    return _with_models(summary, checkpoint) if _may_hold_models(checkpoint) else summary
+
+
+def _may_hold_models(checkpoint: Checkpoint) -> bool:
+    """Asked first, to spare a model its walk and the imports."""
+    if checkpoint.path.startswith(formats.HUB_SCHEME) or not files.is_dir(checkpoint.path):
+        return False
+    return not checkpoint.config or any(name[-1].isdigit() for name in files.entries(checkpoint.path))
+
+
+def _with_models(summary: Inspection, checkpoint: Checkpoint) -> Inspection:
+    from weightlint.api import collection
+
+    models = collection.members(collection.member_paths(checkpoint))
+    if not models:
+        return summary
+    if summary.format and formats.is_model_folder(checkpoint.path):
+        return replace(summary, models=models)
+    kind = "Training run" if collection.is_run(models) else "Collection"
+    findings = tuple(finding for model in models for finding in model.findings)
+    return replace(summary, kind=kind, size=sum(model.size for model in models), findings=findings, models=models)
 
 
 def memory_needed(path: files.AnyPath, context: int, batch: int) -> Memory:
@@ -152,7 +176,7 @@ def _summary(checkpoint: Checkpoint, main: Checkpoint, tally: Tally) -> Inspecti
     dtypes, progress = tally.by_dtype(), training(checkpoint, tally)
     return Inspection(
         path=checkpoint.path,
-        kind=adapters.kind(adapter) if adapter else _kind(checkpoint, progress),
+        kind=adapters.kind(adapter) if adapter else kind_of(checkpoint, progress),
         format=checkpoint.format,
         tensor_count=len(checkpoint.tensors),
         parameter_count=sum(share.parameter_count for share in dtypes),
@@ -188,22 +212,6 @@ def _adapter_parts(main: Checkpoint, tally: Tally) -> list[Share]:
     return tally.by(
         lambda name: labels.get(name) or ("saved whole" if name in main.tensors else name.partition(".")[0])
     )
-
-
-def _kind(checkpoint: Checkpoint, progress: Training | None) -> str:
-    root = checkpoint.root
-    kinds = (
-        ("Unreadable", root is None),
-        ("One rank's part", checkpoint.sharding and checkpoint.sharding.is_part),
-        ("Diffusers pipeline", checkpoint.parts),
-        ("Training checkpoint", progress),
-        ("TorchScript model", checkpoint.format == "torchscript"),
-        ("Pickled model", isinstance(root, Branch) and root.kind == "module"),
-        ("Model", checkpoint.config or checkpoint.is_gguf),
-        ("Tensor", isinstance(root, Tensor)),
-        ("Saved object", not checkpoint.tensors and checkpoint.format != "safetensors"),
-    )
-    return next((kind for kind, applies in kinds if applies), "Weights")
 
 
 def _top_level(checkpoint: Checkpoint, most: int | None) -> list[TopLevelKey]:

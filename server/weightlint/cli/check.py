@@ -2,11 +2,13 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Iterable
+from pathlib import PurePath
 
 from weightlint.api.checking import CheckReport, check
-from weightlint.api.checking.scripts import notes_of
+from weightlint.api.checking.scripts import CodeFinding, notes_of
 from weightlint.cli import ci_formats, output
-from weightlint.records import has_error, serious
+from weightlint.records import Finding, has_error, serious
 from weightlint.soundness.verdict import loads_in_words
 from weightlint.wording import counted, listed, printable
 
@@ -31,8 +33,11 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _print_text(report: CheckReport) -> None:
-    for finding in report.findings:
+    for finding, *repeats in _grouped(report.findings):
         output.print_findings([finding])
+        if repeats:
+            places = listed((repeat.path for repeat in repeats), 3)
+            print(output.styled(f"  The same in {len(repeats):,} more: {places}", "dim"))
         for note in notes_of(finding):
             print(output.styled(f"  {note.path}:{note.line}:{note.column}: {note.message}", "dim"))
     for entry in report.skipped:
@@ -40,6 +45,18 @@ def _print_text(report: CheckReport) -> None:
     for sentence in loads_in_words(report.loads):
         print(output.styled(printable(sentence), "dim"))
     print(_summary(report))
+
+
+def _grouped(findings: Iterable[Finding]) -> Iterable[list[Finding]]:
+    """One fault in each checkpoint of a run is told once. Their messages differ only in the paths' parts."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        words = finding.message
+        for part in PurePath(finding.path).parts[-2:]:
+            words = words.replace(part, "")
+        kind = finding if isinstance(finding, CodeFinding) else (finding.code, finding.severity, finding.line, words)
+        groups.setdefault(kind, []).append(finding)
+    return groups.values()
 
 
 def _summary(report: CheckReport) -> str:

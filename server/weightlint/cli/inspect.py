@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from weightlint import adapters
 from weightlint.api.inspection import Inspection, TensorInfo, facts, headline, inspect, whole_percent
+from weightlint.api.members import Member
 from weightlint.cli import output
 from weightlint.formats.shares import Share
 from weightlint.memory import Memory
@@ -39,6 +40,10 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _print_report(report: Inspection, pattern: str | None, limit: int) -> None:
+    if report.models and report.kind in ("Training run", "Collection"):
+        print(output.styled(report.path, "bold"), output.styled(report.kind, "dim"), sep="  ")
+        _print_models(report.models, report.path, limit)
+        return
     if report.format:
         print(output.styled(report.path, "bold"), output.styled(f"{report.kind}, {report.format}", "dim"), sep="  ")
         print(headline(report))
@@ -49,7 +54,11 @@ def _print_report(report: Inspection, pattern: str | None, limit: int) -> None:
             _print_summary(report, limit)
         if pattern is not None or not report.memory:
             _print_tensors(report.tensors or [], pattern, limit)
-        print(end="\n" * bool(report.findings))
+        if report.models and pattern is None and not report.memory:
+            print()
+            _print_models(report.models, report.path, limit)
+        if report.findings:
+            print()
     output.print_findings(report.findings)
     if report.has_tokenizer and not report.format:
         print("It has a tokenizer, which `weightlint tokenize` shows.")
@@ -63,6 +72,18 @@ def _print_summary(report: Inspection, limit: int) -> None:
             _section(rows, (title, "Tensors", "Parameters", "", "Size"), right=(1, 2, 3, 4))
     _section(_entries({key.name: key.text for key in report.top_level}), ("Key", "Holds"), limit=limit)
     _section(_entries(report.metadata), ("Metadata", ""), limit=limit)
+
+
+def _print_models(models: Sequence[Member], folder: str, limit: int) -> None:
+    from weightlint.api import collection
+
+    print(printable(collection.headline(models)))
+    print(output.styled(collection.health(models), "bold"))
+    table = collection.columns(models, folder)
+    right = [place for place, title in enumerate(table) if title in collection.NUMERIC]
+    _section(list(zip(*table.values(), strict=True)), list(table), right, limit)
+    if any(model.findings for model in models):
+        print("\n`weightlint check` on this folder gives each fault's cause and fix.")
 
 
 def _print_memory(memory: Memory) -> None:

@@ -20,7 +20,7 @@ from weightlint.code.state.flow import Stop
 from weightlint.code.state.frame import Frame
 from weightlint.code.state.imports import load_module
 from weightlint.code.state.run import Binding, Run
-from weightlint.project.launches import launch_arguments
+from weightlint.project.launches import Launch, launches_of
 from weightlint.project.sources import Project
 from weightlint.runs.history.recollection import Recollection
 
@@ -39,11 +39,13 @@ def interpret(
 ) -> Analysis:
     """Runs the script as a `past` run did. Without one: for each of the debugger's command lines, or the defaults."""
     analysis = Analysis()
-    command_lines = [past.arguments_of(script)] if past else launch_arguments(script, project)
-    for arguments in command_lines or [[]]:
+    launches = [Launch(past.arguments_of(script))] if past else launches_of(script, project)
+    for launch in launches or [Launch([])]:
         run = Run(script, project, goal, leading, analysis)
         run.past = past
-        run.libraries.arguments = arguments
+        run.libraries.arguments = launch.arguments
+        if launch.folder:
+            run.disk.start_in(launch.folder)
         run.coverage.is_exploring = is_library
         if is_library and not reach.has_clue(project.text(script) or ""):
             run.budget.credit = 0  # No file will be found, so no model is worth building in full.

@@ -1,12 +1,13 @@
 """How far training had come when a checkpoint was saved, and how much of the file is the optimizer's."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from weightlint.formats.checkpoint import Branch, Checkpoint, Node, Plain
+from weightlint.formats.checkpoint import Branch, Checkpoint, Node, Plain, Tensor
 from weightlint.formats.json_file import read_json
 from weightlint.formats.shares import Tally
 from weightlint.formats.source import Fault
@@ -15,6 +16,7 @@ from weightlint.wording import file_size
 
 _EPOCH_KEYS = ("epoch", "current_epoch", "cur_epoch")
 _STEP_KEYS = ("global_step", "global_steps", "step", "steps", "iteration", "iter", "iter_num", "num_updates")
+_LOSS_KEYS = ("loss", "train_loss", "val_loss")
 #: Where mmengine, fairseq and others keep those counters.
 _COUNTER_HOMES = ("meta", "extra_state", "trainer_state", "train_state", "state")
 _OPTIMIZER_DEPTH = 3
@@ -39,11 +41,53 @@ class Training:
 def training(checkpoint: Checkpoint, tally: Tally) -> Training | None:
     counters = _counters(checkpoint.root) or _trainer_state(checkpoint.path) or _deepspeed_step(checkpoint)
     epoch, step = (next(filter(_is_count, map(counters.get, keys)), None) for keys in (_EPOCH_KEYS, _STEP_KEYS))
-    prefixes = tuple(islice(_optimizers(checkpoint.root, "", _OPTIMIZER_DEPTH), 100))
+    prefixes = _optimizer_prefixes(checkpoint)
     size = tally.share("", (name for name in checkpoint.tensors if name.startswith(prefixes))).size if prefixes else 0
     if not checkpoint.tensors or (epoch is None and step is None and not size):
         return None
     return Training(epoch, step, size, min(size / checkpoint.size, 1.0))
+
+
+def kind_of(checkpoint: Checkpoint, progress: Training | None) -> str:
+    """What to call it, if it is no adapter."""
+    root = checkpoint.root
+    kinds = (
+        ("Unreadable", root is None),
+        ("One rank's part", checkpoint.sharding and checkpoint.sharding.is_part),
+        ("Diffusers pipeline", checkpoint.parts),
+        ("Training checkpoint", progress),
+        ("TorchScript model", checkpoint.format == "torchscript"),
+        ("Pickled model", isinstance(root, Branch) and root.kind == "module"),
+        ("Model", checkpoint.config or checkpoint.is_gguf),
+        ("Tensor", isinstance(root, Tensor)),
+        ("Saved object", not checkpoint.tensors and checkpoint.format != "safetensors"),
+    )
+    return next((kind for kind, applies in kinds if applies), "Weights")
+
+
+def model_tensors(checkpoint: Checkpoint) -> Mapping[str, Tensor]:
+    """All but an optimizer's state."""
+    prefixes = _optimizer_prefixes(checkpoint)
+    return {name: tensor for name, tensor in checkpoint.tensors.items() if not name.startswith(prefixes)}
+
+
+def last_loss(checkpoint: Checkpoint) -> float | None:
+    """The last one that Trainer logged, or one that a checkpoint holds as a number."""
+    history = _trainer_state(checkpoint.path).get("log_history")
+    for entry in reversed(history) if isinstance(history, list) else ():
+        if isinstance(entry, dict) and isinstance(entry.get("loss"), int | float):
+            # Trainer logs a NaN loss as 0, and only the gradient's norm tells.
+            is_hidden_nan = not entry["loss"] and str(entry.get("grad_norm")) == "nan"
+            return math.nan if is_hidden_nan else float(entry["loss"])
+    entries = checkpoint.root.children if isinstance(checkpoint.root, Branch) else {}
+    for node in map(entries.get, _LOSS_KEYS):
+        if isinstance(node, Plain) and isinstance(node.value, float):
+            return node.value
+    return None
+
+
+def _optimizer_prefixes(checkpoint: Checkpoint) -> tuple[str, ...]:
+    return tuple(islice(_optimizers(checkpoint.root, "", _OPTIMIZER_DEPTH), 100))
 
 
 def _is_count(value: object) -> bool:

@@ -6,7 +6,7 @@ import re
 import shlex
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from weightlint.project.sources import Project
 
@@ -15,17 +15,29 @@ MAX_LAUNCHES = 4
 _NOT_JSON = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n|/\*.*?\*/)*[\]}])', re.DOTALL)
 
 
-def launch_arguments(script: str, project: Project) -> list[list[str]]:
-    """The arguments that the editor's debugger would start the script with, for each configuration that has any."""
-    command_lines = []
+class Launch(NamedTuple):
+    #: The command line, without the script.
+    arguments: list[str]
+    #: The working directory, where the configuration gives one.
+    folder: str | None = None
+
+
+def launches_of(script: str, project: Project) -> list[Launch]:
+    """How the editor's debugger would start the script, for each configuration that says anything."""
+    launches = []
     for root in project.roots:
         text = project.text(os.fspath(root / ".vscode" / "launch.json")) or "{}"
         with suppress(ValueError, TypeError, AttributeError, RecursionError):  # It is malformed.
-            for launch in json.loads(_NOT_JSON.sub(r"\1", text)).get("configurations", []):
-                arguments = _arguments(launch, root)
-                if arguments and _starts(launch, script, root):
-                    command_lines.append(arguments)
-    return command_lines[:MAX_LAUNCHES]
+            for configuration in json.loads(_NOT_JSON.sub(r"\1", text)).get("configurations", []):
+                launch = Launch(_arguments(configuration, root), _folder(configuration, script, root))
+                if any(launch) and _starts(configuration, script, root):
+                    launches.append(launch)
+    return launches[:MAX_LAUNCHES]
+
+
+def _folder(launch: dict[str, Any], script: str, root: Path) -> str | None:
+    folder = _expanded(launch.get("cwd", ""), root).replace("${fileDirname}", os.path.dirname(script))
+    return os.path.normpath(root / folder) if folder and "${" not in folder else None
 
 
 def _arguments(launch: dict[str, Any], root: Path) -> list[str]:

@@ -8,13 +8,14 @@ from typing import Any
 from weightlint.matching.comparison import Keys, compare
 from weightlint.matching.key_rules import Rule, apply
 from weightlint.matching.key_templates import by_template, summary
+from weightlint.matching.optimizers import optimizer_misfit
 from weightlint.matching.repair.diagnosis import Diagnosis, diagnose
 from weightlint.matching.repair.heads import is_head
 from weightlint.matching.target import Shape, Target
 from weightlint.records import Severity
 from weightlint.runs.verdict import Verdict
 from weightlint.watch.facts import Load, OptimizerLoad, Parameter
-from weightlint.wording import counted, listed, quoted, shape_text
+from weightlint.wording import counted, listed, quoted
 
 #: Fine-tuning often leaves out this many layers for their shapes, such as the first one and the positions.
 _RESIZED_ON_PURPOSE = 3
@@ -26,35 +27,14 @@ def judge_load(load: Load, file: str) -> Verdict | None:
 
 
 def judge_optimizer(load: OptimizerLoad) -> Verdict | None:
-    sizes = [len(group) for group in load["groups"]]
-    saved_sizes = [len(group) for group in load["saved_groups"]]
-    remedy = "Build the optimizer from the same parameters, in the same order, as when it was saved."
-    if sizes != saved_sizes:
-        message = f"The saved optimizer has groups of {shape_text(saved_sizes)} parameters, and this one {sizes}."
-        if load["was_caught"]:
-            return Verdict("optimizer-mismatch", "warning", f"{message} It starts afresh. {remedy}", load["stack"])
-        return Verdict("optimizer-mismatch", "error", f"{message} {remedy}", load["stack"])
-    shapes = [shape for group in load["groups"] for shape in group]
-    saved_shapes = [shape for group in load["saved_groups"] for shape in group]
-    wrong = [
-        (name, shape, saved)
-        for name, shape, saved in zip(load["names"], shapes, saved_shapes, strict=True)
-        if saved is not None and not _may_be_same_state(shape, saved)
-    ]
-    if not wrong:
+    names = iter(load["names"])
+    groups = [[(next(names) or "", tuple(shape)) for shape in group] for group in load["groups"]]
+    misfit = optimizer_misfit(groups, [list(map(_shape, group)) for group in load["saved_groups"]])
+    if not misfit:
         return None
-    name, shape, saved = wrong[0]
-    message = (
-        f"The saved optimizer's state is for other parameters at {len(wrong):,} of {counted(len(shapes), 'place')}: "
-        f"{quoted(name) if name else 'the first'} is {shape_text(shape)}, and gets state of {shape_text(saved)}. "
-        f"torch notices only at the first step. {remedy}"
-    )
-    return Verdict("optimizer-mismatch", "error", message, load["stack"])
-
-
-def _may_be_same_state(shape: Shape, saved: Shape) -> bool:
-    """Sharding optimizers flatten their state."""
-    return math.prod(shape) == math.prod(saved) if len(saved) == 1 else tuple(shape) == tuple(saved)
+    if misfit.fails_at_load and load["was_caught"]:
+        return Verdict("optimizer-mismatch", "warning", f"The optimizer starts afresh. {misfit.message}", load["stack"])
+    return Verdict("optimizer-mismatch", "error", misfit.message, load["stack"])
 
 
 def has_value_from_a_file(parameter: Parameter) -> bool:

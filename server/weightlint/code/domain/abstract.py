@@ -53,6 +53,8 @@ class Load:
     guessed: bool = False
     #: The undecided conditions that it ran under.
     guards: tuple[object, ...] = ()
+    #: A `path=` comment names its file.
+    is_bound: bool = False
 
 
 class Value:
@@ -103,6 +105,7 @@ class Weight(Value):
     load: Load | None = None
     #: As a module's attribute, it is in the state dict.
     registered: bool = False
+    is_buffer: bool = False
     #: The values that its shape was made from.
     sizes: tuple[Value, ...] = ()
     #: It is what the model had already, taken from its `state_dict()`. None if that holds on some runs only.
@@ -305,6 +308,14 @@ class Instance(Container):
     def unwrapped(self) -> Instance:
         """The model inside any wrappers that only put a prefix before its keys."""
         return self
+
+
+class Globals(Instance):
+    """A module's `__dict__`, which code looks into for a function or a class."""
+
+    def __init__(self, module: Value) -> None:
+        super().__init__("globals")
+        self.module = module
 
 
 class Attributes(Dict):

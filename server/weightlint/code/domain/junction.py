@@ -142,6 +142,8 @@ def _join(heap: Heap, options: Sequence[_Option]) -> Value | None:
         return first
     if isinstance(first, Const) and all(_is_alike(first, value) for value in values):
         return heap.as_guess(first, any(value and value.guessed for value in values))
+    if bound := _bound_alone(values):
+        return bound
     likely = [option.value for option in options if option.likely]
     if len(likely) == 1 and likely[0]:
         return heap.as_guess(likely[0])
@@ -157,6 +159,15 @@ def _join(heap: Heap, options: Sequence[_Option]) -> Value | None:
     # The result may be any of them, so a change to it is a change to each.
     heap.escape(*(value for value in values if isinstance(value, Container | Inside)))
     return UNKNOWN
+
+
+def _bound_alone(values: list[Value | None]) -> Value | None:
+    """A file that a comment names says which way is meant, where the other ways lead to no file."""
+    from_files = {value for value in values if value and value.saved_in}
+    if len(from_files) != 1:
+        return None
+    (value,) = from_files
+    return value if isinstance(value, Dict) and value.load and value.load.is_bound else None
 
 
 def _common_model(values: list[Value | None]) -> Instance | None:

@@ -97,8 +97,10 @@ def truth(value: Value) -> bool | None:
         return bool(value.slots)
     if isinstance(value, Function | Class):
         return True
-    if isinstance(value, Instance) and value.cls and not value.partial:
-        return True
+    if isinstance(value, Instance) and value.cls:
+        # A library's base may be a collection, which is false when it is empty. A config is none.
+        is_config = all(base.endswith("Config") for base in value.cls.foreign_names)
+        return True if is_config or not value.partial else None
     return None
 
 

@@ -13,6 +13,7 @@ from weightlint.code.domain.abstract import (
     Dict,
     External,
     Function,
+    Globals,
     Inside,
     Instance,
     List,
@@ -57,6 +58,8 @@ def method(frame: Frame, node: ast.expr, owner: Value, name: str) -> Value:
 
 def find_attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Value | None:
     """`owner.name`; None where the owner surely lacks it."""
+    if name == "__dict__" and is_module(owner):
+        return Globals(owner)
     if isinstance(owner, External) and not owner.receiver:
         return _of_library(frame, owner, name)
     if isinstance(owner, ModuleScope):
@@ -76,6 +79,27 @@ def find_attribute(frame: Frame, node: ast.expr, owner: Value, name: str) -> Val
     if isinstance(owner, Dict) and owner.is_config and not is_listed(f"dict.{name}"):
         return _of_config(frame, owner, name)
     return _library_method(owner, name)
+
+
+def is_module(value: Value) -> bool:
+    return isinstance(value, ModuleScope) or (isinstance(value, External) and not value.receiver)
+
+
+def named_global(frame: Frame, module: Value, name: Value) -> Value:
+    """What a module has under a name that the code has worked out."""
+    text = known(name)
+    if not isinstance(text, str):
+        return UNKNOWN
+    return _picked_by(name, member(frame.run, module, text))
+
+
+def _picked_by(key: Value, choice: Value) -> Value:
+    """What a builder makes is a guess, if it was picked by one."""
+    if not key.guessed or not isinstance(choice, Function):
+        return choice
+    guess = replace(choice)
+    guess.guessed = True
+    return guess
 
 
 def _library_method(owner: Value, name: str) -> Value:
@@ -213,7 +237,9 @@ def _bound(frame: Frame, node: ast.expr, value: Value, owner: Value) -> Value:
 def item(frame: Frame, node: ast.Subscript, owner: Value, key: Value) -> Value:
     """`owner[key]`."""
     if isinstance(owner, Dict):
-        return checkpoints.entry(frame, owner, key, node.slice, required=True) or UNKNOWN
+        return _picked_by(key, checkpoints.entry(frame, owner, key, node.slice, required=True) or UNKNOWN)
+    if isinstance(owner, Globals):
+        return named_global(frame, owner.module, key)
     if isinstance(owner, Const):
         return fold(lambda whole, index: whole[index], owner, key) or UNKNOWN
     index = known(key)

@@ -111,7 +111,7 @@ def _set_in_network(heap: Heap, network: Network, name: str, value: Value | None
     if value is None:
         value = NONE  # It must hide what a pretrained model has under this name.
     elif isinstance(old, Weight) and isinstance(value, Weight) and old.registered and not value.registered:
-        value = replace(value, registered=True)
+        value = replace(value, registered=True, is_buffer=old.is_buffer)
     heap.write(network, name, value)
 
 

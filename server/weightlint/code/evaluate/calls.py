@@ -40,7 +40,7 @@ def invoke(callee: Value, call: Call) -> Value:
     if isinstance(callee, External):
         return _call_library(callee, call)
     if isinstance(callee, Function):
-        return _call_function(callee, call)
+        return call.heap.as_guess(_call_function(callee, call), callee.guessed)
     if isinstance(callee, Class):
         return instantiate(callee, call)
     if isinstance(callee, Partial):
@@ -90,6 +90,8 @@ def _call_within(whole: Value, call: Call) -> Value:
 
 
 def _call_function(function: Function, call: Call) -> Value:
+    if effort.is_repeat(function, call):
+        return UNKNOWN
     if effort.is_pointless(function, call):
         return unknown_call(call, function.receiver or UNKNOWN)
     is_explored_method = call.run.coverage.is_exploring and function.owner
@@ -105,7 +107,7 @@ def _follow(function: Function, call: Call) -> Value:
     outer_guards = len(flow.guards)
     outer_catching = len(flow.catching)
     run.budget.allow(effort.steps_for(function, call))
-    flow.calls.append(CallSite(call.frame.block, call.node))
+    flow.calls.append(CallSite(call.frame.block, call.node, effort.inputs_of(function, call)))
     try:
         if effort.is_too_deep(call):
             raise GiveUp

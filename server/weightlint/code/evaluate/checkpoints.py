@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from weightlint.code.domain.abstract import UNKNOWN, Const, Container, Dict, Inside, Instance, List, Load, Value, Weight
 from weightlint.code.domain.heap import Heap
 from weightlint.code.domain.knowledge import part_of
-from weightlint.code.rules.keys import unknown_key
+from weightlint.code.rules.keys import mistyped_option, unknown_key
 from weightlint.code.state import picking
 from weightlint.code.state.flow import Raised
 from weightlint.code.state.frame import Frame
@@ -91,6 +91,9 @@ def entry(
     if value := owner.slots.get(key.value):
         return run.heap.as_guess(value, key.guessed or owner.guessed)
     if not required:
+        is_literal = isinstance(node, ast.Constant) and isinstance(key.value, str)
+        if load and is_literal and (slip := mistyped_option(frame, owner, load, key, node)):
+            report(frame, slip, load)
         return None
     if load and isinstance(key.value, str | int) and run.goal != "choices":
         violation = unknown_key(frame, owner, load, key, node)

@@ -1,7 +1,10 @@
 """Which calls are worth following, and how far."""
 
-from weightlint.code.domain.abstract import Const, Dict, Function, Value
+import ast
+
+from weightlint.code.domain.abstract import Const, Dict, Function, Inside, Value
 from weightlint.code.models.networks import Network
+from weightlint.code.source.names import last_name
 from weightlint.code.state.call import Call
 
 MAX_DEPTH = 24
@@ -21,6 +24,20 @@ def is_too_deep(call: Call) -> bool:
     return len(calls) > MAX_DEPTH or sum(site.node is call.node for site in calls) > MAX_RECURSION
 
 
+def inputs_of(function: Function, call: Call) -> tuple[object, ...]:
+    """All unknown parts of one model are alike."""
+    values = [function.receiver, *call.values]
+    return function.node, *((value.whole,) if isinstance(value, Inside) else value for value in values)
+
+
+def is_repeat(function: Function, call: Call) -> bool:
+    """A function that calls itself on some part of a model does there what it is doing already."""
+    if not any(isinstance(value, Inside) for value in call.values):
+        return False
+    inputs = inputs_of(function, call)
+    return any(site.inputs == inputs for site in call.run.flow.calls)
+
+
 def steps_for(function: Function, call: Call) -> int:
     """How many steps the call may take."""
     run = call.run
@@ -35,6 +52,9 @@ def _has_to_do_with_load(function: Function, call: Call) -> bool:
     leading = call.run.coverage.leading
     if function.name in leading or (function.owner and function.owner.name in leading):
         return True
+    match call.node:
+        case ast.Call(ast.Subscript(registry)) if last_name(registry) in leading:
+            return True
     return any(argument.load for argument in call.values)
 
 

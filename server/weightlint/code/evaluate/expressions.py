@@ -5,11 +5,11 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from weightlint.code.domain.abstract import NONE, UNKNOWN, Const, Dict, Function, List, Origin, Value
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Class, Const, Dict, Function, Globals, List, Origin, Value
 from weightlint.code.domain.folding import fold, partly_known, refuse_huge_width
 from weightlint.code.domain.knowledge import derived, truth
 from weightlint.code.evaluate import checkpoints
-from weightlint.code.evaluate.access import attribute, item, method
+from weightlint.code.evaluate.access import attribute, item, method, named_global
 from weightlint.code.evaluate.assignment import assign, set_item
 from weightlint.code.evaluate.calls import invoke
 from weightlint.code.evaluate.operators import binary, compare
@@ -130,6 +130,10 @@ def _compare(frame: Frame, node: ast.Compare) -> Value:
     operands = list(map(frame.evaluate, (node.left, *node.comparators)))
     if isinstance(node.ops[0], ast.In | ast.NotIn) and isinstance(operands[1], Dict):
         checkpoints.entry(frame, operands[1], operands[0], node.left, required=False)
+    if len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn) and isinstance(operands[1], Globals):
+        if isinstance(named_global(frame, operands[1].module, operands[0]), Function | Class):
+            return derived(isinstance(node.ops[0], ast.In), operands[0])
+        return UNKNOWN
     verdicts = list(map(compare, node.ops, operands, operands[1:]))
     if len(verdicts) == 1:
         return verdicts[0]

@@ -42,8 +42,11 @@ def _container_methods(names: str) -> list[str]:
 chained("to to_empty cpu cuda half float bfloat16 double type eval train requires_grad_", prefix="torch.nn.Module.")
 chained("to cpu cuda half float eval", prefix="pickled.Module.")
 chained("torch.nn.SyncBatchNorm.convert_sync_batchnorm torch.nn.Module.share_memory")
-harmless("parameters named_parameters buffers named_buffers zero_grad forward compile", prefix="torch.nn.Module.")
+harmless("named_parameters buffers named_buffers zero_grad forward compile", prefix="torch.nn.Module.")
 harmless("register_forward_hook register_forward_pre_hook register_full_backward_hook", prefix="torch.nn.Module.")
+# Any library's functions that only measure a model or log it.
+harmless("*.calculate_* *.compute_* *.count_* *.estimate_* *.summary *.parameter_count* *.FlopCountAnalysis")
+harmless("*.get_model_complexity_info wandb.watch unknown.add_graph")
 opaque(*_container_methods("insert pop"))
 
 
@@ -166,7 +169,7 @@ def _register_tensor(call: Call) -> Value | None:
         return None
     tensor = call.get(2, "tensor", call.get(None, "param"))
     persistent = call.get(3, "persistent", Const(True))
-    set_attribute(call.frame, call.get(0), name, registered(tensor, persistent))
+    set_attribute(call.frame, call.get(0), name, registered(tensor, persistent, call.name.endswith("buffer")))
     return NONE
 
 

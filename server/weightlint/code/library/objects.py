@@ -9,14 +9,16 @@ from weightlint.code.domain.abstract import (
     Container,
     Dict,
     External,
+    Globals,
     Inside,
     Instance,
     List,
+    ModuleScope,
     Super,
     Value,
 )
 from weightlint.code.domain.knowledge import as_guess, known, part_of
-from weightlint.code.evaluate.access import find_attribute
+from weightlint.code.evaluate.access import find_attribute, is_module, named_global
 from weightlint.code.evaluate.assignment import set_attribute
 from weightlint.code.evaluate.calls import invoke
 from weightlint.code.models.networks import WRAPPER_SLOTS, Network, Part, child_slot
@@ -48,6 +50,8 @@ def _getattr(call: Call) -> Value:
         return part_of(owner)
     if _is_plain_collection(owner):
         return UNKNOWN
+    if isinstance(owner, ModuleScope):
+        return named_global(call.frame, owner, call.get(1))
     if _may_be_in_wrapper(owner, name):
         return owner
     has_default = len(call.args) > 2
@@ -125,6 +129,8 @@ def _vars(call: Call) -> Value:
     owner = call.get(0)
     if isinstance(owner, Instance) and not isinstance(owner, Network):
         return Attributes(owner)
+    if is_module(owner):
+        return Globals(owner)
     return part_of(owner)
 
 

@@ -60,7 +60,7 @@ def _register_writer(name: str, position: int, keyword: str) -> None:
     def write(call: Call) -> Value:
         disk, path = call.run.disk, call.get(position, keyword)
         if isinstance(path, Const | Pattern):
-            disk.note(disk.written, path)
+            _note_written(call, path)
         elif not isinstance(path, Instance):
             disk.note(disk.created, ANY_PATH)
         return UNKNOWN
@@ -189,11 +189,19 @@ def _list_folder(call: Call) -> Value:
 
 @knows("open io.open pathlib.Path.open")
 def _open(call: Call) -> Value:
-    disk, path = call.run.disk, call.get(0, "file")
+    path = call.get(0, "file")
     mode = known(call.get(1, "mode", Const("r")), "w")
     if not set("wax+").isdisjoint(str(mode)):
-        disk.note(disk.written, path)
+        _note_written(call, path)
     return Instance("file", {"name": path})
+
+
+def _note_written(call: Call, path: Value) -> None:
+    """Code that fetches a file only if it is absent leaves one that is there alone."""
+    disk, text = call.run.disk, path_text(path)
+    is_skipped = any(guard.is_ruled_out for guard in call.run.flow.guards)
+    if not (is_skipped and text and disk.has(disk.examined, text) and disk.locate(text)):
+        disk.note(disk.written, path)
 
 
 @knows("file.read pathlib.Path.read_text pathlib.Path.read_bytes")

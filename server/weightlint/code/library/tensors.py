@@ -101,10 +101,10 @@ def _of_unknown_shape(call: Call) -> Value:
 
 @knows("torch.nn.Parameter torch.nn.parameter.Parameter torch.nn.Buffer")
 def _parameter(call: Call) -> Value:
-    return registered(call.get(0, "data"), call.get(None, "persistent", Const(True)))
+    return registered(call.get(0, "data"), call.get(None, "persistent", Const(True)), call.name.endswith("Buffer"))
 
 
-def registered(tensor: Value, persistent: Value) -> Value:
+def registered(tensor: Value, persistent: Value, is_buffer: bool) -> Value:
     """The tensor as a module's parameter or buffer."""
     if is_none(tensor):
         return NONE
@@ -112,10 +112,10 @@ def registered(tensor: Value, persistent: Value) -> Value:
         return UNKNOWN
     is_saved = bool(persistent.value)
     if not isinstance(tensor, Weight):
-        return Weight(None, registered=is_saved)
+        return Weight(None, registered=is_saved, is_buffer=is_buffer)
     if tensor.registered:
         return tensor
-    return Weight(tensor.shape, registered=is_saved, sizes=tensor.sizes)
+    return Weight(tensor.shape, registered=is_saved, is_buffer=is_buffer, sizes=tensor.sizes)
 
 
 @knows("torch.is_tensor")

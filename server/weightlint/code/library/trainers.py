@@ -1,13 +1,16 @@
 """Lightning and accelerate: loading through a model's class, and the wrappers that they may put around it."""
 
-from weightlint.code.domain.abstract import NONE, UNKNOWN, Class, Const, Dict, External, Function, List, Value
-from weightlint.code.domain.knowledge import known
+from dataclasses import replace
+
+from weightlint.code.domain.abstract import NONE, UNKNOWN, Class, Const, Dict, External, Function, List, Load, Value
+from weightlint.code.domain.knowledge import is_none, known
 from weightlint.code.evaluate import checkpoints
-from weightlint.code.evaluate.calls import instantiate
+from weightlint.code.evaluate.calls import instantiate, invoke
 from weightlint.code.evaluate.classes import find_member
 from weightlint.code.models.networks import Network
 from weightlint.code.rules import state_dicts, weight_files
 from weightlint.code.state.call import Call
+from weightlint.code.state.disk import ANY_PATH
 from weightlint.code.state.report import Violation, report
 from weightlint.code.state.table import knows
 from weightlint.wording import quoted
@@ -16,6 +19,7 @@ from weightlint.wording import quoted
 _OWN_KEYWORDS = ("checkpoint_path", "map_location", "strict", "weights_only")
 #: With one of these, the model or the checkpoint may change before they meet.
 _HOOKS = ("on_load_checkpoint", "configure_model", "strict_loading")
+_FOUND_BY_LIGHTNING = ("best", "last", "hpc")
 
 
 @knows("lightning.LightningModule.load_from_checkpoint lightning.pytorch.LightningModule.load_from_checkpoint")
@@ -28,10 +32,7 @@ def _load_from_checkpoint(call: Call) -> Value:
         return UNKNOWN
     if any(find_member(call.run, cls, hook) for hook in _HOOKS):
         return UNKNOWN
-    state = saved.slots.get("state_dict")
-    if state is None:
-        message = f"{quoted(load.name)} has no `state_dict`, so Lightning did not save it. Use `load_state_dict`."
-        report(call.frame, Violation("wrong-loader", message, call.span, raises="KeyError"), load)
+    state = _saved_state(call, saved, load)
     if not isinstance(state, Dict):
         return UNKNOWN
     arguments = _constructor_arguments(call, cls, saved)
@@ -42,6 +43,44 @@ def _load_from_checkpoint(call: Call) -> Value:
         strict = call.get(None, "strict", model.slots.get("strict_loading", Const(True)))
         state_dicts.check(call, model, state, strict)
     return model
+
+
+@knows("lightning*.Trainer pytorch_lightning*.Trainer")
+def _trainer(call: Call) -> Value:
+    return External("lightning.Trainer")
+
+
+@knows("fit validate test predict", prefix="lightning.Trainer.")
+def _run_stage(call: Call) -> None:
+    """With `ckpt_path`, it loads. In any case it may then change the model, and write files."""
+    model, path = call.get(0, "model"), call.kwargs.get("ckpt_path", NONE)
+    is_absent = is_none(path) and not path.guessed
+    if not is_absent and known(path) not in _FOUND_BY_LIGHTNING:
+        _resume(call, model)
+    call.run.disk.note(call.run.disk.created, ANY_PATH)
+
+
+def _resume(call: Call, model: Value) -> None:
+    load, checkpoint = weight_files.read(call, None, "ckpt_path")
+    saved = checkpoints.loaded_value(checkpoint, load)
+    if not (checkpoint and isinstance(saved, Dict)):
+        return
+    state = _saved_state(call, saved, load)
+    if not (isinstance(model, Network) and model.cls and isinstance(state, Dict)):
+        return
+    if any(find_member(call.run, model.cls, hook) for hook in _HOOKS):
+        return
+    if isinstance(setup := find_member(call.run, model.cls, "setup"), Function):
+        invoke(replace(setup, receiver=model), call.passing(Const(call.last_name)))
+    state_dicts.check(call, model, state, model.slots.get("strict_loading", Const(True)))
+
+
+def _saved_state(call: Call, saved: Dict, load: Load) -> Value | None:
+    state = saved.slots.get("state_dict")
+    if state is None:
+        message = f"{quoted(load.name)} has no `state_dict`, so Lightning did not save it. Use `load_state_dict`."
+        report(call.frame, Violation("wrong-loader", message, call.span, raises="KeyError"), load)
+    return state
 
 
 def _constructor_arguments(call: Call, cls: Class, saved: Dict) -> dict[str, Value] | None:

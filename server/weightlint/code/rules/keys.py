@@ -46,8 +46,24 @@ def unknown_key(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.exp
         message += " It is a plain state dict already."
     message += _keys_there(owner, keys, nearest)
 
-    typo = bool(close and not prefixed and _is_slip(wanted, close))
+    typo = bool(close and not prefixed and _is_slip(wanted, close) and not _is_spelled(frame, close))
     return Violation("unknown-key", message, span, fixes=offered, guessed=key.guessed or owner.guessed, typo=typo)
+
+
+def mistyped_option(frame: Frame, owner: Dict, load: Load, key: Const, node: ast.expr) -> Violation | None:
+    """For `get` and `in`, which raise nothing: the weights lie under almost this key, and the code never names it."""
+    wanted = str(key.value)
+    with_weights = [name for name, value in owner.slots.items() if isinstance(name, str) and _holds_tensors(value)]
+    meant = fixes.nearest(wanted, with_weights, 0.8)
+    # `model_g` and `model_d` are two things.
+    if not meant or meant[-1] != wanted[-1:] or not _is_slip(wanted, meant) or _is_spelled(frame, meant):
+        return None
+    return unknown_key(frame, owner, load, key, node)._replace(severity="warning")
+
+
+def _is_spelled(frame: Frame, key: str) -> bool:
+    """Code that also asks for the right key tries several spellings on purpose."""
+    return f'"{key}"' in frame.block.text or f"'{key}'" in frame.block.text
 
 
 def _replacements(key: Const, nearest: str, span: Span) -> list[Fix]:

@@ -73,7 +73,7 @@ def report_missing(call: Call, load: Load, path: Const, text: str) -> None:
 def _call_that_names(call: Call, path: Const) -> Span | None:
     """Where another file hands its own path to the code that loads, such as a test to a library, it is at fault."""
     authors = {origin.source.path for origin in path.origins if isinstance(origin.source, Block)}
-    for block, node in reversed(call.run.flow.calls):
+    for block, node, _ in reversed(call.run.flow.calls):
         if block.path in authors and block.path != call.frame.block.path and isinstance(node, ast.Call):
             return block.span(node)
     return None

@@ -13,6 +13,7 @@ from weightlint.code.source.syntax import Positioned
 from weightlint.code.state import recalling
 from weightlint.code.state.call import Call
 from weightlint.code.state.disk import Located, path_text
+from weightlint.code.state.flow import CallSite
 from weightlint.code.state.report import Violation, report
 from weightlint.code.state.run import Binding
 from weightlint.code.state.showing import show_file
@@ -26,7 +27,7 @@ _NOT_REPEATED = {"wrong-extension", "weights-only-fails", "limit-exceeded"}
 _BINDING = re.compile(r"""(?:^|\s)path\s*=\s*(?:"([^"]+)"|'([^']+)'|(.+?)(?=\s+ignore\b|\s+#|$))""", re.IGNORECASE)
 
 
-def read(call: Call, position: int, keyword: str, folder: bool = False) -> tuple[Load, Checkpoint | None]:
+def read(call: Call, position: int | None, keyword: str, folder: bool = False) -> tuple[Load, Checkpoint | None]:
     """Notes the load site, and gives the checkpoint if it is known and sound."""
     frame, disk = call.frame, call.run.disk
     node = call.node_of(position, keyword) or call.node
@@ -44,7 +45,7 @@ def read(call: Call, position: int, keyword: str, folder: bool = False) -> tuple
         call.span, frame.span(frame.statement or call.node), frame.span(node), call.name, folder, wanted=text
     )
     call.run.analysis.loads.append(site)
-    load = Load(site, guessed=path.guessed, guards=tuple(call.run.flow.guards))
+    load = Load(site, guessed=path.guessed, guards=tuple(call.run.flow.guards), is_bound=bound is not None)
     if not isinstance(path, Const) or not text or disk.has(disk.written, text):
         return load, None
     located = find_folder(call, path) if folder else disk.locate(text)
@@ -96,7 +97,7 @@ def _binding(call: Call) -> Const | None:
     statement: Positioned = call.node
     if frame.statement and not hasattr(frame.statement, "body"):
         statement = frame.statement
-    for block, node in [(frame.block, statement), *reversed(call.run.flow.calls)]:
+    for block, node, _ in [CallSite(frame.block, statement), *reversed(call.run.flow.calls)]:
         if hasattr(node, "body"):
             continue
         _, start, end = block.span(node)

@@ -21,9 +21,12 @@ MAX_IMPORTED_FILES = 64
 LOADING = frozenset(
     {"load_file", "load_model", "safe_open", "from_pretrained", "load_from_checkpoint", "get_peft_model", "add_adapter"}
 )
+_LIGHTNING_STAGES = frozenset({"fit", "validate", "test", "predict"})
 
 # In the reversed text a call begins with its bracket, which a regular expression finds many times as fast.
 _CALL_REVERSED = re.compile(r"\((\w+(?:\.\w+)?)(?!\w| fed| ssalc)")
+_PICKED_CALL_REVERSED = re.compile(r"\(\][^\[\n]{1,80}\[(\w+(?:\.\w+)?)")
+_REGISTRY = re.compile(r"\n(\w+)(?::[^=\n]+)? = (?:\{([^}]*)|dict\(([^)]*))")
 _IMPORT = re.compile(r"from (\.*)([\w.]*) import (\([^)]*|.*)")
 _PLAIN_IMPORT = re.compile(r"import (?<![\w.] import )([\w., ]+)")
 _MEMBER = re.compile(r"([\w.*]+)(?: as (\w+))?")
@@ -78,8 +81,15 @@ def mentions(text: str, pattern: re.Pattern[str]) -> bool:
 
 
 def calls_in(code: str) -> set[str]:
-    """What is called, with the name before its dot if there is one: `load` and `torch.load`."""
-    return {name[::-1] for name in set(_CALL_REVERSED.findall(code[::-1]))}
+    """What is called, with the name before its dot if there is one: `load` and `torch.load`.
+
+    A registry counts as called where one of its entries is, as in `BUILDERS[name](path)`.
+    """
+    backwards = code[::-1]
+    names = set(_CALL_REVERSED.findall(backwards))
+    if "](" in code:
+        names.update(_PICKED_CALL_REVERSED.findall(backwards))
+    return {name[::-1] for name in names}
 
 
 def called_in(code: str) -> set[str]:
@@ -126,6 +136,8 @@ class _Outline:
         names = set(LOADING)
         if "load" in self.code and _TORCH_LOAD.search(self.code):
             names |= {"load", *(alias[::-1] for alias in _ALIAS_REVERSED.findall(self.code[::-1]))}
+        if "ckpt_path" in self.code and "lightning" in self.code:
+            names |= _LIGHTNING_STAGES
         return names | {name for name, source in self.imports.items() if source.member in names}
 
     @cached_property
@@ -138,6 +150,11 @@ class _Outline:
             bases = _DOTTED.findall(match[2] or "") if is_class else []
             definitions[match[1]] = _Definition(self.code[start:end], is_class, bases)
         return definitions
+
+    @cached_property
+    def registries(self) -> dict[str, list[str]]:
+        """For each top-level dict, the names in it."""
+        return {name: _DOTTED.findall(braces or brackets) for name, braces, brackets in _REGISTRY.findall(self.code)}
 
 
 _outline = lru_cache(maxsize=64)(_Outline)
@@ -253,6 +270,9 @@ class _Search:
 
         def search() -> frozenset[str]:
             outline = self.outline(path)
+            if name not in outline.definitions and name not in outline.imports and name in outline.registries:
+                entries = outline.registries[name]
+                return frozenset([name] if self.through(path, entries, hops) & _last_names(entries) else [])
             if name not in outline.definitions:
                 return self.imported(path, outline, name, hops)
             text, is_class, bases = outline.definitions[name]

@@ -50,8 +50,8 @@ class _Fork:
         #: How the sides ended that did not reach the junction, and the guards of those that did.
         self._stops: list[Stop] = []
         self._survivors: list[Guard] = []
-        #: The conditions within the sides that hold for the code after them.
-        self._lasting: list[Guard] = []
+        #: The conditions within the sides that hold for the code after them, by whether the defaults take that side.
+        self._lasting: dict[bool, list[Guard]] = {True: [], False: []}
 
     def go_both_ways(self, if_true: Way, if_false: Way) -> Value:
         run = self._run
@@ -73,7 +73,8 @@ class _Fork:
         likely = self._default_side is side
         is_contrary = not likely and not self._settings.isdisjoint(self._run.uncertainty.assumed)
         callers = tuple(call.block for call in self._run.flow.calls)
-        return Guard(frame.block, self._test, likely, frame.scope, is_switch, is_contrary=is_contrary, callers=callers)
+        guard = Guard(frame.block, self._test, likely, frame.scope, is_switch, is_contrary=is_contrary, callers=callers)
+        return guard._replace(is_ruled_out=self._default_side is (not side))
 
     def _follow(self, way: Way, guard: Guard) -> None:
         run = self._run
@@ -85,7 +86,7 @@ class _Fork:
                 self._junction.arrive(value, guard.likely)
                 if value not in (UNKNOWN, self._verdict) or run.heap.slot_writes_since(mark):
                     self._has_effect = True
-                self._lasting += run.flow.guards[inner_guards_start:]
+                self._lasting[guard.likely] += run.flow.guards[inner_guards_start:]
                 self._survivors.append(guard)
         except Stop as stop:
             self._stops.append(stop)
@@ -97,7 +98,7 @@ class _Fork:
         merged = self._junction.merge()
         if merged is None:
             raise self._common_stop()
-        run.flow.guards += self._lasting
+        run.flow.guards += self._lasting[any(guard.likely for guard in self._survivors)]
         if self._stops:  # After `if …: return`, all the rest depends on the test.
             is_demand = isinstance(self._stops[0], Raised)
             run.flow.guards.append(self._survivors[0]._replace(is_demand=is_demand))

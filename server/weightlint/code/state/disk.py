@@ -52,6 +52,11 @@ class Disk:
         #: The folders that it has changed into. After that, nobody knows where a relative path leads.
         self.entered: set[str] = set()
 
+    def start_in(self, folder: str) -> None:
+        """The working directory is known."""
+        self.bases = [folder]
+        self.cwd = folder
+
     def candidates(self, text: str) -> list[str]:
         """The absolute paths that a path may mean, likeliest first."""
         if os.path.isabs(text):

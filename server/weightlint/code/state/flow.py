@@ -23,6 +23,8 @@ class CallSite(NamedTuple):
 
     block: Block
     node: Positioned
+    #: The function that runs, and what stands for each of its arguments.
+    inputs: tuple[object, ...] = ()
 
     @property
     def span(self) -> Span:

@@ -39,6 +39,8 @@ class Guard(NamedTuple):
     is_demand: bool = False
     #: The defaults do not lead here, and earlier code was followed on the guess that they hold.
     is_contrary: bool = False
+    #: The defaults are known, and do not pass it.
+    is_ruled_out: bool = False
     #: Where the calls that lead here are written.
     callers: tuple[Block, ...] = ()
 

@@ -34,6 +34,8 @@ class Action(NamedTuple):
     problem: Problem | None = None
     is_preferred: bool = False
     picker: FilePicker | None = None
+    #: The script for which the editor is to offer commands to run.
+    runs: Path | None = None
 
     @property
     def title(self) -> str:
@@ -54,6 +56,7 @@ def actions(context: DocumentContext, start: int, end: int) -> tuple[list[Action
     for index, problem in enumerate(problems):
         offered += _fixes(context, problem, may_try=index < _MAX_PROBLEMS_TRIED)
     offered += _bindings(context, loads)
+    offered += _running(context, loads)
     for problem in problems:
         offered += _ignoring(context, problem)
 
@@ -102,6 +105,13 @@ def _ignoring(context: DocumentContext, problem: Problem) -> Iterator[Action]:
     places = [span for span in (problem.span, *reversed(problem.callers)) if span.path == context.path]
     if places and (edit := comments.ignoring(problem.code, places[0], context.text)):
         yield Action(Fix(f"Ignore {problem.code} on this line", (edit,)), problem)
+
+
+def _running(context: DocumentContext, loads: list[LoadSite]) -> Iterator[Action]:
+    """Where reading has not found a load's file."""
+    resolved = {load.span for load in loads if load.path}
+    if context.path.endswith(".py") and any(load.span not in resolved for load in loads):
+        yield Action(Fix("Check by Running…", ()), runs=Path(context.path))
 
 
 def _bindings(context: DocumentContext, loads: list[LoadSite]) -> Iterator[Action]:

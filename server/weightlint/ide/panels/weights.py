@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from weightlint import adapters, tokenizer
+from weightlint import adapters, formats, tokenizer
+from weightlint.api.collection import member_paths
 from weightlint.api.inspection import Inspection, facts, headline, share_text, summarize
 from weightlint.formats.names import display_name
 from weightlint.ide.panels import request
@@ -39,6 +40,9 @@ class WeightsOverview:
     is_packed: bool
     is_adapter: bool
     has_tokenizer: bool
+    #: Whether it is a folder with models in it, and whether it is no model itself.
+    has_members: bool
+    is_collection: bool
     #: For a language model, the longest context that it states.
     context_length: int | None
     #: The editor to offer for a file that is not weights, such as one of Python's own `.pth` files.
@@ -65,12 +69,16 @@ def overview(uri: str | Path) -> WeightsOverview:
     ]
     lines = [f"{name}: {summary.kind}", headline(summary), *map(": ".join, stated)]
     findings = [f"{finding.severity}: {finding.message}" for finding in summary.findings]
+    has_members = isinstance(uri, Path) and files.is_dir(uri) and bool(member_paths(formats.read(uri)))
+    is_collection = has_members and not (summary.format and formats.is_model_folder(uri))
     return WeightsOverview(
         name,
-        summary.kind,
+        "Folder" if is_collection else summary.kind,
         headline(summary),
         stated,
-        summary.findings,
+        () if is_collection else summary.findings,
+        has_members=has_members,
+        is_collection=is_collection,
         metadata=[entry for entry in metadata if not adapters.is_sensitive(*entry)],
         sensitive_metadata=[entry for entry in metadata if adapters.is_sensitive(*entry)],
         readable=summary.format is not None,

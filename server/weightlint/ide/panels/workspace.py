@@ -5,7 +5,6 @@ a crowded folder is cut short by a row that asks for its next page.
 """
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +19,7 @@ from weightlint.project.workspace import MAX_FOLDERS
 from weightlint.runtime import progress
 from weightlint.runtime.walk import Listing, is_ignored, list_folder
 from weightlint.tokenizer.folder import has_tokenizer_name
-from weightlint.wording import counted, printable
+from weightlint.wording import counted, natural_order, printable
 
 #: How many weight files are read before any folder is cut short: for the side bar, and for a list to choose from.
 _SCREENFUL = 40
@@ -187,7 +186,7 @@ class _Search:
         return weights.covered
 
     def _add_subfolders(self, root: _Root, folder: Path, real: Path, listing: Listing) -> None:
-        names = sorted(root.included(folder, listing.folders), key=_natural_order)
+        names = sorted(root.included(folder, listing.folders), key=natural_order)
         first_entry = len(self.entries)
         with_models = 0
         without_models = 0
@@ -236,9 +235,4 @@ def _weight_names(names: list[str]) -> list[str]:
     """The indexes first."""
     indexes = [name for name in names if formats.is_shard_index(name)]
     weights = [name for name in names if name.lower().endswith(formats.WEIGHT_SUFFIXES)]
-    return sorted(indexes, key=_natural_order) + sorted(weights, key=_natural_order)
-
-
-def _natural_order(name: str) -> str:
-    """A sort key that ignores letter case, and puts `checkpoint-20` before `checkpoint-100`."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())
+    return sorted(indexes, key=natural_order) + sorted(weights, key=natural_order)

@@ -132,6 +132,9 @@ def _code_action(snapshot: Snapshot, action: actions.Action, closed: Mapping[str
         }
         command = types.Command(action.title, "weightlint.bindLoad", arguments=[binding])
         return types.CodeAction(action.title, types.CodeActionKind.QuickFix, command=command)
+    if action.runs:
+        command = types.Command(action.title, "weightlint.checkByRunning", arguments=[action.runs.as_uri()])
+        return types.CodeAction(action.title, types.CodeActionKind.QuickFix, command=command)
     changes: defaultdict[str, list[types.TextEdit]] = defaultdict(list)
     for edit in action.fix.edits:
         place = snapshot.location(edit.span, closed)
