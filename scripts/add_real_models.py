@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FILES = ("config.json", "generation_config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 MINIMIND = Path(__file__).resolve().parents[2] / "shared" / "tokenizers" / "minimind"
 STEPS = 6
 
@@ -35,8 +36,9 @@ def train_lora(base: Path, data: Path, out: Path, merged: Path) -> None:
 
 def main(workspace: Path) -> None:
     base = workspace / MODEL.partition("/")[2]
-    snapshot = snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
-    shutil.copytree(snapshot, base, dirs_exist_ok=True)
+    base.mkdir(exist_ok=True)
+    for name in FILES:
+        shutil.copyfile(hf_hub_download(MODEL, name), base / name)
     shutil.copytree(MINIMIND, workspace / "minimind", ignore=shutil.ignore_patterns("expected*"), dirs_exist_ok=True)
     train_lora(base, workspace / "data.jsonl", workspace / "lora", workspace / "merged")
 

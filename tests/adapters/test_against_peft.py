@@ -382,7 +382,7 @@ def test_a_classifiers_adapter_names_the_class_to_load(tmp_path):
 def test_code_is_told_of_a_foreign_base_as_peft_would_tell_it(tmp_path, monkeypatch, targets):
     monkeypatch.chdir(tmp_path)
     saved("adapter", llama(), lora(*targets))
-    gpt2().save_pretrained("base")
+    gpt2(bos_token_id=0, eos_token_id=0).save_pretrained("base")
     (tmp_path / "run.py").write_text(
         "import peft, transformers\n"
         'peft.PeftModel.from_pretrained(transformers.AutoModelForCausalLM.from_pretrained("base"), "adapter")\n'

@@ -291,7 +291,7 @@ def test_a_file_from_another_save_is_not_read_as_values(copy_of, tmp_path):
 
 def test_a_cut_file_says_how_much_it_lacks(copy_of):
     folder = copy_of("dcp")
-    os.truncate(folder / "__3_0.distcp", (folder / "__3_0.distcp").stat().st_size - 100)
+    os.truncate(folder / "__0_0.distcp", (folder / "__0_0.distcp").stat().st_size - 100)
 
     (finding,) = inspect(folder).findings
     assert finding.code == "truncated" and "100 bytes" in finding.message

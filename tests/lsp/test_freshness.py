@@ -110,11 +110,11 @@ def test_a_file_is_followed_from_absent_through_half_saved_to_whole(editor, tmp_
 def test_a_file_event_brings_a_folder_s_turn_forward(tmp_path):
     root = tmp_path / "project"
     for number in range(900):  # Polling alone would take minutes to reach the last.
-        (root / f"{number:03}").mkdir(parents=True)
+        (root / f"{number // 30:02}" / f"{number % 30:02}").mkdir(parents=True)
     with Editor(root, capabilities=FILE_EVENTS) as editor:
         [registration] = editor.wait_for("client/registerCapability")["registrations"]
         ask(editor, "side bar", "workspace/models", eager=False, roots=[root.as_uri()])
-        moved = save(tmp_path / "Qwen2.5-0.5B/model.safetensors").parent.rename(root / "899/Qwen2.5-0.5B")
+        moved = save(tmp_path / "Qwen2.5-0.5B/model.safetensors").parent.rename(root / "29/29/Qwen2.5-0.5B")
         editor.notify(registration["method"], {"changes": [{"uri": moved.as_uri(), "type": 1}]})
         wait_for_changes(editor, ["side bar"])
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -89,7 +90,8 @@ def test_a_model_larger_than_memory_is_judged_when_it_waits_for_a_prompt(tmp_pat
 
 def test_a_failure_before_the_loads_is_placed_and_never_passes(tmp_path):
     (tmp_path / "train.py").write_text("import os\n\nos.listdir('data/train')\nimport torch\n")
-    outcome, report = dry_run(tmp_path, "train.py")
-    (finding,) = report["findings"]
-    assert (outcome.status, finding["code"], finding["path"], finding["line"]) == (1, "run-failed", "train.py", 3)
+    command = [sys.executable, "-m", "weightlint", "run", "--dry", "--report", "report.json", "--", sys.executable]
+    done = subprocess.run([*command, "train.py"], cwd=tmp_path, capture_output=True)
+    (finding,) = json.loads((tmp_path / "report.json").read_text())["findings"]
+    assert (done.returncode, finding["code"], finding["path"], finding["line"]) == (1, "run-failed", "train.py", 3)
     assert "data/train" in finding["message"]

@@ -44,10 +44,13 @@ def generated(area):
 
 def published(name, weights=False):
     """A Hub model's folder in the local cache: its configs and tokenizer, and its safetensors on request."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, list_repo_files
 
-    patterns = ["*.json", "*.txt", "*.jinja", "*.model", *(["model.safetensors"] if weights else [])]
+    endings = (".json", ".txt", ".jinja", ".model", *(["model.safetensors"] if weights else []))
     try:
-        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=["*/*"]))
+        # File by file, since a mirror may serve only the main branch, and `snapshot_download` asks for a commit.
+        wanted = [file for file in list_repo_files(name) if file.endswith(endings) and "/" not in file]
+        paths = [hf_hub_download(name, file) for file in wanted]
+        return Path(paths[0]).parent
     except Exception as error:
         pytest.skip(f"needs {name} from the Hub: {type(error).__name__}")

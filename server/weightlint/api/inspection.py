@@ -189,13 +189,18 @@ def _summary(checkpoint: Checkpoint, main: Checkpoint, tally: Tally) -> Inspecti
         architecture=None if adapter else architecture(checkpoint),
         training=progress,
         adapter=adapter,
-        has_tokenizer=is_tokenizer_folder(checkpoint.path),
+        has_tokenizer=is_tokenizer_folder(checkpoint.path) or _has_vocabulary(checkpoint),
         refused_globals=checkpoint.refused_globals,
         metadata=checkpoint.metadata,
         findings=findings,
         unread=_unread_counts(checkpoint) or None,
         sharding=checkpoint.sharding,
     )
+
+
+def _has_vocabulary(checkpoint: Checkpoint) -> bool:
+    is_local = not checkpoint.path.startswith(formats.HUB_SCHEME)
+    return checkpoint.is_gguf and is_local and "tokenizer.ggml.tokens" in checkpoint.metadata
 
 
 def _unread_counts(checkpoint: Checkpoint) -> dict[str, int]:
@@ -262,7 +267,7 @@ def facts(summary: Inspection) -> Iterator[tuple[str, str]]:
     if len(summary.files) > 1 and summary.format != "sharded" and not (summary.architecture or summary.sharding):
         yield "Files", listed(map(display_name, summary.files))
     if summary.has_tokenizer:
-        yield "Tokenizer", "in the same folder"
+        yield "Tokenizer", "in the file" if "tokenizer.ggml.tokens" in summary.metadata else "in the same folder"
 
 
 def share_text(shares: Sequence[Share], limit: int = 4) -> str:

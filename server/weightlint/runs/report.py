@@ -93,7 +93,7 @@ class Collector:
         verdict = next(filter(None, verdicts), None)
         is_ignored = verdict is not None and _is_ignored(verdict)
         path, line = place_of(load["stack"])
-        parameters = [parameter for part in loads for parameter in part["parameters"]]
+        parameters = _without_copies(loads)
         record = Load(
             path,
             line,
@@ -120,6 +120,12 @@ class Collector:
         self.report.findings.append(finding)
         self._announce(finding)
         return True
+
+
+def _without_copies(loads: list[facts.Load]) -> list[facts.Parameter]:
+    """A model and its copy have the same names and took the same keys. Two layers took different keys."""
+    distinct = {repr(load["parameters"]): load["parameters"] for load in loads}
+    return [parameter for parameters in distinct.values() for parameter in parameters]
 
 
 def _is_ignored(verdict: Verdict) -> bool:

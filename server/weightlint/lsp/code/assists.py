@@ -107,6 +107,8 @@ def register(server: Server, diagnostics: Diagnostics) -> None:
         available, closed = await ask(snapshot, at, actions.actions, at.start, at.end) or ([], {})
         for problem in diagnostics.in_description(snapshot, at):
             available += [actions.Action(fix, problem, is_preferred=not fix.risk) for fix in problem.fixes]
+        if not server.command_links:  # Only our own extension has these commands.
+            available = [action for action in available if not (action.picker or action.runs)]
         offered = [_code_action(snapshot, action, closed) for action in available]
         if not server.client_support.preferred_actions:
             for action in offered:

@@ -95,6 +95,8 @@ def load_target(
     if isinstance(built, Target):
         return built
     if built.is_rejected:
+        if faults := [fault for fault in formats.read(folder or ".").findings if fault.path == config_path]:
+            return Target({}, findings=tuple(faults))
         message = f"No weights can load into this model, as {built.reason}. Correct its config."
         return Target({}, findings=(Finding("no-model", "error", message, config_path),))
     headers = _from_headers(folder or ".")
