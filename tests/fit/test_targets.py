@@ -127,7 +127,7 @@ def test_a_model_is_built_once_and_anew_when_its_config_changes(llama):
     assert len(fit(source, folder).missing) == 9
 
 
-@pytest.mark.parametrize("change", [{"pad_token_id": 99}, {"hidden_size": "8"}])
+@pytest.mark.parametrize("change", [{"pad_token_id": 99}, {"num_attention_heads": 7}])
 def test_nothing_fits_a_config_that_the_libraries_reject(llama, change):
     source, folder = llama
     edit_config(folder, **change)

@@ -7,6 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 import torch
 from transformers import LlamaConfig, LlamaForCausalLM
 
@@ -95,3 +96,20 @@ def test_a_failure_before_the_loads_is_placed_and_never_passes(tmp_path):
     (finding,) = json.loads((tmp_path / "report.json").read_text())["findings"]
     assert (done.returncode, finding["code"], finding["path"], finding["line"]) == (1, "run-failed", "train.py", 3)
     assert "data/train" in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("shell", "line"),
+    [("sh", "PYTHONPATH=lib python clear.py"), ("bash", 'PATH="$1:$PATH"; export PYTHONPATH=lib; python clear.py')],
+)
+def test_a_script_that_sets_its_own_python_path_is_still_held_back(tmp_path, shell, line):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/paths.py").write_text("OLD = 'old.pt'")
+    (tmp_path / "clear.py").write_text("import os, paths\nos.remove(paths.OLD)\nprint('ran')")
+    (tmp_path / "old.pt").touch()
+    programs = os.path.dirname(sys.executable)
+    environment = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
+    outcome = weightlint_process(
+        "run", "--dry", "--", shell, "-c", line, shell, programs, cwd=tmp_path, env=environment
+    )
+    assert "ran" in outcome.out and (tmp_path / "old.pt").exists()

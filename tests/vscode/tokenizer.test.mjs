@@ -75,7 +75,7 @@ test("training data: the length moves the cut, a fault's rows are stepped throug
   const { code } = editor;
   // The line end after the last end token is no part of the answer.
   const needed = real.rows.map((ids) => ids.length - 1);
-  const limit = needed.toSorted((a, b) => b - a)[2];
+  const limit = [...new Set(needed)].toSorted((a, b) => b - a)[2];
   const lines = needed.flatMap((length, index) => (length > limit ? [index + 1] : []));
   await code.command("View: Close All Editors");
   await code.openFile("data.jsonl");

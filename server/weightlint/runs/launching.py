@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Client, Listener
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from weightlint import watch
 from weightlint.records import UsageError
+from weightlint.runs.shims import with_shims
 from weightlint.watch import facts
 from weightlint.wording import quoted
 
@@ -32,10 +34,11 @@ def run_watched(
     program = shutil.which(command[0])
     if program is None:
         raise UsageError(f"There is no program {quoted(command[0])} to run.")
-    with Listener(backlog=128) as listener:
+    with Listener(backlog=128) as listener, tempfile.TemporaryDirectory(prefix="weightlint-run-") as shims:
         settings = facts.Settings(address=str(listener.address), scratch=scratch)
         paths = filter(None, [str(_STARTUP), environment.get("PYTHONPATH")])
         environment = environment | {facts.VARIABLE: json.dumps(settings), "PYTHONPATH": os.pathsep.join(paths)}
+        environment = with_shims(environment, _STARTUP, Path(shims), is_dry=bool(scratch))
         # Only a session of its own can be stopped whole. Otherwise it stays in ours, and keeps the terminal.
         process = subprocess.Popen(
             [program, *command[1:]], env=environment, start_new_session=may_stop, close_fds=False
