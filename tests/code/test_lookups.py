@@ -5,6 +5,8 @@ import json
 import pytest
 import torch
 
+import weightlint
+
 BUILDERS = """
 from net import Net
 
@@ -116,3 +118,27 @@ def test_an_optimizer_is_refused_where_torch_refuses_it(project, saved, resumed)
         expected = ["optimizer-mismatch"]
     script = f"{SCALED}torch.optim.Adam({resumed}).load_state_dict(torch.load('resume.pt')['optimizer'])"
     assert [problem.code for problem in project.analyze(script).problems] == expected
+
+
+def test_a_shared_comment_that_suits_one_script_excuses_the_others(project):
+    helper = "import torch\ndef restore(model, path):\n    # weightlint: path=net.pt\n"
+    project.write("helper.py", helper + "    model.load_state_dict(torch.load(path))\n")
+    script = "from net import Net\nfrom helper import restore\nrestore(Net({}), input())\n"
+    project.write("wide.py", script.format(5))
+    assert [finding.code for finding in weightlint.check(project.root).findings] == ["shape-mismatch"]
+    project.write("narrow.py", script.format(3))
+    assert weightlint.check(project.root).findings == ()
+
+
+@pytest.mark.parametrize("base", ["lightning.LightningModule", "transformers.PreTrainedModel"])
+def test_a_base_without_tensors_leaves_a_silent_misload_in_view(project, base):
+    script = f"""
+        import lightning, transformers
+        class Task({base}):
+            def __init__(self):
+                super().__init__()
+                self.net = Net()
+        Task().{{}}load_state_dict(torch.load("net.pt"), strict=False)
+    """
+    assert [problem.code for problem in project.analyze(script.format("")).problems] == ["key-mismatch"]
+    assert project.analyze(script.format("net.")).problems == []

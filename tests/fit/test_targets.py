@@ -131,7 +131,7 @@ def test_a_model_is_built_once_and_anew_when_its_config_changes(llama):
 def test_nothing_fits_a_config_that_the_libraries_reject(llama, change):
     source, folder = llama
     edit_config(folder, **change)
-    with pytest.raises(Exception, match=r"Padding_idx|hidden_size"):
+    with pytest.raises(Exception, match=r"Padding_idx|hidden size"):
         transformers.LlamaForCausalLM.from_pretrained(folder)
     report = fit(source, folder)
     assert not report.fits

@@ -113,3 +113,14 @@ def test_a_script_that_sets_its_own_python_path_is_still_held_back(tmp_path, she
         "run", "--dry", "--", shell, "-c", line, shell, programs, cwd=tmp_path, env=environment
     )
     assert "ran" in outcome.out and (tmp_path / "old.pt").exists()
+
+
+def test_a_key_error_names_the_entries_that_the_file_has(tmp_path):
+    torch.save({"net_state": torch.nn.Linear(2, 2).state_dict(), "epoch": 1}, tmp_path / "last.pt")
+    script = "import sys, torch\nsys.tracebacklimit = 0\n"
+    script += "torch.nn.Linear(2, 2).load_state_dict(torch.load('last.pt')['model'])"
+    (tmp_path / "train.py").write_text(script)
+    outcome, report = dry_run(tmp_path, "train.py")
+    finding = report["findings"][-1]
+    assert (outcome.status, finding["code"], finding["line"]) == (1, "unknown-key", 3)
+    assert "`net_state`" in finding["message"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from weightlint.records import Finding, WeightlintError, has_error
+from weightlint.runs.absent_entry import absent_entry
 from weightlint.runs.history.recorder import Recorder
 from weightlint.runs.launching import run_watched
 from weightlint.runs.report import Collector, Load, RunReport, place_of
@@ -47,7 +48,7 @@ def dry_run_command(command: Sequence[str], announce: Announce) -> Outcome:
         status = run_watched(command, must_stop, dry_environment(scratch), scratch, may_stop=True)
     report = run.collector.report
     if status and not any(finding.severity == "error" for finding in report.findings if finding.line):
-        run.collector.add_verdict(_failure(run.failure, status, report))
+        run.collector.add_verdict(absent_entry(run.failure, run.unused_files) or _failure(run.failure, status, report))
     elif status == 0 and not run.has_reported:
         message = "No watched Python imported torch, so nothing was examined. Does the command clear PYTHONPATH?"
         run.collector.add_verdict(Verdict("not-watched", "error", message, ()))
@@ -63,6 +64,7 @@ class _Run:
         self.recorder = recorder
         self.collector = Collector(announce)
         self.weight_files: set[str] = set()
+        self.unused_files: list[str] = []
         self.used_at = ""
         #: The first error is the cause; a launcher then fails of it too.
         self.failure: tuple[str, facts.Stack] | None = None
@@ -73,6 +75,7 @@ class _Run:
         self.has_reported = self.has_reported or "failure" not in report
         self.failure = self.failure or report.get("failure")
         self.weight_files.update(load["file"] for load in report.get("loads", ()))
+        self.unused_files += [file for file, _ in report.get("unused_files", ()) if file]
         if "used_at" in report:
             self.used_at = "{}:{}".format(*place_of(report["used_at"]))
         try:

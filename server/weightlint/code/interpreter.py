@@ -12,7 +12,7 @@ from weightlint.code.domain.abstract import Class, Function, Value
 from weightlint.code.evaluate.calls import instantiate, invoke
 from weightlint.code.evaluate.classes import blank_instance, find_member, members_of
 from weightlint.code.models.networks import Network
-from weightlint.code.results import Analysis, Goal, Problem
+from weightlint.code.results import Analysis, Goal, Problem, Span
 from weightlint.code.source import reach
 from weightlint.code.state.budget import TOTAL_STEPS, GiveUp
 from weightlint.code.state.call import Call
@@ -51,13 +51,15 @@ def interpret(
             run.budget.credit = 0  # No file will be found, so no model is worth building in full.
         load_module(run, script)
         _explore_uncalled(run)
-    analysis.problems = _without_repeats(analysis.problems)
+    analysis.problems = _without_repeats(analysis.problems, analysis.suited)
     return analysis
 
 
-def _without_repeats(problems: list[Problem]) -> list[Problem]:
+def _without_repeats(problems: list[Problem], suited: set[Span]) -> list[Problem]:
     first_of_each: dict[object, Problem] = {}
     for problem in problems:
+        if problem.shared_load in suited:  # Only another script's success excuses it.
+            problem = problem._replace(shared_load=None)
         first_of_each.setdefault(_identity(problem), problem)
     return list(first_of_each.values())
 
@@ -171,4 +173,5 @@ def _receiver(method: Function, cls: Class, call: Call) -> Value:
             instance = run.heap.as_guess(instantiate(cls, call))
     if isinstance(instance, Network):
         instance.partial = True  # It may be of a subclass.
+        instance.shows_all_tensors = False
     return instance

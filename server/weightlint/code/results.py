@@ -56,6 +56,8 @@ class Problem(NamedTuple):
     fixes: tuple[Fix, ...] = ()
     #: The calls that led here and the place where the path was written, each with a few words.
     related: tuple[tuple[Span, str], ...] = ()
+    #: Its load, where that lies in a shared module and a comment names the file. It may be another script's file.
+    shared_load: Span | None = None
 
     @property
     def callers(self) -> list[Span]:
@@ -129,6 +131,21 @@ class ModuleChoice(NamedTuple):
     names: tuple[str, ...]
 
 
+class Training(NamedTuple):
+    """A call of TRL's `SFTTrainer`, or a config for it. A path is empty where it is not known."""
+
+    span: Span
+    tokenizer: str
+    data: str
+    max_length: int | None
+    loss: Literal["all", "completion", "assistant"] | None
+    chat_template: str
+    #: Whether `chat_template_path` is set, to a file that is known or not.
+    has_own_template: bool
+    eos_token: str | None
+    text_column: str | None
+
+
 @dataclass
 class Analysis:
     problems: list[Problem] = field(default_factory=list)
@@ -139,10 +156,19 @@ class Analysis:
     counts: list[LoadCount] = field(default_factory=list)
     key_choices: list[KeyChoice] = field(default_factory=list)
     module_choices: list[ModuleChoice] = field(default_factory=list)
+    trainings: list[Training] = field(default_factory=list)
+    #: The loads whose comment names a file that fits this script's model.
+    suited: set[Span] = field(default_factory=set)
     #: The places, each with its file, that only the last real run could tell.
     from_run: set[tuple[Span, str]] = field(default_factory=set)
     #: How often each call and subscript ran, by its block and its node. Only for the goal `everything`.
     evaluations: Counter[tuple[Any, Any]] = field(default_factory=Counter)
+
+
+def unexcused(problems: Iterable[Problem], suited: Iterable[Span]) -> list[Problem]:
+    """A comment in a shared module names the file of one script. Once it suits one, the others are excused."""
+    loads = set(suited)
+    return [problem for problem in problems if problem.shared_load not in loads]
 
 
 def merged(problems: Iterable[Problem]) -> list[Problem]:

@@ -16,6 +16,8 @@ from weightlint.runtime import files, progress
 from weightlint.soundness.verdict import EVERY_VALUE, USUAL, JudgedLoad
 from weightlint.wording import quoted
 
+_YAML = (".yaml", ".yml")
+
 
 @dataclass(frozen=True)
 class CheckReport:
@@ -73,6 +75,10 @@ def _add_folder(top: Path, models: ModelSurvey, scripts: ScriptSurvey) -> None:
         progress.report("Checking weights", done, len(folders))
         models.add_folder(folder)
     scripts.add_folder(top, (script for folder in folders for script in workspace.scripts_in(folder)))
+    for folder in folders:
+        for name in folder.names:
+            if name.lower().endswith(_YAML):
+                scripts.add_config(folder.path / name, top)
 
 
 def _add_file(path: Path, models: ModelSurvey, scripts: ScriptSurvey) -> None:
@@ -83,5 +89,7 @@ def _add_file(path: Path, models: ModelSurvey, scripts: ScriptSurvey) -> None:
     elif path.name.lower().endswith(DESCRIPTIONS) and not formats.is_shard_index(path.name):
         scripts.add_file(path)
         models.add_description(path)
+        if path.name.lower().endswith(_YAML):
+            scripts.add_config(path, path)
     else:
         models.add_named_weights(path)

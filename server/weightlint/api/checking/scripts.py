@@ -9,11 +9,11 @@ from pathlib import Path
 
 from weightlint.api.checking.coverage import Skipped
 from weightlint.api.checking.sharing import Entry, problems_of
-from weightlint.code.results import Problem, Span, merged
+from weightlint.code.results import Problem, Span, merged, unexcused
 from weightlint.formats import limits
 from weightlint.formats.source import Fault, unreadable
 from weightlint.project import notebook, workspace
-from weightlint.project.sources import MAX_TEXT_BYTES, Undecodable, read_source
+from weightlint.project.sources import MAX_TEXT_BYTES, Project, Undecodable, read_source
 from weightlint.records import Finding, WeightlintError
 from weightlint.runtime import files
 from weightlint.wording import file_size, quoted
@@ -62,18 +62,31 @@ class ScriptSurvey:
         if workspace.is_script(path.name):
             self.named.setdefault(whole, _bases(path))
 
+    def add_config(self, path: Path, top: Path) -> None:
+        """A YAML file may set up a training by itself."""
+        whole = _absolute(path)
+        if "assistant_only_loss" not in (Project(()).text(str(whole)) or ""):
+            return
+        from weightlint.code.rules import sft
+
+        _, problems = sft.in_config(str(whole), Project(workspace.roots_for(whole.parent, _bases(top))))
+        self.findings += map(self._finding, problems)
+
     def analyze(self) -> None:
         problems: list[Problem] = []
+        suited: set[Span] = set()
         for script, outcome in problems_of(self._entries()).items():
+            if not isinstance(outcome, WeightlintError):
+                suited |= outcome.suited
             if script not in self.named:
                 if not isinstance(outcome, WeightlintError):
-                    problems += [problem for problem in outcome if Path(problem.span.path) in self._alone]
+                    problems += [problem for problem in outcome.problems if Path(problem.span.path) in self._alone]
             elif isinstance(outcome, WeightlintError):
                 self.skipped.append(Skipped(self._spelt(script), f"Its analysis failed. {outcome}"))
             else:
-                problems += outcome
+                problems += outcome.problems
                 self.script_count += 1
-        self.findings += map(self._finding, merged(problems))
+        self.findings += map(self._finding, merged(unexcused(problems, suited)))
 
     def _entries(self) -> list[Entry]:
         """The named scripts that can be read, and the possible callers of the files that were named alone."""

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from weightlint.code.analysis import analyze
-from weightlint.code.results import Problem
+from weightlint.code.results import Analysis
 from weightlint.project.sources import Project
 from weightlint.records import WeightlintError
 from weightlint.runtime import progress
@@ -14,7 +14,7 @@ from weightlint.runtime.batches import run_in_batches
 #: A script, and its roots.
 Entry = tuple[Path, tuple[Path, ...]]
 #: By script: its problems, or the error that stopped its analysis.
-Outcomes = dict[Path, list[Problem] | WeightlintError]
+Outcomes = dict[Path, Analysis | WeightlintError]
 
 SCRIPTS_FOR_A_PROCESS = 250
 _TITLE = "Checking code"
@@ -33,7 +33,8 @@ def _in_turn(entries: list[Entry]) -> Outcomes:
     for done, (script, roots) in enumerate(entries):
         progress.report(_TITLE, done, len(entries))
         try:
-            outcomes[script] = analyze(script, project_for(roots), "problems").problems
+            whole = analyze(script, project_for(roots), "problems")
+            outcomes[script] = Analysis(whole.problems, suited=whole.suited)  # The rest need not cross processes.
         except Exception as error:  # One script must not silence the rest.
             if os.environ.get("WEIGHTLINT_DEBUG"):
                 raise

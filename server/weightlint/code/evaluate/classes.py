@@ -16,8 +16,9 @@ from weightlint.code.state.run import Run
 PLAIN_BASES = {"object", "abc.ABC", "typing.Generic", "typing.NamedTuple", "huggingface_hub.PyTorchModelHubMixin"}
 #: Bases whose subclasses have exactly the tensors that they register.
 MODULE_BASES = {"Module", "Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict"}
-#: Last names of foreign bases that are modules too, and may hold more.
+#: Last names of foreign bases that are modules too, and have attributes that we do not know.
 FOREIGN_MODULES = {"LightningModule", "PreTrainedModel", "ModelMixin"}
+_BASES_WITHOUT_TENSORS = {*FOREIGN_MODULES, "GenerationMixin", "ConfigMixin"}
 _ADDS_LAYER = re.compile(
     r"self\.(\w+ ?= ?(torch\.)?nn\.|add_module|register_parameter|register_buffer(?!.*persistent))"
 )
@@ -90,6 +91,8 @@ def _blank_network(run: Run, cls: Class) -> Network:
     torch_bases = [base for base in cls.foreign_names if base.startswith("torch.nn.")]
     network = Network(next(iter(torch_bases), "torch.nn.Module"), cls=cls)
     network.partial = not all(map(_has_known_tensors, cls.foreign_names))
+    other_bases = {base.rpartition(".")[2] for base in cls.foreign_names if not _has_known_tensors(base)}
+    network.shows_all_tensors = bool(other_bases) and other_bases <= _BASES_WITHOUT_TENSORS
     network.loads_its_own_way = any(find_member(run, cls, name) for name in Network.LOADING_HOOKS)
     return network
 

@@ -53,7 +53,8 @@ def _has_to_do_with_load(function: Function, call: Call) -> bool:
     if function.name in leading or (function.owner and function.owner.name in leading):
         return True
     match call.node:
-        case ast.Call(ast.Subscript(registry)) if last_name(registry) in leading:
+        # What runs may be a registry's entry, or a decorator's wrapper.
+        case ast.Call(ast.Subscript(callee) | callee) if last_name(callee) in leading:
             return True
     return any(argument.load for argument in call.values)
 
@@ -64,7 +65,8 @@ def is_pointless(function: Function, call: Call) -> bool:
     if function.block.path == run.script:
         return False
     if not coverage.is_exploring:
-        return run.budget.steps > IDLE_STEPS and not run.analysis.loads
+        is_idle = run.budget.steps > IDLE_STEPS and not run.analysis.loads
+        return is_idle and "weightlint: path" not in (run.project.text(run.script) or "")
     if coverage.is_thorough and function.name in coverage.leading:
         return False
     if call.complete and not call.values:  # It may give a constant, unless it asks about the machine.

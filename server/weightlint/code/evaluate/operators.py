@@ -139,6 +139,8 @@ def _is_never_none(value: Value) -> bool:
         return False
     if isinstance(value, Instance):
         return True
+    if isinstance(value, External):
+        return value.name.startswith("torch.nn.") and not value.receiver
     if value.load and not value.saved_in:  # An unknown file's entry only poses as a dict.
         return False
     return isinstance(value, Dict | List | Weight | Function | Class)

@@ -154,6 +154,10 @@ def _from_pretrained(call: Call) -> Value:
 @knows("transformers.*Tokenizer*.from_pretrained transformers.*Processor.from_pretrained")
 def _tokenizer(call: Call) -> Value:
     weight_files.read_tokenizer(call)
+    source = call.get(0, "pretrained_model_name_or_path")
+    folder = weight_files.find_folder(call, source)
+    call.run.libraries.tokenizer_folders.append(folder.path if folder else "")
+    call.run.libraries.has_guessed_tokenizer |= source.guessed
     call.run.uncertainty.blind_calls += 1
     return UNKNOWN
 

@@ -64,7 +64,7 @@ def _same_shape(call: Call) -> Value:
     return replace(weight, registered=False)
 
 
-@knows("torch.Tensor.size torch.Tensor.dim")
+@knows("torch.Tensor.size torch.Tensor.dim numpy.shape")
 def _size(call: Call) -> Value:
     weight = call.get(0)
     if not isinstance(weight, Weight) or weight.whole_shape is None:

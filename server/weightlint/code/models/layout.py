@@ -152,7 +152,7 @@ class _Survey:
             self._copy(network, name)
         elif name:
             layout.modules[name] = _kind_of(network)
-        if network.partial:
+        if network.partial and not network.shows_all_tensors:
             layout.open.add(name)
         # As in torch, a module's own tensors come before its children's.
         children = []

@@ -35,6 +35,8 @@ class Network(Instance):
 
     LOADING_HOOKS = ("load_state_dict", "_load_from_state_dict", "state_dict", "get_extra_state")
     loads_its_own_way = False
+    #: It is `partial` only for a base that adds methods and settings, and no tensors.
+    shows_all_tensors = False
     #: The slot of the module that a wrapper hands unknown attributes to.
     delegate = ""
     #: In a wrapper that only puts a prefix before the keys, the slot of the model.

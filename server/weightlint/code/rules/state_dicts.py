@@ -83,6 +83,8 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
 
     violation = _wrapped(load, misfit.keys) or _wrapper_on_open_model(load, misfit.keys) or _does_not_fit(load, misfit)
     if not violation:
+        if source.is_bound and not layout.weights.keys().isdisjoint(misfit.keys):
+            call.run.analysis.suited.add(source.site.span)
         return
     if known(strict, True) or misfit.comparison.shape_mismatches:
         violation = violation._replace(raises="RuntimeError")

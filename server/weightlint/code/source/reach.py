@@ -19,7 +19,8 @@ MAX_OUTLINES = 1000
 MAX_IMPORTED_FILES = 64
 #: Loaders by their last name. `load` counts only in a file where torch's may be meant.
 LOADING = frozenset(
-    {"load_file", "load_model", "safe_open", "from_pretrained", "load_from_checkpoint", "get_peft_model", "add_adapter"}
+    {"load_file", "load_model", "safe_open", "from_pretrained", "load_from_checkpoint"}
+    | {"get_peft_model", "add_adapter", "SFTTrainer"}
 )
 _LIGHTNING_STAGES = frozenset({"fit", "validate", "test", "predict"})
 

@@ -72,6 +72,8 @@ def report(frame: Frame, violation: Violation, load: Load | None = None) -> None
         if violation.severity == "error":
             violation = violation._replace(severity="warning")
     problem = _as_problem(violation, load, callers)
+    if load and load.is_bound and load.site.span.path != frame.run.script:
+        problem = problem._replace(shared_load=load.site.span)
     frame.run.analysis.problems.append(problem)
     if site := load.site if load else violation.site:
         site.fixes += problem.fixes

@@ -82,6 +82,10 @@ class Libraries:
     patched: set[str] = field(default_factory=set)
     #: Where `hydra.initialize` has said that configs are.
     config_folder: Value = UNKNOWN
+    #: The tokenizers and the data sets that have been loaded, in order. One that is not known is empty.
+    tokenizer_folders: list[str] = field(default_factory=list)
+    data_files: list[str] = field(default_factory=list)
+    has_guessed_tokenizer: bool = False
     #: The models that peft has put adapters into.
     adapted: list[Value] = field(default_factory=list)
 

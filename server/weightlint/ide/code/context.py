@@ -1,12 +1,12 @@
 """What a worker is told about the editor, and the analyses that follow from it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from weightlint.code.analysis import analyze
-from weightlint.code.results import Analysis, Goal, Problem, Span, merged
+from weightlint.code.results import Analysis, Goal, Problem, Span, merged, unexcused
 from weightlint.matching.targets import builder
 from weightlint.project import workspace
 from weightlint.project.sources import Project
@@ -79,8 +79,9 @@ def kept_analysis(entry: str, editor: EditorState, goal: Goal) -> Analysis:
     return fresh_analysis(entry, editor, goal)
 
 
-def shown_problems(analyses: Iterable[Analysis]) -> list[Problem]:
-    problems = merged(problem for analysis in analyses for problem in analysis.problems)
+def shown_problems(analyses: Sequence[Analysis]) -> list[Problem]:
+    suited = (load for analysis in analyses for load in analysis.suited)
+    problems = merged(unexcused((problem for analysis in analyses for problem in analysis.problems), suited))
     return [problem for problem in problems if workspace.is_shown(problem.code, problem.span.path)]
 
 

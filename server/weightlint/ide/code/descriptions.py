@@ -6,7 +6,9 @@ from pathlib import Path
 
 from weightlint import formats
 from weightlint.api.checking.models import DESCRIPTIONS, ModelSurvey
+from weightlint.code.editing.edits import YAML_SUFFIXES
 from weightlint.code.results import Edit, Fix, Problem, Span
+from weightlint.code.rules import sft
 from weightlint.ide.code.context import EditorState
 from weightlint.project import workspace
 from weightlint.records import Finding, serious
@@ -21,7 +23,10 @@ _FRONT_PAGES = ("config.json", "model_index.json")
 
 
 def problems_in(path: Path, editor: EditorState) -> list[Problem]:
-    """The files are judged as they are saved."""
+    """A model's files are judged as they are saved."""
+    if path.suffix.lower() in YAML_SUFFIXES:
+        _, problems = sft.in_config(str(path), editor.project(str(path)))
+        return [problem for problem in problems if workspace.is_shown(problem.code, problem.span.path)]
     survey = ModelSurvey()
     survey.add_description(path)
     problems = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from weightlint.code.results import Problem
+from weightlint.code.results import Problem, unexcused
 from weightlint.ide.code.context import EditorState
 from weightlint.ide.code.linting import LintResult
 from weightlint.runtime import files
@@ -40,7 +40,7 @@ class LintCache(dict[str, LintResult]):
             for problem in result.problems:
                 if entry in paths or problem.span.path in paths:
                     problems.append(problem)
-        return problems
+        return unexcused(problems, (load for result in self.values() for load in result.suited))
 
     def stamps(self, entries: Iterable[str]) -> files.Stamps:
         """Those behind the entries that have a result."""

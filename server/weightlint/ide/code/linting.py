@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from weightlint.code.analysis import analyze
-from weightlint.code.results import Problem
+from weightlint.code.results import Problem, Span
 from weightlint.ide.code.context import EditorState, fresh_analysis, kept_analysis, shown_problems, spans_of
 from weightlint.project import workspace
 from weightlint.records import WeightlintError
@@ -21,6 +21,7 @@ class LintResult:
     problems: list[Problem] = field(default_factory=list)
     #: Whether it meets any load, and so may have something to say in the other files that it read.
     loads: bool = False
+    suited: set[Span] = field(default_factory=set)
     #: For a folder, the scripts in it.
     scripts: list[str] = field(default_factory=list)
     #: Why there is no answer.
@@ -70,7 +71,7 @@ def script(path: str, editor: EditorState) -> LintResult:
     is_open = path in dict(editor.buffers)
     analysis = kept_analysis(path, editor, "everything") if is_open else fresh_analysis(path, editor)
     meets_a_load = bool(analysis.loads or analysis.problems or analysis.module_choices)
-    return LintResult(shown_problems([analysis]), loads=meets_a_load)
+    return LintResult(shown_problems([analysis]), loads=meets_a_load, suited=analysis.suited)
 
 
 def builds(path: str, editor: EditorState) -> LintResult:

@@ -16,7 +16,6 @@ from weightlint.lsp.findings import diagnostic_at
 from weightlint.lsp.server import Server
 from weightlint.project import notebook
 
-_DESCRIPTIONS = (".json", ".jinja")
 _joined = lru_cache(maxsize=8)(notebook.join)
 
 
@@ -42,7 +41,7 @@ class Snapshot:
             server.roots, tuple((path, buffer.joined.text) for path, buffer in self.buffers.items())
         )
         self.scripts = [path for path, buffer in self.buffers.items() if buffer.is_script]
-        self.descriptions = [path for path in self.buffers if path.endswith(_DESCRIPTIONS)]
+        self.descriptions = [path for path in self.buffers if path.endswith(CONFIG_SUFFIXES)]
 
     def span(self, uri: str, start: types.Position, end: types.Position) -> Span | None:
         for path, buffer in self.buffers.items():
