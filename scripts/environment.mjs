@@ -48,8 +48,8 @@ export function installNodePackages() {
   );
 }
 
-/** The package in `.venv` and, `forTests`, torch and the other tools beside it. */
-export function installPythonPackages({ forTests = false } = {}) {
+/** The package in `.venv`: alone, `withTorch`, or `forTests` with torch and the other tools beside it. */
+export function installPythonPackages({ forTests = false, withTorch = false } = {}) {
   if (!existsSync(PYTHON)) {
     const newEnough = ["-c", "import sys; sys.exit(sys.version_info < (3, 10))"];
     const python = ["python3", "python", "py"].find((name) => succeeds(name, newEnough, { stdio: "ignore" }));
@@ -59,11 +59,10 @@ export function installPythonPackages({ forTests = false } = {}) {
       fail(`${python} could not make .venv.`);
     }
   }
-  const wanted = forTests ? ["-r", "requirements-dev.txt", "-e", ".[torch]"] : ["-e", "."];
-  whenChanged(
-    join(ROOT, ".venv", forTests ? ".for-tests" : ".installed"),
-    ["pyproject.toml", "requirements-dev.txt"],
-    () => run(PYTHON, ["-m", "pip", "install", "--disable-pip-version-check", ...wanted]),
+  const [mark, ...wanted] = (forTests && [".for-tests", "-r", "requirements-dev.txt", "-e", ".[torch]"]) ||
+    (withTorch && [".with-torch", "-c", "requirements-dev.txt", "-e", ".[torch]"]) || [".installed", "-e", "."];
+  whenChanged(join(ROOT, ".venv", mark), ["pyproject.toml", "requirements-dev.txt"], () =>
+    run(PYTHON, ["-m", "pip", "install", "--disable-pip-version-check", ...wanted]),
   );
   // pip compiles no editable package, and with PYTHONDONTWRITEBYTECODE set nothing else would.
   run(PYTHON, ["-m", "compileall", "-q", "server/weightlint"]);

@@ -1,5 +1,5 @@
 // `npm run screenshots [-- SCENE...]`: takes docs/images/ in real VS Code, with a file in scenes/ for each area.
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import {
   installEditorTools,
@@ -26,8 +26,15 @@ await buildVsix(VSIX);
 run(PYTHON, ["examples/make_workspace.py", WORKSPACE]);
 if (!existsSync(join(WORKSPACE, "merged"))) run(PYTHON, ["scripts/add_real_models.py", WORKSPACE]);
 
-const settings = { "weightlint.python": PYTHON, "breadcrumbs.enabled": false, "editor.hover.above": false };
-const code = await Workbench.start({ folder: WORKSPACE, vsix: VSIX, settings });
+const settings = {
+  "weightlint.python": PYTHON,
+  "breadcrumbs.enabled": false,
+  "editor.hover.above": false,
+  "terminal.integrated.gpuAcceleration": "off",
+};
+const cache = join(ROOT, ".screenshots_cache", "cache");
+rmSync(cache, { recursive: true, force: true }); // Or an earlier dry run would show.
+const code = await Workbench.start({ folder: WORKSPACE, vsix: VSIX, settings, env: { WEIGHTLINT_CACHE: cache } });
 try {
   code.page.setDefaultTimeout(30_000);
   for (const scene of scenes) {

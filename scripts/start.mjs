@@ -7,7 +7,7 @@ const WORKSPACE = join(ROOT, "examples", "workspace");
 const TOUR = ["inspect adapter --limit 4", "inspect checkpoints/epoch-2.pt --limit 4", "tokenize tokenizer"];
 
 installNodePackages();
-installPythonPackages();
+installPythonPackages({ withTorch: true });
 const { buildVsix } = await import("./vsix.mjs");
 await buildVsix(VSIX);
 
@@ -17,10 +17,13 @@ writeFileSync(join(WORKSPACE, ".vscode", "settings.json"), JSON.stringify({ "wei
 
 function show(command, execute) {
   console.log(`\n$ weightlint ${command}`);
-  execute(PYTHON, ["-m", "weightlint", ...command.split(" ")], { cwd: WORKSPACE });
+  const words = command.split(" ").map((word) => (word === "python" ? PYTHON : word));
+  execute(PYTHON, ["-m", "weightlint", ...words], { cwd: WORKSPACE });
 }
 for (const command of TOUR) show(command, run);
 show("check .", succeeds); // train.py has a fault for it to find.
+show("run --dry -- python finetune.py --resume checkpoints/epoch-2.pt", run);
+show("run --dry -- python finetune.py --resume checkpoints/ddp.pt", succeeds);
 
 console.log();
 if (succeeds("code", ["--version"], { stdio: "ignore" })) {

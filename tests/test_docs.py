@@ -1,5 +1,6 @@
 """The manual says what the product does: its examples run, and its links lead somewhere."""
 
+import os
 import re
 import runpy
 import shlex
@@ -37,8 +38,9 @@ def workspace(example, tmp_path):
 
 
 @pages_with("console")
-def test_commands_print_what_is_shown(page, workspace):
+def test_commands_print_what_is_shown(page, workspace, monkeypatch):
     """Spacing is free, and `...` stands for whatever is left out."""
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     for session in "".join(blocks(page, "console")).removeprefix("$ ").split("\n$ "):
         command, _, shown = session.partition("\n")
         program, *arguments = shlex.split(command)

@@ -142,3 +142,13 @@ def test_a_base_without_tensors_leaves_a_silent_misload_in_view(project, base):
     """
     assert [problem.code for problem in project.analyze(script.format("")).problems] == ["key-mismatch"]
     assert project.analyze(script.format("net.")).problems == []
+
+
+def test_layers_that_an_uncounted_loop_appends_may_be_any_number(project):
+    project.save("deep.pt", torch.nn.Sequential(*(torch.nn.Linear(2, 2) for _ in range(6))).state_dict())
+    project.check("""
+        model = nn.ModuleList([nn.Linear(2, 2)])
+        for _ in range(int(input())):
+            model.append(nn.Linear(2, 2))
+        model.load_state_dict(torch.load("deep.pt"))
+    """)

@@ -52,6 +52,13 @@ def test_a_watched_run_gives_the_same_output_and_leaves_nothing_in_its_steps(pro
     assert watched.err == "weightlint: sound.pt → Sequential: 4 of 4 parameters\n"
 
 
+def test_a_model_whose_first_use_is_a_trace_is_judged(project):
+    traced = "import warnings; warnings.simplefilter('ignore'); torch.jit.trace(model.eval(), torch.ones(4)); exit()"
+    (project / "train.py").write_text(textwrap.dedent(TRAINING).replace("optimizer = ", f"{traced}; optimizer = "))
+    outcome = weightlint_process("run", "--", sys.executable, "train.py", "sound.pt", cwd=project)
+    assert outcome.err == "weightlint: sound.pt → Sequential: 4 of 4 parameters\n"
+
+
 def test_ranks_report_once(project):
     (project / "train.py").write_text(textwrap.dedent(TRAINING).replace("sys.exit(7)", ""))
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]

@@ -103,7 +103,7 @@ class Survey:
     def _missed(self, read: Read) -> Load | None:
         """The model that the file seems to be for, if it has nothing from it."""
         candidates = [(call.model(), call) for call in self.calls if not call.reads and call.model() is not None]
-        roots = [(root, None) for root in self.used]
+        roots = [(root, None) for root in (self.live if self._ended_on_a_key_of(read) else self.used)]
         if any(any(mark.read is read for mark in _all_marks(self._parameters[id(root)])) for root, _ in roots):
             roots = []
         if self._is_used(read):
@@ -121,8 +121,14 @@ class Survey:
                 if call:
                     load["stack"] = call.stack
                     load["given"] = call.given
+                    load["is_strict"] = call.is_strict
                 return load
         return None
+
+    def _ended_on_a_key_of(self, read: Read) -> bool:
+        """As a loop that copies tensors does, with a KeyError for one that the model lacks."""
+        keys = (key for entry, shapes in read.entries.items() for key in (*entry, *shapes))
+        return bool(self.fatal_errors) and any(repr(key) in self.fatal_errors for key in keys)
 
     def _is_random_twin(self, model: Any, read: Read) -> bool:
         parameters = self._parameters[id(model)]

@@ -191,7 +191,8 @@ class Watcher:
         return True
 
     def on_use(self, module: Any) -> None:
-        self.report(module, {"used_at": stacks.current_or_library()})
+        with _outside_any_trace():
+            self.report(module, {"used_at": stacks.current_or_library()})
         for undo in self._until_first_use:
             undo()
 
@@ -236,6 +237,17 @@ class Watcher:
         with self.guarded():
             if self.reads or self.calls or self.optimizer_calls:
                 self.report(None, {}, texts_of(getattr(sys, "last_value", None)))
+
+
+@contextmanager
+def _outside_any_trace() -> Iterator[None]:
+    """Under `torch.jit.trace`, as in TensorBoard's `add_graph`, each size would be a tensor and join the graph."""
+    trace = torch._C._get_tracing_state()
+    torch._C._set_tracing_state(None)
+    try:
+        yield
+    finally:
+        torch._C._set_tracing_state(trace)
 
 
 def texts_of(error: BaseException | None) -> set[str]:

@@ -47,8 +47,8 @@ def _try(frame: Frame, node: ast.Try) -> None:
 def _only_reraises(handler: ast.ExceptHandler) -> bool:
     """Such a handler reports the failure; it does not excuse it."""
     *before, last = handler.body
-    is_bare_raise = isinstance(last, ast.Raise) and last.exc is None
-    return is_bare_raise and all(isinstance(statement, ast.Expr) for statement in before)
+    raises_it = isinstance(last, ast.Raise) and (last.exc is None or last_name(last.exc) == handler.name)
+    return raises_it and all(isinstance(statement, ast.Expr) for statement in before)
 
 
 def _exception_names(node: ast.expr | None) -> list[str]:

@@ -183,7 +183,7 @@ _BLOCK = _signature(
     bias=True,
 )
 _WITHOUT_TENSORS = (
-    "Module Identity Flatten Unflatten Upsample* Fold Unfold Pixel* Channel* *Pool*d *Pad*d *Dropout* *ELU *eLU "
+    "Module Identity Flatten Unflatten Upsampl* Fold Unfold Pixel* Channel* *Pool*d *Pad*d *Dropout* *ELU *eLU "
     "ReLU6 SiLU Mish GLU Sigmoid Tanh* Soft* Hard* LogS* Threshold LocalResponseNorm CosineSimilarity"
 )
 

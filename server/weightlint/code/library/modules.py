@@ -68,7 +68,9 @@ def _add_children(call: Call) -> Value | None:
     items = call.heap.elements(source)
     call.heap.doubt(network, source.guessed)
     may_be_dict = is_each_a_module and given == [UNKNOWN] and not network.slots
-    if items is None or may_be_dict or not call.complete:
+    # In a loop whose rounds were not counted, a container from before it gets any number of layers.
+    is_repeated = call.run.flow.is_any_round and not call.name.endswith("__init__")
+    if items is None or may_be_dict or is_repeated or not call.complete:
         call.heap.escape(network, source)
     elif isinstance(source, Dict):
         for name, module in source.slots.items():

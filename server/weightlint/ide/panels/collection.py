@@ -71,7 +71,7 @@ def drift(uri: Path) -> Plot | None:
         progress.report("Measuring drift", done, len(members) - 1)
         if (change := _drift(earlier.path, later.path)) is not None:
             samples.append(_sample(later, 100 * change))
-    return lines("Change since the checkpoint before, in %, from a sample", {"": samples}) if samples else None
+    return lines("Drift from the one before, in % (sampled)", {"": samples}) if samples else None
 
 
 def _members(folder: Path) -> list[Member]:

@@ -1,0 +1,2 @@
+#!/bin/sh
+python finetune.py --resume checkpoints/ddp.pt
