@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from weightlint.records import Finding, WeightlintError
 
 __all__ = ["Finding", "WeightlintError", "check", "convert", "diff", "fit", "inspect", "stats", "tokenize"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Finding": "records",
