@@ -26,7 +26,10 @@ AREAS = {
     "training_data": "Training data",
     "fit": "Fit and convert",
     "code": "Checking code",
+    "runs": "Watching a run",
+    "folders": "Model folders",
     "values": "Values",
+    "packed": "Sharded and quantized weights",
 }
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "benchmarks.md"
