@@ -2,7 +2,9 @@
 
 import json
 import math
+import shutil
 
+import numpy
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -24,6 +26,7 @@ def trainer_run(folder, steps, diverged=(), config=None):
         logged = {"loss": 0.0, "grad_norm": math.nan} if step in diverged else {"loss": 1 / step}
         (checkpoint / "trainer_state.json").write_text(json.dumps({"global_step": step, "log_history": [logged]}))
         torch.save({"state": {}, "param_groups": []}, checkpoint / "optimizer.pt")
+        torch.save({"numpy": numpy.random.get_state()}, checkpoint / "rng_state.pth")
     return folder
 
 
@@ -41,6 +44,16 @@ def test_check_tells_a_repeated_fault_once(tmp_path):
     assert weightlint("check", run).out.count("[non-finite]") == 1
     assert "The same in 2 more" in weightlint("check", run).out
     assert len(weightlint("check", run, "--json").json["findings"]) == 3
+
+
+def test_a_downloaded_model_is_found_by_its_id(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    trainer_run(tmp_path, [1])
+    (tmp_path / "models--acme--tiny/refs").mkdir(parents=True)
+    (tmp_path / "models--acme--tiny/refs/main").write_text("abc")
+    shutil.copytree(tmp_path / "checkpoint-1", tmp_path / "models--acme--tiny/snapshots/abc")
+    assert weightlint("diff", "acme/tiny", tmp_path / "checkpoint-1").status == 0
+    assert weightlint("inspect", "acme/other").status == 2
 
 
 def test_the_panel_plots_loss_and_drift(tmp_path):

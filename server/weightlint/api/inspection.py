@@ -145,8 +145,7 @@ class _Survey(NamedTuple):
 
 def _survey(path: str, stored: bool) -> _Survey:
     if not path.startswith(formats.HUB_SCHEME):
-        files.existing(path)
-        return _kept_survey(os.path.expanduser(path), stored)
+        return _kept_survey(formats.existing(path), stored)
     survey = _take_survey(path, stored)
     for finding in survey.summary.findings:
         if finding.code == "missing-file":

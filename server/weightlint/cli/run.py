@@ -43,6 +43,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _announce(news: Load | Finding) -> None:
+    if sys.stderr.isatty():
+        print(end="\r\x1b[K", file=sys.stderr)  # A progress bar may have the line. It draws itself again below.
     if isinstance(news, Finding):
         with contextlib.redirect_stdout(sys.stderr):
             output.print_findings([news])

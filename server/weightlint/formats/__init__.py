@@ -24,10 +24,14 @@ __all__ = [
 
 
 def existing(path: files.AnyPath) -> str:
-    """What a user named, spelled for `read`. A local path that does not exist is a UsageError."""
-    if not os.fspath(path).startswith(HUB_SCHEME):
-        files.existing(path)
-    return os.path.expanduser(path)
+    """What a user named, spelled for `read`: a path, or `OWNER/NAME` in the Hub's cache. Else it is a UsageError."""
+    name = os.path.expanduser(path)
+    if name.startswith(HUB_SCHEME) or (name and files.exists(name)):
+        return name
+    from weightlint.formats.hub import cached_snapshot
+
+    snapshot = cached_snapshot(name) if "/" in name else None
+    return os.fspath(snapshot or files.existing(path))
 
 
 def read(path: files.AnyPath) -> Checkpoint:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from weightlint.formats.names import display_name
 from weightlint.project.comments import is_ignored_at
 from weightlint.project.settings import settings_for
 from weightlint.project.sources import Project
@@ -31,7 +32,7 @@ class Load:
     is_sound: bool
 
     def describe(self) -> str:
-        text = f"{self.file or 'a stream'} → {self.model}: {self.loaded:,} of {self.total:,} parameters"
+        text = f"{_short(self.file) or 'a stream'} → {self.model}: {self.loaded:,} of {self.total:,} parameters"
         return text if self.from_this_file == self.loaded else f"{text}, {self.from_this_file:,} from this file"
 
 
@@ -140,6 +141,12 @@ def _is_ignored(verdict: Verdict) -> bool:
         if is_ignored_at(text, offset, offset, verdict.code) or verdict.code in settings_for(Path(path).parent).ignore:
             return True
     return False
+
+
+def _short(file: str) -> str:
+    """A file in the Hub's cache goes by its model's name."""
+    folder, name = os.path.split(file)
+    return f"{display_name(folder)}/{name}" if os.path.basename(os.path.dirname(folder)) == "snapshots" else file
 
 
 def place_of(stack: facts.Stack) -> tuple[str, int]:

@@ -37,7 +37,7 @@ def check(*paths: files.AnyPath | Iterable[files.AnyPath], values: bool = False)
     models, scripts = ModelSurvey(EVERY_VALUE if values else USUAL), ScriptSurvey()
     named = _flattened(paths or ["."])
     addresses = [name for name in named if name.startswith(formats.HUB_SCHEME)]
-    local = [files.existing(name) for name in named if name not in addresses]
+    local = [Path(formats.existing(name)) for name in named if name not in addresses]
     for address in addresses:
         if values:
             raise UsageError(f"Values are read from local files only. Download {quoted(address)} first.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from weightlint import formats, tokenizer
 from weightlint.api.checking.coverage import Skipped
-from weightlint.formats.names import DCP_SUFFIX
+from weightlint.formats.names import DCP_SUFFIX, TRAINING_STEMS
 from weightlint.project.settings import settings_for
 from weightlint.records import Finding, WeightlintError, has_error
 from weightlint.runtime import files
@@ -102,6 +102,9 @@ class ModelSurvey:
         self._weights.update(read)
         self._components.update(os.path.abspath(part.path) for part in checkpoint.parts.values())
         verdict = examine(path, self.effort)
+        if os.path.basename(path).lower().startswith(TRAINING_STEMS):  # Their trainer knows how to load them.
+            others = tuple(finding for finding in verdict.findings if finding.code != "weights-only-fails")
+            verdict = replace(verdict, findings=others)
         self._take(verdict)
         is_local_gguf = checkpoint.is_gguf and checkpoint.files and files.is_file(checkpoint.files[0])
         if is_local_gguf and "tokenizer.ggml.tokens" in checkpoint.metadata and not has_error(verdict.findings):
