@@ -80,6 +80,8 @@ def _halved(tensors, _):
 
 
 def _without_a_matrix(tensors, chooser):
+    if not _matrices(tensors):
+        return None
     del tensors[chooser.choice(_matrices(tensors))]
     return tensors
 

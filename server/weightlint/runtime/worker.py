@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import os
 import pickle
 import queue
 import subprocess
@@ -44,6 +45,7 @@ class Worker:
             [sys.executable, "-c", _BOOTSTRAP, *filter(None, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=None if os.environ.get("WEIGHTLINT_DEBUG") else subprocess.DEVNULL,  # Libraries chatter there.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._replies = queue.SimpleQueue()
