@@ -60,9 +60,8 @@ def _print_merge(merge: Merge, limit: int) -> None:
     rows = []
     for tensor in worst_first:
         scale = "–" if tensor.scale is None else f"{tensor.scale:.3f}"
-        rows.append(
-            [tensor.name, scale, percent(tensor.lost), "lossy" if tensor.verdict == "lossy" else tensor_state(tensor)]
-        )
+        state = "lossy" if tensor.verdict == "lossy" else tensor_state(tensor)
+        rows.append([tensor.name, scale, percent(tensor.lost), state])
     if rows:
         print()
         output.print_table(rows, ("tensor", "scale", "lost", ""), right=(1, 2), limit=limit)

@@ -22,6 +22,8 @@ def install() -> None:
         wrap_everywhere(torch.distributed, "init_process_group", _join_fake_group)
         wrap_everywhere(torch.distributed, "new_group", _new_fake_group)
         wrap_everywhere(torch.distributed, "all_gather_object", _gather_own_object)
+        wrap_everywhere(torch.distributed, "gather_object", _gather_on_first_rank)
+        wrap_everywhere(torch.distributed, "scatter_object_list", _keep_first_object)
         for name in ("barrier", "monitored_barrier", "broadcast_object_list"):
             wrap_everywhere(torch.distributed, name, lambda *_arguments, **_options: None)
         wrap(torch.distributed.device_mesh.DeviceMesh, "__init__", _mesh_on_the_cpu)
@@ -81,6 +83,24 @@ def _new_fake_group(new_group: Any, ranks: Any = None, *_arguments: Any, **_opti
 
 def _gather_own_object(_gather: Any, object_list: list[Any], obj: Any, *_arguments: Any, **_options: Any) -> None:
     object_list[:] = [obj] * len(object_list)
+
+
+def _gather_on_first_rank(
+    _gather: Any, obj: Any, object_gather_list: list[Any] | None = None, *_arguments: Any, **_options: Any
+) -> None:
+    if object_gather_list:
+        object_gather_list[:] = [obj] * len(object_gather_list)
+
+
+def _keep_first_object(
+    _scatter: Any,
+    scatter_object_output_list: list[Any],
+    scatter_object_input_list: list[Any] | None = None,
+    *_arguments: Any,
+    **_options: Any,
+) -> None:
+    if scatter_object_input_list:
+        scatter_object_output_list[0] = scatter_object_input_list[0]
 
 
 def _mesh_on_the_cpu(initialize: Any, self: Any, device_type: str, *arguments: Any, **options: Any) -> None:
