@@ -43,10 +43,14 @@ def script(content: bytes, chance: Random) -> bytes:
     return _swap_match(content, [rb"(\w+|\"[^\"\n]*\")", rb"(?m)^ *(.+)$"], _ODD_PYTHON, chance)
 
 
+def json_text(content: bytes, chance: Random) -> bytes:
+    values, words = rb'("[^"]*"|\[[^]]*\]|{[^{}]*})', rb"(\w+)"
+    return _swap_match(content, [values, words], _ODD_JSON, chance)
+
+
 def safetensors(content: bytes, chance: Random) -> bytes:
     end = 8 + int.from_bytes(content[:8], "little")
-    values, words = rb'("[^"]*"|\[[^]]*\]|{[^{}]*})', rb"(\w+)"
-    header = _swap_match(content[8:end], [values, words], _ODD_JSON, chance)
+    header = json_text(content[8:end], chance)
     return len(header).to_bytes(8, "little") + header + content[end:]
 
 
@@ -85,10 +89,28 @@ def gguf(content: bytes, chance: Random) -> bytes:
     return content[:at] + number.to_bytes(width, "little") + content[at + width :]
 
 
+def folder(content: bytes, chance: Random) -> bytes:
+    """The input is a folder in a zip. Changes one of its files, in the way of that file's format."""
+    by_ending = {".json": json_text, ".safetensors": safetensors, ".metadata": pickles, ".pt": torch_zip}
+    changed = io.BytesIO()
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(changed, "w") as new:
+            files = {name: old.read(name) for name in old.namelist()}
+            name, ending = chance.choice([(name, end) for name in files for end in by_ending if name.endswith(end)])
+            files[name] = by_ending[ending](files[name], chance)
+            for name, data in files.items():
+                new.writestr(name, data)
+    except (zipfile.BadZipFile, ValueError):
+        return content
+    return changed.getvalue()
+
+
 MUTATORS: dict[str, Mutator] = {
     "pickle": pickles,
     "zip": torch_zip,
     "safetensors": safetensors,
     "gguf": gguf,
+    "sharded": folder,
+    "quantized": folder,
     "code": script,
 }

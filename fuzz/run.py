@@ -2,16 +2,19 @@
 
     python fuzz/run.py pickle -max_total_time=60
 
-The targets are pickle, zip, safetensors, gguf and code. Further flags are libFuzzer's. Inputs that reach new code
-are kept in `.fuzz_cache/TARGET`, where the next run goes on from them. One that raises, hangs or takes too much memory
-is written to the working directory; pass its name as the only flag to run it again.
+The targets are pickle, zip, safetensors, gguf, sharded, quantized and code. Further flags are libFuzzer's. Inputs that
+reach new code are kept in `.fuzz_cache/TARGET`, where the next run goes on from them. One that raises, hangs or takes
+too much memory is written to the working directory; pass its name as the only flag to run it again.
 """
 
+import io
 import itertools
 import json
 import pkgutil
+import shutil
 import subprocess
 import sys
+import zipfile
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -21,12 +24,15 @@ from random import Random
 import atheris
 from mutators import MUTATORS
 
-LIMITS = ["-timeout=10", "-rss_limit_mb=1000", "-max_len=32768"]
+LIMITS = ["-timeout=10", "-rss_limit_mb=1000"]
+#: Their inputs are folders in a zip, which a changed byte would only spoil.
+FOLDERS = ("sharded", "quantized")
 _numbers = itertools.count()
 
 
 def mutate(target: str, content: bytes, max_size: int, seed: int) -> bytes:
-    if (chance := Random(seed)).random() < 0.6:
+    chance = Random(seed)
+    if target in FOLDERS or chance.random() < 0.6:
         with suppress(ValueError):
             return MUTATORS[target](content, chance)[:max_size]
     return bytes(atheris.Mutate(content, max_size))
@@ -49,6 +55,24 @@ def read_weights(scratch: Path, content: bytes) -> None:
     path.unlink()
 
 
+def read_folder(scratch: Path, content: bytes) -> None:
+    """Lists the folder, reads its values, and writes them as one file."""
+    from weightlint import convert, inspect, stats
+    from weightlint.records import WeightlintError
+    from weightlint.serialize import document
+
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return
+    folder = scratch / str(next(_numbers))
+    zipfile.ZipFile(io.BytesIO(content)).extractall(folder)
+    try:
+        with suppress(WeightlintError):
+            json.dumps([document(inspect(folder)), document(stats(folder))], allow_nan=False)
+            convert(folder, folder / "whole.safetensors")
+    finally:
+        shutil.rmtree(folder)
+
+
 def evaluate(scratch: Path, content: bytes) -> None:
     from weightlint.code.analysis import analyze
     from weightlint.project.sources import Project
@@ -67,8 +91,10 @@ def main(target: str, flags: list[str]) -> None:
             for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
                 import_module(module.name)
     corpus = [] if flags and not flags[0].startswith("-") else [str(scratch / "corpus")]
-    test = partial(evaluate if target == "code" else read_weights, scratch)
-    atheris.Setup([sys.argv[0], *LIMITS, *flags, *corpus], test, custom_mutator=partial(mutate, target))
+    tests = {"code": evaluate} | dict.fromkeys(FOLDERS, read_folder)
+    test = partial(tests.get(target, read_weights), scratch)
+    longest = f"-max_len={2**20 if target in FOLDERS else 2**15}"
+    atheris.Setup([sys.argv[0], *LIMITS, longest, *flags, *corpus], test, custom_mutator=partial(mutate, target))
     atheris.Fuzz()
 
 

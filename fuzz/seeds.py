@@ -7,6 +7,7 @@ import sys
 import textwrap
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -73,6 +74,31 @@ def weight_files(target: str, scratch: Path) -> Iterator[bytes]:
             yield legacy_start + archive.read("archive/data.pkl") + b"]."
 
 
+def zipped(folder: Path) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for path in sorted(folder.rglob("*")):
+            if path.is_file():
+                archive.write(path, path.relative_to(folder))
+    return content.getvalue()
+
+
+def sharded_folders(scratch: Path) -> Iterator[bytes]:
+    from support import distributed
+
+    (job := scratch / "job").mkdir()
+    subprocess.run([sys.executable, distributed.__file__, job], check=True)
+    yield from (zipped(folder) for folder in sorted(job.glob("*/*/")))
+    yield from (zipped(folder) for folder in sorted(ROOT.parent.glob("shared/cases/deepspeed/zero*/")))
+
+
+def quantized_folders(scratch: Path) -> Iterator[bytes]:
+    from support import quantizers
+
+    for kind in quantizers.LAYERS:
+        yield zipped(quantizers.layer(kind).save(scratch / "layer"))
+
+
 def scripts(scratch: Path) -> Iterator[bytes]:
     """The example workspace's script, and the snippets that the tests check."""
     subprocess.run([sys.executable, ROOT / "examples" / "make_workspace.py", scratch / "workspace"], check=True)
@@ -86,5 +112,7 @@ def scripts(scratch: Path) -> Iterator[bytes]:
 if __name__ == "__main__":
     target, scratch = sys.argv[1], Path(sys.argv[2])
     (scratch / "corpus").mkdir(parents=True)
-    for number, seed in enumerate(scripts(scratch) if target == "code" else weight_files(target, scratch)):
+    seeders = {"code": scripts, "sharded": sharded_folders, "quantized": quantized_folders}
+    seeder = seeders.get(target, partial(weight_files, target))
+    for number, seed in enumerate(seeder(scratch)):
         (scratch / "corpus" / str(number)).write_bytes(seed)

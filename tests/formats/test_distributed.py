@@ -203,6 +203,18 @@ def test_what_is_missing_is_named_and_nothing_passes(copy_of, tmp_path, storage,
     assert not (tmp_path / "out.safetensors").exists()
 
 
+def test_the_tensors_that_a_lost_file_spares_are_still_measured(copy_of):
+    folder = copy_of("dcp")
+    (folder / "__2_0.distcp").unlink()
+
+    report = stats(folder)
+
+    means = {tensor.name: tensor.mean for tensor in report.tensors}
+    assert codes(report) == ["missing-shard"]
+    assert means["model.embed.weight"] is None
+    assert means["model.head.weight"] is not None  # Its two rows are with ranks 0 and 1.
+
+
 @pytest.mark.parametrize(
     ("storage", "part"),
     [("safetensors", "shard-00002-*"), ("dtensor", "model_*_1.pt"), ("zero3", "*/zero_pp_rank_1_*")],

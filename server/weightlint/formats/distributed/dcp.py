@@ -36,6 +36,8 @@ class _Folder:
         self._sizes: dict[str, int] = {}
         #: Of every file that the index names.
         self._locations: dict[str, str] = {}
+        #: The names of those that are absent or cannot be opened.
+        self._lost: set[str] = set()
         self._small_values: dict[bytes, Node | None] = {}
         self._stored: list[Tensor] = []
         self._names = 0
@@ -51,7 +53,7 @@ class _Folder:
         for entry in entries:
             if entry.dtype:
                 nodes[entry.name] = self._tensor(entry, entry.dtype, joiner)
-        if joiner.incomplete:
+        if joiner.incomplete and not self._lost:
             self._findings.append(joining.lacks_pieces(joiner.incomplete).finding(self._path))
         ranks = [int(match[1]) for match in map(_RANK.match, self._locations) if match]
         sharding = Sharding("torch.distributed", max(ranks) + 1 if ranks else None)
@@ -106,12 +108,14 @@ class _Folder:
             self._locations[name] = located(path)
             if not self._disk.is_file(path):
                 absent.append(name)
+                self._lost.add(name)
                 continue
             try:
                 with self._disk.open_binary(path) as file:
                     self._sizes[path] = file.seek(0, os.SEEK_END)
             except OSError as error:
                 self._findings.append(unreadable(error).finding(path))
+                self._lost.add(name)
                 continue
             if self._sizes[path] < end:
                 self._findings.append(lacking(self._sizes[path], end).finding(path))
@@ -125,7 +129,8 @@ class _Folder:
     def _tensor(self, entry: Entry, dtype: str, joiner: joining.Joiner) -> Tensor:
         if any(chunk.extent.is_transformed for chunk in entry.chunks):
             return Tensor(dtype, entry.shape, layout="opaque")
-        return joiner.join(entry.name, dtype, entry.shape, (self._piece(chunk, dtype) for chunk in entry.chunks))
+        pieces = (self._piece(chunk, dtype) for chunk in entry.chunks if chunk.extent.file not in self._lost)
+        return joiner.join(entry.name, dtype, entry.shape, pieces)
 
     def _piece(self, chunk: Chunk, dtype: str) -> Piece:
         content = Tensor("uint8", (chunk.extent.size,), self._place(chunk.extent))
@@ -137,7 +142,7 @@ class _Folder:
         by_file: dict[str, dict[str, Extent]] = defaultdict(dict)
         for entry in entries:
             extent = entry.chunks[0].extent
-            content = Tensor("bytes", (), self._place(extent), layout="opaque")
+            content = Tensor("bytes", (), None if extent.file in self._lost else self._place(extent), layout="opaque")
             values[entry.name] = Plain("bytes", file_size(extent.size), content=content)
             if extent.size <= _LARGEST_VALUE and not extent.is_transformed:
                 by_file[os.path.join(self._path, extent.file)][entry.name] = extent
