@@ -118,7 +118,9 @@ def test_deepspeed_under_tensor_parallelism_is_not_taken_for_one_model(copy_of):
     step = copy_of("zero2") / "global_step2"
     shutil.copy(step / "mp_rank_00_model_states.pt", step / "mp_rank_01_model_states.pt")
 
-    assert codes(inspect(step)) == ["not-a-model"]
+    assert codes(inspect(step)) == ["unsupported-format"]
+    assert "unsupported-format" in codes(check([step]))
+    assert inspect(step / "mp_rank_00_model_states.pt").sharding.whole is None
 
 
 PLACEMENTS = st.sampled_from([Replicate(), Shard(0), Shard(1), _StridedShard(0, split_factor=2)])

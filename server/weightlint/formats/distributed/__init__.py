@@ -54,7 +54,10 @@ def as_part(file: Checkpoint, disk: Disk) -> Checkpoint:
     if library is None or file.root is None or (file.sharding and file.sharding.ranks == 1):
         return file
     place = recognition.locate(folder, disk.entries(folder), disk)
-    if place and place.folder == folder and name in place.files and len(place.files) > 1:
+    if place and recognition.model_parallel_file(place.files):
+        remedy = "The model itself is split among the ranks, and weightlint does not join it."
+        whole = None
+    elif place and place.folder == folder and name in place.files and len(place.files) > 1:
         remedy = f"Name its folder, {quoted(names.display_name(folder))}, to get the whole tensors."
         whole = folder
     elif file.sharding:

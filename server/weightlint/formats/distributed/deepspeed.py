@@ -13,7 +13,7 @@ from weightlint.formats import rank_limits
 from weightlint.formats.boxes import boxes_between, view
 from weightlint.formats.checkpoint import Branch, Checkpoint, Codec, Node, Piece, Pieces, Plain, Read, Sharding, Tensor
 from weightlint.formats.distributed import joining
-from weightlint.formats.distributed.recognition import ZERO_MODEL, ZERO_OPTIMIZER
+from weightlint.formats.distributed.recognition import ZERO_MODEL, ZERO_OPTIMIZER, model_parallel_file
 from weightlint.formats.dtypes import MAX_ELEMENTS, are_sizes
 from weightlint.formats.source import Disk, Fault
 from weightlint.formats.tree import state_dict
@@ -25,6 +25,9 @@ _Shapes = dict[str, tuple[int, ...]]
 
 
 def read(folder: str, disk: Disk) -> Checkpoint:
+    if name := model_parallel_file(disk.entries(folder)):
+        fact = f"is split by tensor, pipeline or expert parallelism ({quoted(name)}), which weightlint does not join."
+        raise Fault("unsupported-format", f"{fact} Use DeepSpeed's `ds_to_universal.py`, or name one file.")
     models, optimizers = _by_rank(ZERO_MODEL, folder, disk), _by_rank(ZERO_OPTIMIZER, folder, disk)
     files = [*models.values(), *optimizers.values()]
     findings = joining.findings_of(files)

@@ -13,6 +13,8 @@ from weightlint.formats.weight_file import read_file
 DCP_SAFETENSORS = re.compile(r"shard-(?P<rank>\d{5})-model-(?P<part>\d{5})-of-(?P<parts>\d{5})\.safetensors")
 ZERO_MODEL = re.compile(r"(?:zero_pp_rank_(?P<rank>\d{1,7})_)?mp_rank_00_model_states\.pt")
 ZERO_OPTIMIZER = re.compile(r"(?:b?fp?16_)?zero_pp_rank_(?P<rank>\d{1,7})_mp_rank_00_optim_states\.pt")
+#: Also those of tensor, pipeline and expert parallelism.
+_ZERO_ANY = re.compile(r"(?!\.)(?:.*mp_rank_\d+_|layer_\d+-(?:model_\d+-)?)(?:model|optim)_states\.pt")
 
 #: Where accelerate, and so transformers' Trainer, puts an FSDP model within a checkpoint's folder.
 _FSDP_FOLDER = "pytorch_model_fsdp_0"
@@ -51,17 +53,22 @@ def library_of_file(name: str) -> str | None:
     return "DeepSpeed" if ZERO_MODEL.fullmatch(name) or ZERO_OPTIMIZER.fullmatch(name) else None
 
 
+def model_parallel_file(entries: list[str]) -> str | None:
+    """A file that shows DeepSpeed to have split the model itself. Only the model's code knows how the parts join."""
+    for name in filter(_ZERO_ANY.fullmatch, entries):
+        if not (ZERO_MODEL.fullmatch(name) or ZERO_OPTIMIZER.fullmatch(name)):
+            return name
+    return None
+
+
 def _in_folder(folder: str, entries: list[str], disk: Disk) -> Place | None:
     parts = [name for name in entries if name.endswith(names.DCP_SUFFIX) and not name.startswith(".")]
     if parts or _has_dcp_metadata(folder, entries, disk):
         return Place("dcp", folder, parts)
     if parts := list(filter(DCP_SAFETENSORS.fullmatch, entries)):
         return Place("dcp_safetensors", folder, parts)
-    if parts := [name for name in entries if name.endswith(("model_states.pt", "optim_states.pt"))]:
-        parts = [name for name in parts if not name.startswith(".")]
-        # Under tensor, pipeline or expert parallelism, only the model's code knows how the files go together.
-        is_data_parallel = all(ZERO_MODEL.fullmatch(name) or ZERO_OPTIMIZER.fullmatch(name) for name in parts)
-        return Place("deepspeed", folder, parts) if parts and is_data_parallel else None
+    if parts := list(filter(_ZERO_ANY.fullmatch, entries)):
+        return Place("deepspeed", folder, parts)
     if sets := dtensor_sets(folder, entries, disk):
         return Place("dtensors", folder, [name for members in sets.values() for name in members])
     return None
