@@ -45,14 +45,20 @@ def test_each_misfit_has_its_code(project):
     """)
 
 
-def test_a_lenient_load_with_twins_is_only_info_where_its_result_is_kept(project):
+def test_a_lenient_load_with_twins_is_only_info_where_its_result_is_examined(project):
     project.save("old.pt", {key.replace("head", "fc"): value for key, value in project.state.items()})
     project.check("""
         def main():
             Net().load_state_dict(torch.load("old.pt"), False)
         #   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch warning: `fc` is `head`
             print(Net().load_state_dict(torch.load("old.pt"), False))
-            #     ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch info
+            #     ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch warning
+            shown = Net().load_state_dict(torch.load("old.pt"), False)
+            #       ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch warning
+            print(f"Loaded: {shown}")
+            tested = Net().load_state_dict(torch.load("old.pt"), False)
+            #        ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ key-mismatch info
+            assert set(tested.missing_keys) == {"head.weight", "head.bias"}
         main()
     """)
 

@@ -1,5 +1,6 @@
 """Loading only what fits. The right count comes from running each spelling, and seeing which values arrived."""
 
+import contextlib
 import runpy
 
 import pytest
@@ -37,7 +38,85 @@ def test_only_tensors_from_the_file_are_counted(project, spelling, renamed):
 
     found = project.analyze(f'model, saved = Net(), torch.load("saved.pt")\n{loading}')
     assert [(count.loaded, count.total) for count in found.counts] == [(arrived, len(saved))]
-    assert ["`module.`" in problem.message for problem in found.problems] == [True] * (not arrived)
+    assert ["`module" in problem.message for problem in found.problems] == [True]
+    assert found.problems[0].severity == ("warning" if arrived else "error")
+
+
+DEEP = """
+    from torch import nn
+
+    class Deep(nn.Module):
+        def __init__(self, depth=3, width=8, classes=3):
+            super().__init__()
+            self.stem = nn.Linear(4, width)
+            self.blocks = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
+            self.norm = nn.LayerNorm(width)
+            self.head = nn.Linear(width, classes)
+"""
+FITTING = "k in own and v.shape == own[k].shape"
+LENIENT_LOADS = [
+    f"own.update({{k: v for k, v in saved.items() if {FITTING}}})\nmodel.load_state_dict(own)",
+    f"model.load_state_dict({{k: v for k, v in saved.items() if {FITTING}}}, strict=False)",
+    f"for k, v in saved.items():\n    if {FITTING}: own[k].copy_(v)",
+    f"for k, v in saved.items():\n    if not ({FITTING}): continue\n    own[k].data.copy_(v.data)",
+]
+
+
+def deep_state(project, rename=lambda key: key, **sizes):
+    """`rename` gives None for a key to leave out."""
+    state = runpy.run_path(project.write("deep.py", DEEP))["Deep"](**sizes).state_dict()
+    return {rename(key): value for key, value in state.items() if rename(key)}
+
+
+def problems_of(project, saved, loading):
+    project.save("saved.pt", saved)
+    start = 'from deep import Deep\nmodel, saved = Deep(), torch.load("saved.pt")\nown = model.state_dict()\n'
+    return project.analyze(start + loading).problems
+
+
+@pytest.mark.parametrize("loading", LENIENT_LOADS)
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"depth": 2}, "blocks"),
+        ({"depth": 2, "classes": 10}, "`saved.pt`. The checkpoint has 2 layers"),
+        ({"width": 6}, "[6, 4]"),
+        ({"rename": lambda key: key.replace("blocks", "layers")}, "`layers.`"),
+    ],
+)
+def test_a_lenient_load_of_another_model_is_a_warning(project, loading, changes, said):
+    (problem,) = problems_of(project, deep_state(project, **changes), loading)
+
+    assert problem.severity == "warning" and said in problem.message
+
+
+@pytest.mark.parametrize("loading", LENIENT_LOADS)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"classes": 10},
+        {"rename": lambda key: None if key.startswith("head") else key},
+        {"rename": lambda key: key if key.startswith(("stem", "blocks.0")) else None},
+        {"rename": lambda key: None if key.startswith(("stem", "blocks.0")) else key},
+    ],
+    ids=["whole", "another head", "no head", "first shard", "last shard"],
+)
+def test_a_lenient_load_of_a_part_is_no_fault(project, loading, changes):
+    assert not problems_of(project, deep_state(project, **changes), loading)
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [({}, None), ({"width": 6}, "shape-mismatch"), ({"rename": lambda key: f"net.{key}"}, "key-mismatch")],
+)
+def test_a_loop_of_copies_is_an_error_where_it_raises(project, changes, code):
+    loading = "for k, v in saved.items():\n    if k in own: own[k].copy_(v)\n    else: raise KeyError(k)"
+    saved = deep_state(project, **changes)
+
+    with pytest.raises((KeyError, RuntimeError)) if code else contextlib.nullcontext():
+        exec(loading, {"own": deep_state(project), "saved": saved})
+    assert {problem.code for problem in problems_of(project, saved, loading)} == ({code} if code else set())
 
 
 def test_a_whole_checkpoint_is_named_as_the_cause(project):

@@ -44,7 +44,7 @@ def values(tensor):
         (b"Entry not found", "it begins `Entry not found`"),
         (b"Invalid username or password.\n", "it begins `Invalid username or password.`"),
         (b"K\x01K\x02R\x00\xff\x00\x01\x00", "it begins with 4b 01"),  # Token ids that happen to be opcodes.
-        (gzip.compress(b"a"), "is a gzip archive"),
+        (gzip.compress(b"a", mtime=0), "is a gzip archive"),
         (weight_files.zipped([("model.safetensors", b"")]), "is a zip of `model.safetensors`"),
         (weight_files.tarred({"weights.ckpt": b""}), "is a tar archive of `weights.ckpt`"),
         (safetensors_bytes({"__metadata__": {"step": 3}}), "metadata that is not text (`step`)"),

@@ -157,7 +157,7 @@ def test_percentiles_and_histogram_with_the_table_on_disk(make, tmp_path, monkey
     ("name", "content", "words"),
     [
         ("d.jsonl", '{"text": "a"}'.encode("utf-16"), "is UTF-16"),
-        ("d.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 99)[:-9], "cut or damaged gzip"),
+        ("d.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 99, mtime=0)[:-9], "cut or damaged gzip"),
         ("d.parquet", b"PAR1" + bytes(40), "cannot be read as Parquet"),
         ("d.parquet", b"version https://git-lfs.github.com/spec/v1\nsize 9\n", "git lfs pull"),
         ("d.json", b'[{"text": "a"},\n{"text": "b",}, {"text": "c"}]', "d.json:2:1: error[malformed-row]"),

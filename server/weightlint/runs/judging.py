@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from weightlint.matching.comparison import Keys, compare
-from weightlint.matching.key_rules import Rule, apply
-from weightlint.matching.key_templates import by_template, summary
+from weightlint.matching.key_rules import Rule
+from weightlint.matching.key_templates import summary
 from weightlint.matching.optimizers import optimizer_misfit
+from weightlint.matching.partial_loads import PartialLoad
 from weightlint.matching.repair.diagnosis import Diagnosis, diagnose
 from weightlint.matching.repair.heads import is_head
 from weightlint.matching.target import Shape, Target
@@ -16,9 +17,6 @@ from weightlint.records import Severity
 from weightlint.runs.verdict import Verdict
 from weightlint.watch.facts import Load, OptimizerLoad, Parameter
 from weightlint.wording import counted, listed, quoted
-
-#: Fine-tuning often leaves out this many layers for their shapes, such as the first one and the positions.
-_RESIZED_ON_PURPOSE = 3
 
 
 def judge_load(load: Load, file: str) -> Verdict | None:
@@ -94,9 +92,11 @@ class _Judge:
             return self._deeper_file()
         if not self.loaded:
             is_superseded = 2 * len(self.unfilled) < self.total
-            is_for_another_model = self.load["file_is_used"] and not self._repaired
+            is_for_another_model = self.load["file_is_used"] and not self._partial.repaired
             return None if is_superseded or is_for_another_model else self._nothing_loaded()
-        return self._misnamed() or self._misshapen() or self._mostly_unused() or self._shallower_file()
+        if severity := self._partial.severity():
+            return self._explained(self._count(), self._partial.fault, severity)
+        return self._deeper_file()
 
     # Faults
 
@@ -135,60 +135,12 @@ class _Judge:
             cause = "but no load gave it to this one. Check for a skipped branch, or a load into a copy."
         return Verdict("weights-not-loaded", "error", f"{lead}. {fact}, {cause}", self.load["stack"])
 
-    def _misnamed(self) -> Verdict | None:
-        """The file has tensors for the unfilled parameters, under other names."""
-        gained = self._repaired
-        leftovers = [key for key, shape in self._leftovers.items() if isinstance(shape, tuple)]
-        if not gained or 2 * len(gained) < min(len(leftovers), len(self.unfilled)):
-            return None
-        gains_a_head = is_head(_names(gained))
-        if gains_a_head and len(gained) < max(len(leftovers), len(self.unfilled)):
-            return None  # A pretraining head may have the new one's shape by chance.
-        if len(gained) <= 2 and all(len(parameter["shape"] or ()) < 2 for parameter in gained):
-            return None  # One norm in place of another, as `fc_norm` is for `norm`.
-        is_certain = bool(self._diagnosis.rules) and not gains_a_head
-        return self._explained(self._count(), self._diagnosis, "error" if is_certain else "warning")
-
-    def _misshapen(self) -> Verdict | None:
-        names = [mismatch.name for mismatch in self._diagnosis.comparison.shape_mismatches]
-        layers = {name.rpartition(".")[0] for name in names if not is_head([name])}
-        is_most = 2 * len(names) > self.total and len(layers) > 1
-        if len(layers) <= _RESIZED_ON_PURPOSE and not is_most:
-            return None
-        return self._explained(self._count(), self._diagnosis, "error" if is_most else "warning")
-
-    def _mostly_unused(self) -> Verdict | None:
-        """A backbone in a larger model uses up its file, and a part of a larger file fills its model."""
-        leftovers = [key for key in self._leftovers if key not in self.target.shapes]
-        if min(len(leftovers), len(self.unfilled)) <= 4 * len(self.loaded):
-            return None
-        return self._explained(self._count(), self._diagnosis, "error")
-
-    def _shallower_file(self) -> Verdict | None:
-        random = self._with_origin("initial")
-        skipped_on_purpose = self._leftovers.keys()
-        absent = {name: self.target.shapes[name] for name in _names(random) if name not in skipped_on_purpose}
-        if not self._has_more_layers(absent):
-            return self._deeper_file()
-        return self._explained(self._count(), self._diagnosis, "warning")
-
     def _deeper_file(self) -> Verdict | None:
-        extra = {key: shape for key, shape in self._leftovers.items() if key not in self.target.shapes}
-        if not self._has_more_layers(extra):
+        if not self._partial.leaves_layers_unused():
             return None
         return self._explained(
             f"{self.model} takes only some of the layers of {self.file}.", self._diagnosis, "warning"
         )
-
-    def _has_more_layers(self, shapes: Mapping[str, Any]) -> bool:
-        """Whether one of these matrices is just like a loaded one, but for its layer's number."""
-        loaded = {name: self.target.shapes[name] for name in _names(self.loaded)}
-        templates = by_template(loaded)
-        for template, names in by_template(shapes).items():
-            siblings = {loaded[name] for name in templates.get(template, ())}
-            if any(shapes[name] in siblings and len(shapes[name] or ()) > 1 for name in names):
-                return True
-        return False
 
     # What the file had to offer
 
@@ -213,22 +165,18 @@ class _Judge:
         return {name: self.target.shapes[name] for name in filled} | dict(self._leftovers)
 
     @cached_property
+    def _partial(self) -> PartialLoad:
+        loaded, unfilled, random = map(_names, (self.loaded, self.unfilled, self._with_origin("initial")))
+        return PartialLoad(self.target, loaded, unfilled, random, self._leftovers, self._source)
+
+    @property
     def _diagnosis(self) -> Diagnosis:
-        return diagnose(self._source, self.target)
+        return self._partial.diagnosis
 
     @property
     def _fits_as_it_is(self) -> bool:
-        return 2 * self._diagnosis.comparison.matched > min(self.total, len(self._source)) and not self._repaired
-
-    @cached_property
-    def _repaired(self) -> list[Parameter]:
-        """The unfilled parameters that the best repair would fill."""
-        before = _without_value(self._source, self.target)
-        best: list[Parameter] = []
-        for rules in filter(None, [self._diagnosis.rules, *self._diagnosis.possible]):
-            gained = before - _without_value(apply(rules, self._source).entries, self.target)
-            best = max(best, [parameter for parameter in self.unfilled if parameter["names"][0] in gained], key=len)
-        return best
+        most_match = 2 * self._diagnosis.comparison.matched > min(self.total, len(self._source))
+        return most_match and not self._partial.repaired
 
     # Words
 
@@ -263,11 +211,6 @@ def _prefix_change(key: str, name: str) -> tuple[str, str]:
         old.pop()
         new.pop()
     return "".join(f"{part}." for part in old), "".join(f"{part}." for part in new)
-
-
-def _without_value(keys: Keys, target: Target) -> set[str]:
-    comparison = compare(keys, target)
-    return {*comparison.unfilled, *(mismatch.name for mismatch in comparison.shape_mismatches)}
 
 
 def _keys(given: Mapping[str, Any]) -> Keys:

@@ -8,6 +8,7 @@ from weightlint.code.domain.abstract import UNKNOWN, Const
 from weightlint.code.domain.junction import Junction
 from weightlint.code.domain.knowledge import part_of, truth
 from weightlint.code.evaluate.assignment import assign
+from weightlint.code.rules import copy_loops
 from weightlint.code.state import picking
 from weightlint.code.state.flow import Stop
 from weightlint.code.state.frame import Frame, Loop, handles
@@ -21,7 +22,7 @@ BLIND_CALLS_IN_COUNTING_LOOP = 50
 
 @handles(ast.For, ast.AsyncFor)
 def _for(frame: Frame, node: ast.For | ast.AsyncFor) -> None:
-    with picking.filling_in(frame, node):
+    with copy_loops.checking(frame, node), picking.filling_in(frame, node):
         _run_for(frame, node)
 
 

@@ -87,7 +87,7 @@ def _get_peft_model(call: Call) -> Value:
 
 
 @knows("trl.*Trainer")
-def _trainer(call: Call) -> None:
+def adapt_in_trainer(call: Call) -> None:
     if "peft_config" in call.kwargs:
         _get_peft_model(call.passing(call.get(0, "model"), call.kwargs["peft_config"]))
 

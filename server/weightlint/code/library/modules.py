@@ -10,7 +10,6 @@ from weightlint.code.domain.abstract import (
     Dict,
     Function,
     Instance,
-    LazyDict,
     List,
     Value,
     Weight,
@@ -21,7 +20,7 @@ from weightlint.code.evaluate.calls import invoke
 from weightlint.code.library.copying import deep_copy
 from weightlint.code.library.tensors import registered
 from weightlint.code.models.layout import layout_of
-from weightlint.code.models.networks import FixedBlueprint, Network, Part
+from weightlint.code.models.networks import FixedBlueprint, Network, OwnState, Part
 from weightlint.code.rules import state_dicts
 from weightlint.code.state import recalling
 from weightlint.code.state.call import Call
@@ -190,9 +189,14 @@ def _state_dict(call: Call) -> Value:
         state.guessed |= layout.guessed
         if layout.open:
             return None
-        return {name: replace(weight, registered=False, is_models_own=True) for name, weight in layout.weights.items()}
+        own: dict[str, Value] = {}
+        for name, weight in layout.weights.items():
+            own[name] = replace(weight, registered=False, is_models_own=True)
+            own[name].guessed = layout.guessed
+        return own
 
-    state = LazyDict(tensors)
+    state = OwnState(tensors)
+    state.network = network
     return state
 
 

@@ -16,6 +16,7 @@ from weightlint.code.domain.abstract import (
 )
 from weightlint.code.domain.folding import fold
 from weightlint.code.domain.knowledge import is_none, items_of, known
+from weightlint.code.rules import copy_loops
 from weightlint.code.state.call import Call
 from weightlint.code.state.table import chained, harmless, knows, opaque
 
@@ -42,6 +43,8 @@ def _reshape_in_place(call: Call) -> Value:
 def _copy_into(call: Call) -> Value:
     weight, source = call.get(0), call.get(1, "src")
     if isinstance(weight, Weight) and weight.is_models_own:
+        if isinstance(source, Weight):
+            copy_loops.check_shapes(call, weight, source)
         call.heap.set_field(weight, "is_models_own", False if source.load else None)
     return UNKNOWN
 

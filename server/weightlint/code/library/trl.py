@@ -4,6 +4,7 @@ import re
 
 from weightlint.code.domain.abstract import NONE, UNKNOWN, Instance, Value
 from weightlint.code.domain.knowledge import is_none
+from weightlint.code.library.adapting import adapt_in_trainer
 from weightlint.code.rules import sft, weight_files
 from weightlint.code.source import reach
 from weightlint.code.state.call import Call
@@ -31,6 +32,7 @@ def _load_dataset(call: Call) -> None:
 @knows("trl*.SFTTrainer")
 def _trainer(call: Call) -> None:
     """It goes on as an unknown call, since it may wrap the model in adapters."""
+    adapt_in_trainer(call)
     run = call.run
     config = call.get(1, "args", NONE)
     is_known = isinstance(config, Instance) and config.kind == "trl.SFTConfig" and not config.open

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Protocol
 
-from weightlint.code.domain.abstract import UNKNOWN, Instance, Value
+from weightlint.code.domain.abstract import UNKNOWN, Instance, LazyDict, Value
 from weightlint.formats.wrappers import WRAPPERS
 from weightlint.matching.target import Target
 
@@ -74,6 +74,12 @@ class Network(Instance):
         if -len(names) <= index < len(names):
             return names[index]
         return None
+
+
+class OwnState(LazyDict):
+    """What a model's `state_dict()` gives."""
+
+    network: Network
 
 
 class Blueprint(Protocol):

@@ -4,7 +4,6 @@ The causes and repairs are those of `matching/`. This adds what the call will do
 model is known.
 """
 
-import ast
 import itertools
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from weightlint.code.editing import fixes
 from weightlint.code.models.layout import Layout, layout_of
 from weightlint.code.models.networks import Network, Part
 from weightlint.code.results import Edit, Fix, LoadCount
+from weightlint.code.rules import partial_loads
 from weightlint.code.rules.misfit import Misfit, explained, saved_keys
 from weightlint.code.rules.repairs import remap, repair_fixes, resize
 from weightlint.code.state import picking
@@ -82,6 +82,9 @@ def check(call: Call, network: Network, state: Dict, strict: Value) -> None:
         return
 
     violation = _wrapped(load, misfit.keys) or _wrapper_on_open_model(load, misfit.keys) or _does_not_fit(load, misfit)
+    if not violation and (partial := partial_loads.left_out(call, layout, state, misfit)):
+        report(call.frame, partial._replace(guessed=state.guessed or layout.guessed or strict.guessed), source)
+        return
     if not violation:
         if source.is_bound and not layout.weights.keys().isdisjoint(misfit.keys):
             call.run.analysis.suited.add(source.site.span)
@@ -222,7 +225,7 @@ def _outcome(load: _Load, misfit: Misfit) -> tuple[str, Severity] | None:
     if misfit.lookalikes:
         unfilled = counted(len(comparison.unfilled), "tensor")
         sentence = f"{unfilled} of the model will get no value from {load.file}{load.hidden}."
-        return sentence, "warning" if _discards_result(load.call) else "info"
+        return sentence, "info" if partial_loads.examines_result(load.call) else "warning"
     return None
 
 
@@ -230,12 +233,6 @@ def _nothing_loads(load: _Load, keys: Keys) -> str:
     if not keys:
         return f"No key of {load.file} is left to load{load.hidden}."
     return f"None of the {counted(len(keys), 'key')} in {load.file} will load{load.hidden}."
-
-
-def _discards_result(call: Call) -> bool:
-    """Code that keeps the lists of missing and unexpected keys is likely to look at them."""
-    statement = call.frame.statement
-    return isinstance(statement, ast.Expr) and statement.value is call.node
 
 
 def _size_fixes(load: _Load, misfit: Misfit) -> list[Fix | None]:

@@ -1,7 +1,7 @@
 """Which of a file's dicts some other dict was filled from, so that a filter which keeps nothing can be explained."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from weightlint.code.domain.abstract import Container, Dict, Value, Weight
@@ -29,10 +29,11 @@ def holds_nothing_saved(state: Dict) -> bool:
     return all(isinstance(value, Weight) and value.is_models_own for value in state.slots.values())
 
 
-def last_source(run: Run, since: int) -> Dict | None:
+def last_source(run: Run, since: int, but: Collection[Value] = ()) -> Dict | None:
     """The file's dict that the code looked into last. `since` is an earlier length of `run.consulted`."""
     for value in dict.fromkeys(reversed(run.consulted[since:])):
-        if source := source_of(value):
+        source = source_of(value)
+        if source and source not in but:
             return source
     return None
 
@@ -42,12 +43,11 @@ def filling_in(frame: Frame, loop: ast.stmt) -> Iterator[None]:
     """The dicts that a loop writes to are picked from the file that it consults, even if no write is reached."""
     since = len(frame.run.consulted)
     yield
-    source = last_source(frame.run, since)
-    if not source:
+    if not last_source(frame.run, since):
         return
-    for name in _written_dicts(loop):
-        target = frame.scope.lookup(name)
-        if isinstance(target, Dict) and target is not source:
+    written = [target for target in map(frame.scope.lookup, _written_dicts(loop)) if isinstance(target, Dict)]
+    if source := last_source(frame.run, since, but=written):
+        for target in written:
             frame.run.heap.set_field(target, "picked_from", source)
 
 
