@@ -94,6 +94,9 @@ def test_a_walk_finds_what_each_broken_file_is_known_for():
     for name, case in json.loads((cases / "expected.json").read_text())["files"].items():
         subject = (cases / name).parent if name.endswith(".json") else cases / name
         codes = {each.code for each in findings if Path(each.path).is_relative_to(subject)}
+        if name == "training_args.bin":  # A walk leaves the Trainer's own files alone.
+            assert not codes
+            codes = {each.code for each in api.inspect(subject).findings}
         assert set(case.get("codes", ())) <= codes, name
 
 

@@ -20,10 +20,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--path", dest="named_path", metavar="PATH", help=argparse.SUPPRESS)
     parser.add_argument("--filter", metavar="GLOB", help="list only the tensors whose names match, such as '*.bias'")
     parser.add_argument("--stored", action="store_true", help="list quantized layers' codes and scales as stored")
-    parser.add_argument("--context", type=int, metavar="N", help="give the memory of weights and cache for N tokens")
+    parser.add_argument("--context", type=tokens, metavar="N", help="give the memory for N tokens, as 8192 or 8k")
     parser.add_argument("--batch", type=int, default=1, metavar="N", help="with --context: sequences at once")
     output.add_limit_flag(parser)
     output.add_json_flag(parser)
+
+
+def tokens(text: str) -> int:
+    if text.endswith(("k", "K")):
+        return int(text[:-1]) * 1024
+    return int(text)
 
 
 def run(options: argparse.Namespace) -> int:
