@@ -9,9 +9,9 @@ export default async function (code, shoot) {
     .last()
     .press("Enter");
   await code.tree("Last Run", { wanted: "0 of 39 parameters" });
-  await code.page.getByText("loads 0 of").waitFor();
   await code.page.locator(".xterm-rows", { hasText: "Stopped at" }).waitFor();
   await code.command("View: Toggle Panel Visibility"); // The terminal shows this machine's paths.
+  await code.page.getByText("loads 0 of").waitFor();
   await code.hover("strict=False", "key-mismatch");
   await shoot("run");
 }

@@ -31,7 +31,7 @@ def test_the_hub_the_folder_and_the_tab_agree():
     assert "states a context of 8,192" in local["assumes"]
     view = panel.needed(folder, 16384, 2)
     assert [(part.label, part.size) for part in view.parts] == [("Weights", "269.0 MB"), ("KV cache", "755.0 MB")]
-    assert weights.overview(folder).longest_context == 8192
+    assert weights.overview(folder).context_length == 8192
 
 
 @pytest.mark.parametrize("flags", [["--context", "0"], ["--context", "8", "--batch", "-1"], ["--batch", "2"]])
