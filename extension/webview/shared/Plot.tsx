@@ -15,6 +15,12 @@ const COLORS = [
 ];
 const percent = (fraction: number) => `${fraction * 100}%`;
 const color = (index: number) => COLORS[index % COLORS.length];
+/** A NaN is marked at the top, which is not its value. */
+const line = (points: Point[]) =>
+  points
+    .filter(({ tone }) => tone !== "error")
+    .map(({ x, y }) => `${x},${1 - y}`)
+    .join(" ");
 
 /** A histogram, bars or lines. `onSelect` gets the `key` of the point that is clicked or entered. */
 export function Plot({ plot, onSelect }: { plot: PlotRecord; onSelect?(key: string): void }) {
@@ -72,7 +78,7 @@ export function Plot({ plot, onSelect }: { plot: PlotRecord; onSelect?(key: stri
             <g key={series.name} class="series" style={{ color: color(number) }}>
               {!width && (
                 <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
-                  <polyline points={series.points.map(({ x, y }) => `${x},${1 - y}`).join(" ")} />
+                  <polyline points={line(series.points)} />
                 </svg>
               )}
               {series.points.map(mark)}
