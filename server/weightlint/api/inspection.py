@@ -17,7 +17,7 @@ from weightlint.formats.coverage import why_unread
 from weightlint.formats.names import display_name
 from weightlint.formats.shares import Share, Tally
 from weightlint.formats.training import Training, kind_of, training
-from weightlint.memory import Memory, estimate
+from weightlint.memory import Memory
 from weightlint.records import Finding, UsageError
 from weightlint.runtime import files
 from weightlint.runtime.cache import cached
@@ -99,7 +99,7 @@ def inspect(
         for name, tensor in checkpoint.tensors.items()
         if filter is None or fnmatchcase(name, filter)
     ]
-    memory = None if context is None else estimate(checkpoint, context, batch)
+    memory = None if context is None else _memory(checkpoint, context, batch)
     summary = replace(summary, tensors=listing, top_level=_top_level(checkpoint, None), memory=memory)
     return _with_models(summary, checkpoint) if _may_hold_models(checkpoint) else summary
 
@@ -125,7 +125,13 @@ def _with_models(summary: Inspection, checkpoint: Checkpoint) -> Inspection:
 
 
 def memory_needed(path: files.AnyPath, context: int, batch: int) -> Memory:
-    return estimate(_survey(os.fspath(path), False).checkpoint, context, batch)
+    return _memory(_survey(os.fspath(path), False).checkpoint, context, batch)
+
+
+def _memory(checkpoint: Checkpoint, context: int, batch: int) -> Memory:
+    from weightlint.memory.estimating import estimate
+
+    return estimate(checkpoint, context, batch)
 
 
 def _scheme(tensor: Tensor) -> str | None:

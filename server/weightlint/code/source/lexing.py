@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 _COMMENT = r"#[^\r\n]*"
 _SHORT_STRING = r"""(?:"(?!"")(?:[^"\\\r\n]|\\.)*"|'(?!'')(?:[^'\\\r\n]|\\.)*')"""
@@ -12,6 +13,8 @@ _LONG_STRING = "|".join(
 )
 STRING_OR_COMMENT = re.compile(f"{_COMMENT}|{_LONG_STRING}|{_SHORT_STRING}", re.DOTALL)
 
+#: Plain text is searched for many times as fast as a choice of two.
+_DOUBLE_QUOTES = re.compile('"""')
 _TRIPLE_QUOTES = re.compile("\"\"\"|'''")
 _ONE_LINE_OF_CODE = re.compile(rf"""(?:[^#"'\r\n]+|{_SHORT_STRING})*""")
 _STRING_OR_REST_OF_LINE = re.compile(rf"(?P<string>{_LONG_STRING})|[^\r\n]*", re.DOTALL)
@@ -20,8 +23,10 @@ _STRING_OR_REST_OF_LINE = re.compile(rf"(?P<string>{_LONG_STRING})|[^\r\n]*", re
 def long_strings(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each triple-quoted string. Only the lines that hold such quotes are looked into."""
     position = 0
-    while quotes := _TRIPLE_QUOTES.search(text, position):
-        line_break = max(text.rfind(end, position, quotes.start()) for end in "\r\n")
+    triple_quotes = _TRIPLE_QUOTES if "'''" in text else _DOUBLE_QUOTES
+    while quotes := triple_quotes.search(text, position):
+        line_break = text.rfind("\n", position, quotes.start())
+        line_break = max(line_break, text.rfind("\r", max(position, line_break), quotes.start()))
         code = _ONE_LINE_OF_CODE.match(text, max(position, line_break + 1))
         assert code
         rest = _STRING_OR_REST_OF_LINE.match(text, code.end())
@@ -31,6 +36,7 @@ def long_strings(text: str) -> Iterator[tuple[int, int]]:
         position = max(rest.end(), quotes.end())
 
 
+@lru_cache(maxsize=8)
 def without_long_strings(text: str) -> str:
     """The examples in docstrings are full of loads."""
     pieces = []
