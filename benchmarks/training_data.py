@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.harness import WEIGHTLINT, Result, Timing, calls, process
+from benchmarks.harness import WEIGHTLINT, Result, Timing, calls, process, python
 from benchmarks.tokenizer import seeded_prose
 from support.inputs import published
 from support.server import Client
@@ -31,6 +31,14 @@ with tempfile.TemporaryDirectory() as scratch:
     start = time.perf_counter()
     trl.SFTTrainer(model, config, train_dataset=rows, processing_class=tokenizer)
     print(time.perf_counter() - start)
+"""
+#: Only the messages' texts, with the offsets that a mask needs.
+FLOOR_SCRIPT = """
+import itertools, json, sys, tokenizers
+tokenizer = tokenizers.Tokenizer.from_file(sys.argv[1] + "/tokenizer.json")
+texts = (message["content"] for line in open(sys.argv[2]) for message in json.loads(line)["messages"])
+while batch := list(itertools.islice(texts, 1000)):
+    [(encoding.ids, encoding.offsets) for encoding in tokenizer.encode_batch(batch)]
 """
 CHAT_COUNTS = (10_000, 100_000)
 LARGE_BYTES = 10**9
@@ -80,9 +88,14 @@ def _beside_trl(folder: Path, path: Path, count: int) -> Result:
     ours = process(_command(folder, path), runs=1)
     script = [sys.executable, "-c", TRL_SCRIPT, str(folder), str(path), str(cores.available())]
     trl = Timing(float(subprocess.run(script, capture_output=True, text=True, check=True).stdout.split()[-1]))
-    note = "SmolLM2. Ours is the whole command. Peer: `SFTTrainer(...)` on all cores, without imports or loading."
+    floor = python(FLOOR_SCRIPT, folder, path, runs=1)
+    note = (
+        "SmolLM2. Ours is the whole command. Peer: `SFTTrainer(...)` on all cores, without imports or loading. "
+        "Floor: `tokenizers` alone on the messages' texts, on all cores."
+    )
     job = f"{count:,} chats, with the assistant's labels"
-    return Result(job, ours, "4 times as fast as TRL", ours.seconds * 4 <= trl.seconds, peer=trl, note=note)
+    met = ours.seconds * 4 <= trl.seconds
+    return Result(job, ours, "4 times as fast as TRL", met, floor=floor, peer=trl, note=note)
 
 
 def _view(client: Client, folder: Path, path: Path, index: int = 0, **choices: object) -> dict:

@@ -164,9 +164,11 @@ def _check_block(before: Array, after: Array, dtype: str, detour: str | None) ->
     if not (np.array_equal(expected, after) and np.isfinite(after).all()):
         # Some libraries make an infinity or a NaN of what is too large, and others the largest value.
         overflowed = np.isfinite(before) & ~np.isfinite(expected)
-        is_clamped = overflowed & (after == np.sign(before) * rounding.largest(detour or dtype))
-        if not ((expected == after) | (np.isnan(expected) & np.isnan(after)) | is_clamped).all():
-            return _Rounding(False)
         overflows = int(np.count_nonzero(overflowed))
+        agrees = (expected == after) | (np.isnan(expected) & np.isnan(after))
+        if overflows:
+            agrees |= overflowed & (after == np.sign(before) * rounding.largest(detour or dtype))
+        if not agrees.all():
+            return _Rounding(False)
     underflows = int(np.count_nonzero(after == 0)) - int(np.count_nonzero(before == 0))
     return _Rounding(True, overflows, underflows)

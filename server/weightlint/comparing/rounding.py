@@ -35,7 +35,7 @@ def rounded(values: Array, dtype: str) -> Array:
 
 def largest(dtype: str) -> float:
     """The largest finite value."""
-    import ml_dtypes
+    import ml_dtypes  # It takes longer to import than a gigabyte does to compare.
 
     return float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
 
