@@ -76,6 +76,15 @@ def test_each_container_gives_all_rows_and_any_one(make, tmp_path, name):
     assert result.findings == ()
 
 
+def test_a_spreadsheets_header_is_read_and_its_capitals_are_named(make, tmp_path):
+    (path := tmp_path / "from Excel.csv").write_bytes(b"sep=;\r\nPrompt;COMPLETION\r\na,b;c\r\n")
+
+    result = tokenize(make(), dataset=path, row=1)
+
+    assert [each.text for each in result.dataset.row.stretches] == ["a,b", "c<|end|>"]
+    assert "names in lower case" in str(result)
+
+
 VALUES = st.recursive(st.none() | st.booleans() | st.integers() | st.text(), st.lists, max_leaves=4)
 
 

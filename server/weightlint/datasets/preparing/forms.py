@@ -86,6 +86,18 @@ def renamed(row: Row, columns: Mapping[str, str]) -> Row:
     return others | named
 
 
+def in_lower_case(row: Row) -> Row | None:
+    """The row with its columns in lower case, if only that gives it a form. A spreadsheet's header has capitals."""
+    if _has_form(row):
+        return None
+    lowered = {name.lower(): value for name, value in row.items()}
+    return lowered if len(lowered) == len(row) and _has_form(lowered) else None
+
+
+def _has_form(row: Row) -> bool:
+    return any(needed <= row.keys() for _, needed in _FORMS)
+
+
 def example_of(row: Row, loss: Loss | None = None, has_template: bool = True) -> Example:
     """Raises UsageError for a row that cannot be one."""
     for form, needed in _FORMS:

@@ -3,6 +3,7 @@
 from weightlint.datasets.preparing.forms import ChatExample, Example, Row, TextExample
 from weightlint.datasets.preparing.recipe import Recipe
 
+CAPITALS = "SFTTrainer knows these columns only by names in lower case. Rename them."
 _ALPACA = (
     "SFTTrainer needs a `formatting_func` for Alpaca rows. Here `instruction` and `input` are the prompt, "
     "and `output` is the completion."

@@ -7,7 +7,7 @@ from weightlint.datasets.preparing import dropped, forms
 from weightlint.datasets.preparing.chat_faults import chat_faults, is_answer
 from weightlint.datasets.preparing.drafts import Draft, Refused
 from weightlint.datasets.preparing.forms import ChatExample, IdsExample, TextExample
-from weightlint.datasets.preparing.obstacles import obstacle
+from weightlint.datasets.preparing.obstacles import CAPITALS, obstacle
 from weightlint.datasets.preparing.recipe import Recipe
 from weightlint.datasets.preparing.stray_header import EXCHANGE, stray_header
 from weightlint.datasets.reading.batch import Content, Unreadable
@@ -52,6 +52,8 @@ class _Renderer:
             return Refused(Fault(Kind.REJECTED, failure.sentence("this row")), ran_away=failure.kind == "runaway")
 
     def _draft(self, row: forms.Row) -> Draft | Refused:
+        lowered = forms.in_lower_case(row)
+        row = lowered or row
         example = forms.example_of(row, self.recipe.settings.loss, bool(self.recipe.templates))
         if isinstance(example, IdsExample):
             draft = Draft(example.form, ids=example.ids, labels=example.labels)
@@ -63,7 +65,7 @@ class _Renderer:
             return Refused(Fault(Kind.REJECTED, _NO_TEMPLATE))
         _check_text(draft.text)
         _check_text(draft.prompt or "")
-        draft.obstacle = obstacle(row, example, self.recipe)
+        draft.obstacle = obstacle(row, example, self.recipe) or (CAPITALS if lowered else None)
         return draft
 
     def _text(self, example: TextExample) -> Draft:

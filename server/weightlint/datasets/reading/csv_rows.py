@@ -37,7 +37,8 @@ def read_csv(path: Path, start: Position) -> Iterator[Batch]:
 
 def _header(file: TextFile) -> tuple[str, list[str]]:
     for line in file.lines():
-        if line.strip().strip(_DELIMITERS):
+        is_hint_for_excel = line.strip().rstrip(_DELIMITERS) == "sep="
+        if line.strip().strip(_DELIMITERS) and not is_hint_for_excel:
             delimiter = max(_DELIMITERS, key=line.count)
             names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             return delimiter, [name.strip() for name in names]
