@@ -173,7 +173,7 @@ GROUPS: dict[str, dict[str, Code]] = {
         "truncated-answer": Code(
             "warning",
             "`max_length` cuts an answer or its end token, so the model does not learn to stop there.",
-            "Raise `max_length` to what the summary suggests, or shorten or remove the rows."),
+            "Raise `max_length` to what the longest row needs, or shorten or remove the rows."),
         "dropped-content": Code(
             "warning; info for tool definitions",
             "The chat template leaves out a message, a tool call or the last answer's reasoning.",

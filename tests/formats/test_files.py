@@ -41,6 +41,7 @@ def values(tensor):
         (b"version https://git-lfs.github.com/spec/v1\r\noid sha256:00\r\nsize 4900000000\r\n", "not the 4.9 GB file"),
         (b"\xef\xbb\xbf<html><title>403 Forbidden</title>", "is a web page (`403 Forbidden`)"),
         (b'{"data":{"error":"sign in"}}', "is text, not weights"),
+        (b'{"messages": [{"role": "user", "content": "a"}]}', "tokenize MODEL --dataset"),
         (b"Entry not found", "it begins `Entry not found`"),
         (b"Invalid username or password.\n", "it begins `Invalid username or password.`"),
         (b"K\x01K\x02R\x00\xff\x00\x01\x00", "it begins with 4b 01"),  # Token ids that happen to be opcodes.

@@ -35,6 +35,11 @@ def test_the_summary_leads_with_what_the_length_does(make, tmp_path):
         f"{enough} would keep 95% whole."
     )
 
+    chats.append(exchange(answer="a" * 300))
+    path = write_rows(tmp_path / "longer.jsonl", [{"messages": chat} for chat in chats])
+    report = tokenize(make(template=MARKED), dataset=path, loss="assistant", max_length=64).dataset
+    assert report.summary.endswith(f"95% whole. {chat_tokens(chats[-1]) - 1} would keep all whole.")
+
 
 def test_without_a_length_nothing_is_cut_and_trls_default_is_told(make, tmp_path):
     rows = [{"prompt": "q", "completion": "a" * 1100}, {"prompt": "q" * 1100, "completion": "a"}]

@@ -94,7 +94,7 @@ test("training data: the length moves the cut, a fault's rows are stepped throug
   expect(cut.map(Number)).toEqual(real.rows[lines[1] - 1].slice(limit));
   await panel().getByText(`Line ${lines[1]}`, { exact: true }).click();
   await code.page.locator(".statusbar").getByText(`Ln ${lines[1]}, Col 1`).waitFor();
-  expect(await code.hover("2 + 2", /with loss/)).toContain(`${real.rows[6].length} tokens`);
+  expect(await code.hover("Why", /with loss/)).toContain(`${real.rows[8].length} tokens`);
   expect(await code.problems(/truncated-answer/)).toHaveLength(lines.length);
 });
 

@@ -39,7 +39,7 @@ def _verdict_sentence(merge: Merge) -> str:
         return _wrong_scale(merge)
     if merge.verdict == "lossy":
         return (
-            f"The adapter was merged, but rounding lost {percent(merge.lost)} of its update. "
+            f"The adapter was merged, but rounding lost {percent(merge.lost)} of its update. No other tensor changed. "
             "Merge and save in float32, or keep the adapter apart."
         )
     if merge.verdict == "different":

@@ -53,14 +53,21 @@ def headline(scan: Scan, groups: list[Group], max_length: int | None) -> str:
     sentences = [_faults(serious, scan.rows_read, max_length) if serious else _all_whole(scan, max_length)]
     if scan.labeler.recipe.no_marks:
         sentences.insert(0, "The template gives no assistant mask.")
-    enough = percentile(scan.table.answer_ends, _KEPT_PERCENT)
     if max_length is None:
-        sentences += _at_default_length(scan, enough)
-    elif enough > max_length:
-        sentences.append(f"{enough:,} would keep {_KEPT_PERCENT}% whole.")
-    elif (longest := max(scan.table.answer_ends, default=0)) > max_length:
-        sentences.append(f"{longest:,} would keep all whole.")
+        sentences += _at_default_length(scan)
+    sentences += _lengths_that_would_do(scan, max_length or TRL_MAX_LENGTH)
     return " ".join(sentences)
+
+
+def _lengths_that_would_do(scan: Scan, max_length: int) -> list[str]:
+    enough = percentile(scan.table.answer_ends, _KEPT_PERCENT)
+    longest = max(scan.table.answer_ends, default=0)
+    sentences = []
+    if enough > max_length:
+        sentences.append(f"{enough:,} would keep {_KEPT_PERCENT}% whole.")
+    if longest > max(enough, max_length):
+        sentences.append(f"{longest:,} would keep all whole.")
+    return sentences
 
 
 def _faults(groups: list[Group], rows: int, max_length: int | None) -> str:
@@ -91,7 +98,7 @@ def _all_whole(scan: Scan, max_length: int | None) -> str:
     )
 
 
-def _at_default_length(scan: Scan, enough: int) -> list[str]:
+def _at_default_length(scan: Scan) -> list[str]:
     cut = sum(scan.table.count(table.cut_short(TRL_MAX_LENGTH, is_text)) for is_text in (False, True))
     dropped = scan.table.count(table.without_loss(TRL_MAX_LENGTH)) - scan.table.count(table.without_loss(None))
     outcomes = []
@@ -101,10 +108,7 @@ def _at_default_length(scan: Scan, enough: int) -> list[str]:
         outcomes.append(f"drop {counted(dropped, 'row')}")
     if not outcomes:
         return []
-    sentences = [f"At its default `max_length` of {TRL_MAX_LENGTH:,}, TRL would {listed(outcomes)}."]
-    if enough > TRL_MAX_LENGTH:
-        sentences.append(f"{enough:,} would keep {_KEPT_PERCENT}% whole.")
-    return sentences
+    return [f"At its default `max_length` of {TRL_MAX_LENGTH:,}, TRL would {listed(outcomes)}."]
 
 
 def assumptions(scan: Scan, max_length: int | None) -> list[str]:

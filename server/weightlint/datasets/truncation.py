@@ -39,7 +39,8 @@ def length_fault(extent: Extent, max_length: int | None) -> Fault | None:
         remedy = f"Raise `max_length` to {extent.answer_end:,}, or shorten the prompt."
         return Fault(Kind.NO_LOSS, f"{fact}, so TRL drops it in silence. {remedy}")
     lost = extent.answer_end - max_length
-    fact = f"It needs {counted(extent.answer_end, 'token')} and is cut at {max_length:,}"
+    subject = "The text" if extent.is_text else "The answer"
+    fact = f"{subject} ends at token {extent.answer_end:,} and is cut at {max_length:,}"
     outcome = "so its last token is lost" if lost == 1 else f"so the last {lost:,} are lost"
     reason = f"{fact}, {outcome} and the model does not learn to stop here. Raise `max_length`, or shorten the row."
     return Fault(Kind.CUT_TEXT if extent.is_text else Kind.CUT_ANSWER, reason)

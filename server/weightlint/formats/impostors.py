@@ -25,6 +25,7 @@ _OTHER_FORMATS: tuple[_Signature, ...] = (
     ((b"\x89PNG", b"\xff\xd8\xff"), "an image", "Download the model itself, not its preview."),
     (b"\x00\x05\x16\x07", "the attributes that macOS keeps beside a file", "Delete it."),
 )
+_DATA_ROW = re.compile(r'\[? ?\{ ?"(messages|conversations|prompt|text|instruction|input_ids)"')
 _DIRECT_LINK = "from its direct link, signed in if the model needs that."
 
 
@@ -54,6 +55,9 @@ def identify(head: bytes) -> Fault:
         return Fault("not-a-model", f"is {page}, sent in place of the weights. Download the file {_DIRECT_LINK}")
     if len(head) <= 8 and (not is_text or text in ("GG", "GGU", "PK")):
         return truncated("it ends within its first few bytes")
+    if is_text and _DATA_ROW.match(text):
+        fact = "looks like training data, not weights."
+        return Fault("not-a-model", f"{fact} Check it with `weightlint tokenize MODEL --dataset FILE`.")
     if is_text:
         fact = f"is text, not weights: it begins {quoted(text[:60])}."
         return Fault("not-a-model", f"{fact} If that is a server's answer, download the file {_DIRECT_LINK}")

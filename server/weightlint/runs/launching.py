@@ -32,6 +32,8 @@ def run_watched(
 ) -> int | None:
     """The command's exit status as a shell would give it, or None if `judge` stopped it."""
     program = shutil.which(command[0])
+    if program is None and os.path.isfile(command[0]):
+        raise UsageError(f"{quoted(command[0])} cannot be run by itself. Put `python` or `sh` before it.")
     if program is None:
         raise UsageError(f"There is no program {quoted(command[0])} to run.")
     with Listener(backlog=128) as listener, tempfile.TemporaryDirectory(prefix="weightlint-run-") as shims:

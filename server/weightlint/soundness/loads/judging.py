@@ -39,7 +39,7 @@ def judge(folder: ModelFolder, build: bool) -> Judgment:
     if finding := quantization.mismatch(folder):
         return _by_headers(folder, Verdict.of(finding), "they show the fault")
 
-    rehearsal = rehearse(folder, build)
+    rehearsal = rehearse(folder, build, "AutoModel" if _is_sentence_encoder(folder) else "")
     if isinstance(rehearsal, NotBuilt):
         return _without_library(folder, rehearsal.reason)
     is_quantized = quantization.is_declared(folder)
@@ -72,6 +72,17 @@ def rehearse(folder: ModelFolder, build: bool, class_name: str = "") -> Rehearsa
     if not isinstance(config.get("_class_name"), str):
         return NotBuilt("its config names no model")
     return builder.ask(by_diffusers.rehearse, config, shapes, class_name, libraries=("torch", "diffusers"), build=build)
+
+
+def _is_sentence_encoder(folder: ModelFolder) -> bool:
+    """sentence-transformers loads the bare model under its pooling layer, whatever head `architectures` names."""
+    if "modules.json" not in folder.entries:
+        return False
+    try:
+        with folder.disk.open_binary(folder.join("modules.json")) as file:
+            return b'.Pooling"' in file.read(2**16)
+    except OSError:
+        return False
 
 
 def _doubt(folder: ModelFolder, rehearsal: Rehearsal) -> str:
