@@ -13,14 +13,16 @@ from weightlint.formats.quantization.codecs import Field, GgufBlocks, LookedUp, 
 def gguf_blocks(codec: GgufBlocks, read: Read, start: int, stop: int, into: memoryview) -> None:
     import gguf
 
+    dequantizer = getattr(gguf.quants, codec.type_name, None)
+    if dequantizer is None:
+        raise data.NoData(f"the installed gguf package does not dequantize {codec.type_name}")
     first, count = start // codec.block_elements, (stop - start) // codec.block_elements
     blocks = read(data.run_of(codec.parts[0], first * codec.block_bytes, count * codec.block_bytes))
-    try:
-        block_type = gguf.GGMLQuantizationType[codec.type_name]
-        with np.errstate(all="ignore"):
-            np.frombuffer(into, np.float32)[:] = gguf.dequantize(np.frombuffer(blocks, np.uint8), block_type)
-    except (KeyError, NotImplementedError):
-        raise data.NoData(f"the installed gguf package does not dequantize {codec.type_name}") from None
+    codes = np.frombuffer(blocks, np.uint8).reshape(count, codec.block_bytes)
+    # `gguf.dequantize` would copy the result once more, and that extra array can double the time in page faults.
+    dequantizer.init_grid()
+    with np.errstate(all="ignore"):
+        np.frombuffer(into, np.float32)[:] = dequantizer.dequantize_blocks(codes).ravel()
 
 
 def looked_up(codec: LookedUp, read: Read, start: int, stop: int, into: memoryview) -> None:
