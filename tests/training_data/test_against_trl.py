@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from pathlib import Path
 
 import datasets
@@ -72,6 +73,8 @@ def ready_ids(draw):
 
 FORMS = {
     "text": lambda draw: {"text": words(draw)},
+    "text with bos": lambda draw: {"text": draw.choice(["<s>", ""]) + words(draw)},
+    "pair with bos": lambda draw: {"prompt": draw.choice(["<s>", ""]) + words(draw), "completion": words(draw)},
     "body": lambda draw: {"body": words(draw)},
     "pair": lambda draw: {"prompt": words(draw), "completion": words(draw)},
     "pair beside text": lambda draw: {"prompt": words(draw), "completion": words(draw), "text": words(draw)},
@@ -119,6 +122,8 @@ def trained_rows(folder, path, scratch, **settings):
     [
         ("roberta", "text", None, 16, {}),
         ("roberta", "pair", None, None, {}),
+        ("roberta", "text with bos", None, None, {}),
+        ("roberta", "pair with bos", None, None, {}),
         ("minimind", "pair", None, 20, {}),
         ("minimind", "pair beside text", "all", None, {}),
         ("minimind", "body", None, None, {"eos_token": "<|im_start|>"}),
@@ -152,3 +157,18 @@ def test_ids_and_labels_are_the_trainers(tokenizers, tmp_path, tokenizer, form, 
     assert results[1].dataset.loss_tokens == sum(label != -100 for _, labels in trained.values() for label in labels)
     dropped = [finding.rows for finding in results[1].findings if finding.code == "no-loss-tokens"]
     assert sum(dropped) == ROWS - len(trained)
+
+
+@pytest.mark.parametrize(("release", "adds_bos"), [("0.29.1", True), ("1.20.0", True), ("1.21.0.dev0", False)])
+def test_a_text_with_its_own_bos_follows_the_installed_release(tokenizers, tmp_path, monkeypatch, release, adds_bos):
+    (tmp_path / f"trl-{release}.dist-info").mkdir()
+    (tmp_path / f"trl-{release}.dist-info" / "METADATA").write_text(f"Name: trl\nVersion: {release}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    folder = shutil.copytree(tokenizers["roberta"](), tmp_path / "tokenizer")
+    path = write_rows(tmp_path / "rows.jsonl", [{"text": "<s>the mill"}])
+
+    result = tokenize(folder, dataset=path, row=1)
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    assert result.dataset.row.ids == tokenizer("<s>the mill</s>", add_special_tokens=adds_bos)["input_ids"]
+    assert ("double-bos" in [finding.code for finding in result.findings]) == adds_bos

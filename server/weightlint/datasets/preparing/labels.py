@@ -77,8 +77,11 @@ class Labeler:
                 if draft.generated is None:
                     wanted.add(draft.text)
                 wanted.update(text for text in (draft.prompt, draft.answered) if text is not None)
-        texts = list(wanted)
-        return dict(zip(texts, self.engine.encode_many(texts, add_special_tokens=not is_chat), strict=True))
+        wrapped = set() if is_chat else set(filter(self.recipe.adds_special_tokens, wanted))
+        encoded: dict[str, list[int]] = {}
+        for texts, add_special_tokens in (list(wrapped), True), (list(wanted - wrapped), False):
+            encoded.update(zip(texts, self.engine.encode_many(texts, add_special_tokens), strict=True))
+        return encoded
 
     def _ready_row(self, draft: Draft, ids: list[int]) -> PreparedRow | Refused:
         size = self.engine.facts.length
@@ -130,8 +133,13 @@ class Labeler:
             cause = "Encode a rendered chat with `add_special_tokens=False`."
         elif draft.is_chat:
             cause = "The chat template writes both, or a message brings one. Remove one of them."
+        elif draft.text.startswith(bos.token * 2):
+            cause = "The text has both. Remove one of them."
         else:
-            cause = "The text has one and the tokenizer adds another. Remove it from the text, or give `messages`."
+            cause = (
+                "The text has one and the tokenizer adds another, which TRL prevents only from 1.21 on. "
+                "Remove it from the text, or give `messages`."
+            )
         yield Fault(Kind.DOUBLE_BOS, f"The row starts with BOS {quoted(bos.token)} twice. {cause}")
 
     def _mask_faults(self, ids: list[int], loss: list[Span], has_offsets: bool) -> Iterator[Fault]:

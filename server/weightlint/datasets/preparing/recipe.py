@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from weightlint.datasets.preparing import trl_templates
+from weightlint.datasets.preparing import trl_release, trl_templates
 from weightlint.datasets.preparing.forms import check_columns
 from weightlint.datasets.settings import Settings
 from weightlint.records import Finding, Severity, UsageError
@@ -31,6 +31,11 @@ class Recipe:
     swapped_in: Template | None = None
     #: Why there is no assistant mask, where one was asked for.
     no_marks: Finding | None = None
+    #: A text that starts with this BOS is encoded without special tokens. None where every text gets them.
+    own_bos: str | None = None
+
+    def adds_special_tokens(self, text: str) -> bool:
+        return not (self.own_bos and text.startswith(self.own_bos))
 
 
 def recipe_for(folder: Path, engine: Engine, settings: Settings) -> Recipe:
@@ -46,9 +51,9 @@ def recipe_for(folder: Path, engine: Engine, settings: Settings) -> Recipe:
         templates = {"default": swapped_in}
     facts = _template_facts(engine, templates, settings.eos_token)
     masks_assistant = settings.loss == "assistant" and not no_marks
-    return Recipe(
-        settings, facts, templates, facts.template_variables.get("eos_token"), masks_assistant, swapped_in, no_marks
-    )
+    eos = facts.template_variables.get("eos_token")
+    own_bos = facts.template_variables.get("bos_token") if trl_release.keeps_own_bos() else None
+    return Recipe(settings, facts, templates, eos, masks_assistant, swapped_in, no_marks, own_bos)
 
 
 def templates_for(folder: Path, template_file: Path | None) -> dict[str, Template]:
