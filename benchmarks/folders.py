@@ -1,13 +1,13 @@
 """`check` of a model's folder, and of a run with 500 checkpoints."""
 
 import json
-import math
 import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.fit import LLAMA_8B
+from benchmarks.formats import write_sparse
 from benchmarks.harness import WEIGHTLINT, Result, process, python
 
 IMPORTS = "import torch; from transformers import LlamaForCausalLM"
@@ -40,14 +40,7 @@ def write_llama_8b(folder: Path) -> Path:
     config.save_pretrained(folder)
     with torch.device("meta"):
         state = transformers.AutoModelForCausalLM.from_config(config).state_dict()
-    header, end = {}, 0
-    for name, tensor in state.items():
-        start, end = end, end + 2 * math.prod(tensor.shape)
-        header[name] = {"dtype": "BF16", "shape": list(tensor.shape), "data_offsets": [start, end]}
-    text = json.dumps(header).encode()
-    with (folder / "model.safetensors").open("wb") as file:
-        file.write(len(text).to_bytes(8, "little") + text)
-        file.truncate(file.tell() + end)
+    write_sparse(folder / "model.safetensors", {name: tuple(tensor.shape) for name, tensor in state.items()})
     return folder
 
 

@@ -1,7 +1,6 @@
 """Listing and consolidating a distributed checkpoint, and the values of quantized weights."""
 
 import io
-import json
 import os
 import pickle
 import shutil
@@ -18,6 +17,7 @@ from torch.distributed.checkpoint.filesystem import _StorageInfo
 from benchmarks import values
 from benchmarks.harness import WEIGHTLINT, Result, process, python
 from benchmarks.values import GIB, SIDE, TENSOR_BYTES
+from support.weight_files import safetensors_bytes
 
 LIST_SCRIPT = """
 import sys
@@ -167,7 +167,7 @@ def _write_nf4(scratch: Path, weights: np.ndarray, count: int) -> Path:
                 "shape": list(part.shape),
                 "data_offsets": [start, end],
             }
-    text, layer = json.dumps(header).encode(), b"".join(part.numpy().tobytes() for part in parts.values())
+    layer = b"".join(part.numpy().tobytes() for part in parts.values())
     with (scratch / "nf4.safetensors").open("wb") as file:
-        file.writelines([len(text).to_bytes(8, "little"), text, *[layer] * count])
+        file.writelines([safetensors_bytes(header), *[layer] * count])
     return scratch / "nf4.safetensors"
