@@ -48,8 +48,15 @@ export function installNodePackages() {
   );
 }
 
-/** The package in `.venv`: alone, `withTorch`, or `forTests` with torch and the other tools beside it. */
-export function installPythonPackages({ forTests = false, withTorch = false } = {}) {
+/** What pip is given for each kind of install. */
+const INSTALLS = {
+  alone: ["-e", "."],
+  "with-torch": ["-c", "requirements-dev.txt", "-e", ".[torch]"],
+  "for-tests": ["-r", "requirements-dev.txt", "-e", ".[torch]"],
+};
+
+/** The package in `.venv`, as one of `INSTALLS`. */
+export function installPythonPackages(kind) {
   if (!existsSync(PYTHON)) {
     const newEnough = ["-c", "import sys; sys.exit(sys.version_info < (3, 10))"];
     const python = ["python3", "python", "py"].find((name) => succeeds(name, newEnough, { stdio: "ignore" }));
@@ -59,10 +66,8 @@ export function installPythonPackages({ forTests = false, withTorch = false } = 
       fail(`${python} could not make .venv.`);
     }
   }
-  const [mark, ...wanted] = (forTests && [".for-tests", "-r", "requirements-dev.txt", "-e", ".[torch]"]) ||
-    (withTorch && [".with-torch", "-c", "requirements-dev.txt", "-e", ".[torch]"]) || [".installed", "-e", "."];
-  whenChanged(join(ROOT, ".venv", mark), ["pyproject.toml", "requirements-dev.txt"], () =>
-    run(PYTHON, ["-m", "pip", "install", "--disable-pip-version-check", ...wanted]),
+  whenChanged(join(ROOT, ".venv", `.${kind}`), ["pyproject.toml", "requirements-dev.txt"], () =>
+    run(PYTHON, ["-m", "pip", "install", "--disable-pip-version-check", ...INSTALLS[kind]]),
   );
   // pip compiles no editable package, and with PYTHONDONTWRITEBYTECODE set nothing else would.
   run(PYTHON, ["-m", "compileall", "-q", "server/weightlint"]);

@@ -3,7 +3,7 @@ import { dirname, extname, join } from "node:path";
 import { installNodePackages, installPythonPackages, PYTHON, requireAll, succeeds } from "./environment.mjs";
 
 installNodePackages();
-installPythonPackages({ forTests: true });
+installPythonPackages("for-tests");
 requireAll({
   Biome: succeeds("npx", ["biome", "ci", "--error-on-warnings"]),
   "ruff check": succeeds(PYTHON, ["-m", "ruff", "check"]),

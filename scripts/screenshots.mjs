@@ -18,7 +18,7 @@ const scenes = named.length
   : readdirSync(join(ROOT, "scripts", "scenes")).map((file) => basename(file, ".mjs"));
 
 installNodePackages();
-installPythonPackages({ forTests: true });
+installPythonPackages("for-tests");
 installEditorTools();
 const { buildVsix } = await import("./vsix.mjs");
 const { Workbench } = await import("../tests/vscode/workbench.mjs");

@@ -7,7 +7,7 @@ const WORKSPACE = join(ROOT, "examples", "workspace");
 const TOUR = ["inspect adapter --limit 4", "inspect checkpoints/epoch-2.pt --limit 4", "tokenize tokenizer"];
 
 installNodePackages();
-installPythonPackages({ withTorch: true });
+installPythonPackages("with-torch");
 const { buildVsix } = await import("./vsix.mjs");
 await buildVsix(VSIX);
 

@@ -11,7 +11,7 @@ import {
 } from "./environment.mjs";
 
 installNodePackages();
-installPythonPackages({ forTests: true });
+installPythonPackages("for-tests");
 installEditorTools();
 installLlamaCpp();
 const { buildVsix } = await import("./vsix.mjs");
