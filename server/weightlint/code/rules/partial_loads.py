@@ -21,17 +21,17 @@ def left_out(call: Call, layout: Layout, state: Dict, given: Misfit) -> Violatio
     if any(weight.is_models_own is None for weight in weights.values()):
         return None
     passed = {key: given.keys[key] for key in given.keys if key in weights and not weights[key].is_models_own}
-    offered = _offered(state, passed)
-    target = layout.target_for(offered)
     parameters = [name for name, weight in layout.weights.items() if not weight.is_buffer]
-    filled = {layout.weights[name] for name in parameters if name in passed}
     loaded = [name for name in parameters if name in passed]
+    filled = {layout.weights[name] for name in loaded}
     unfilled = [name for name in parameters if layout.weights[name] not in filled]
     if not loaded or not unfilled:
         return None
 
     from weightlint.matching.partial_loads import PartialLoad
 
+    offered = _offered(state, passed)
+    target = layout.target_for(offered)
     # Reading does not tell what other loads will fill. A shard or a delta lacks more than whole layers, though.
     absent = [name for name in unfilled if name not in offered]
     lacks_only_layers = by_template(absent).keys() <= by_template(loaded).keys()

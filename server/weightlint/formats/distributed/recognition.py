@@ -56,7 +56,7 @@ def library_of_file(name: str) -> str | None:
 def model_parallel_file(entries: list[str]) -> str | None:
     """A file that shows DeepSpeed to have split the model itself. Only the model's code knows how the parts join."""
     for name in filter(_ZERO_ANY.fullmatch, entries):
-        if not (ZERO_MODEL.fullmatch(name) or ZERO_OPTIMIZER.fullmatch(name)):
+        if library_of_file(name) is None:
             return name
     return None
 
