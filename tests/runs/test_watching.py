@@ -59,6 +59,16 @@ def test_a_model_whose_first_use_is_a_trace_is_judged(project):
     assert outcome.err == "weightlint: sound.pt → Sequential: 4 of 4 parameters\n"
 
 
+@pytest.mark.parametrize(
+    ("folder", "shown"), [("snapshots/best", "snapshots/best"), ("models--acme--tiny/snapshots/abc", "tiny")]
+)
+def test_only_a_file_in_the_hubs_cache_goes_by_its_models_name(project, folder, shown):
+    (project / folder).mkdir(parents=True)
+    (project / "sound.pt").rename(project / folder / "sound.pt")
+    outcome = weightlint_process("run", "--", sys.executable, "train.py", f"{folder}/sound.pt", cwd=project)
+    assert outcome.err.replace("\\", "/") == f"weightlint: {shown}/sound.pt → Sequential: 4 of 4 parameters\n"
+
+
 def test_ranks_report_once(project):
     (project / "train.py").write_text(textwrap.dedent(TRAINING).replace("sys.exit(7)", ""))
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]

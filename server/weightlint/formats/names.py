@@ -27,6 +27,7 @@ TRAINING_STEMS = (
 UNFROZEN_WEIGHTS = "unfrozen_weights.pth"
 
 NUMBERED_SHARD = re.compile(r"-\d{5}-of-(?P<count>0?0\d{4})(?=\.)")
+_SEPARATORS = re.compile(r"[\\/]+")
 _INDEX = re.compile(r"\.(safetensors|bin)(\.\w+)?\.index(\.\w+)?\.json$", re.IGNORECASE)
 
 
@@ -49,5 +50,13 @@ def display_name(path: str | os.PathLike[str]) -> str:
     path = os.fspath(path)
     if path.startswith(HUB_SCHEME):
         return str(re.findall(r"(?:@refs/(?:pr|convert)/|[^/])+", path)[-1])
-    parts = re.split(r"[\\/]+", os.path.abspath(path))
-    return parts[-3].rpartition("--")[2] if parts[-2:-1] == ["snapshots"] and "--" in parts[-3] else parts[-1] or path
+    whole = os.path.abspath(path)
+    return snapshot_model(whole) or _SEPARATORS.split(whole)[-1] or path
+
+
+def snapshot_model(folder: str) -> str | None:
+    """The model's name, if the folder is a snapshot in the Hub cache."""
+    match _SEPARATORS.split(folder):
+        case [*_, repository, "snapshots", _] if "--" in repository:
+            return str(repository.rpartition("--")[2])
+    return None

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from weightlint.formats.names import display_name
+from weightlint.formats.names import snapshot_model
 from weightlint.project.comments import is_ignored_at
 from weightlint.project.settings import settings_for
 from weightlint.project.sources import Project
@@ -146,7 +146,8 @@ def _is_ignored(verdict: Verdict) -> bool:
 def _short(file: str) -> str:
     """A file in the Hub's cache goes by its model's name."""
     folder, name = os.path.split(file)
-    return f"{display_name(folder)}/{name}" if os.path.basename(os.path.dirname(folder)) == "snapshots" else file
+    model = snapshot_model(folder)
+    return f"{model}/{name}" if model else file
 
 
 def place_of(stack: facts.Stack) -> tuple[str, int]:
